@@ -1,0 +1,1 @@
+"""Measures alsike beside its peers. Start it with `bench/run`."""
