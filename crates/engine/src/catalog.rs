@@ -1,0 +1,177 @@
+//! The fields of items, by column.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::Ids;
+use crate::sparse::Pattern;
+use crate::time::Millis;
+
+/// The name under which filters see the id.
+pub const ID_FIELD: &str = "item_id";
+
+/// The code of a missing text.
+pub const NO_TEXT: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FieldType {
+    Number,
+    Boolean,
+    Date,
+    Text,
+    List,
+}
+
+impl std::fmt::Display for FieldType {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::Number => "a number",
+            Self::Boolean => "true or false",
+            Self::Date => "a date",
+            Self::Text => "text",
+            Self::List => "a list of text",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value<'a> {
+    Null,
+    Number(f64),
+    Boolean(bool),
+    Date(Millis),
+    Text(&'a str),
+    List(Vec<&'a str>),
+}
+
+impl Serialize for Value<'_> {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => out.serialize_none(),
+            &Self::Number(number) if number == number as i64 as f64 => out.serialize_i64(number as i64),
+            Self::Number(number) => number.serialize(out),
+            Self::Boolean(flag) => flag.serialize(out),
+            Self::Date(time) => crate::time::format(*time).serialize(out),
+            Self::Text(text) => text.serialize(out),
+            Self::List(members) => members.serialize(out),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Column {
+    /// Numbers, booleans as 0 and 1, or dates in milliseconds. NaN is a missing value.
+    Numeric {
+        kind: FieldType,
+        values: Vec<f64>,
+    },
+    Text {
+        words: Arc<Ids>,
+        codes: Vec<u32>,
+    },
+    /// An empty list is a missing value. Members keep the order they came in.
+    List {
+        words: Arc<Ids>,
+        members: Pattern,
+    },
+}
+
+impl Column {
+    pub fn new(kind: FieldType) -> Self {
+        match kind {
+            FieldType::Text => Self::Text { words: Arc::default(), codes: Vec::new() },
+            FieldType::List => Self::List { words: Arc::default(), members: Pattern::default() },
+            _ => Self::Numeric { kind, values: Vec::new() },
+        }
+    }
+
+    pub fn kind(&self) -> FieldType {
+        match self {
+            Self::Numeric { kind, .. } => *kind,
+            Self::Text { .. } => FieldType::Text,
+            Self::List { .. } => FieldType::List,
+        }
+    }
+
+    /// A value of another type than the column's is stored as missing.
+    pub fn push(&mut self, value: &Value) {
+        match (self, value) {
+            (Self::Numeric { values, .. }, &Value::Number(number)) => values.push(number),
+            (Self::Numeric { values, .. }, &Value::Boolean(flag)) => values.push(flag.into()),
+            (Self::Numeric { values, .. }, &Value::Date(time)) => values.push(time as f64),
+            (Self::Numeric { values, .. }, _) => values.push(f64::NAN),
+            (Self::Text { words, codes }, Value::Text(text)) => codes.push(Arc::make_mut(words).intern(text)),
+            (Self::Text { codes, .. }, _) => codes.push(NO_TEXT),
+            (Self::List { words, members }, Value::List(list)) => {
+                let words = Arc::make_mut(words);
+                members.push_row(list.iter().map(|member| words.intern(member)));
+            }
+            (Self::List { members, .. }, _) => members.push_row([]),
+        }
+    }
+
+    pub fn get(&self, row: usize) -> Value<'_> {
+        match self {
+            Self::Numeric { values, .. } if values[row].is_nan() => Value::Null,
+            Self::Numeric { kind: FieldType::Boolean, values } => Value::Boolean(values[row] != 0.0),
+            Self::Numeric { kind: FieldType::Date, values } => Value::Date(values[row] as Millis),
+            Self::Numeric { values, .. } => Value::Number(values[row]),
+            Self::Text { codes, .. } if codes[row] == NO_TEXT => Value::Null,
+            Self::Text { words, codes } => Value::Text(words.get(codes[row])),
+            Self::List { members, .. } if members.row(row).is_empty() => Value::Null,
+            Self::List { words, members } => {
+                Value::List(members.row(row).iter().map(|&code| words.get(code)).collect())
+            }
+        }
+    }
+
+    /// A key for each value of a row: none if it is missing, and several for a list.
+    pub(crate) fn keys(&self, row: usize) -> impl Iterator<Item = u64> {
+        let (number, codes): (_, &[u32]) = match self {
+            Self::Numeric { values, .. } => (Some(values[row] + 0.0).filter(|value| !value.is_nan()), &[]),
+            Self::Text { codes, .. } => (None, &codes[row..=row]),
+            Self::List { members, .. } => (None, members.row(row)),
+        };
+        let codes = codes.iter().filter(|&&code| code != NO_TEXT).map(|&code| code.into());
+        number.map(f64::to_bits).into_iter().chain(codes)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: String,
+    pub column: Arc<Column>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is no field `{name}`; {}", if known.is_empty() {
+    "the model was trained without --catalog".into()
+} else {
+    format!("the fields are {}", known.join(", "))
+})]
+pub struct UnknownField {
+    pub name: String,
+    pub known: Vec<String>,
+}
+
+/// Finds a name as SQL would: as written, or else in any letter case.
+pub fn find_field<'a>(names: impl Iterator<Item = &'a str> + Clone, name: &str) -> Result<usize, UnknownField> {
+    (names.clone().position(|known| known == name))
+        .or_else(|| names.clone().position(|known| known.to_lowercase() == name.to_lowercase()))
+        .ok_or_else(|| UnknownField { name: name.into(), known: names.map(String::from).collect() })
+}
+
+/// The first rows are the model's items, in its order. Items with no events follow.
+#[derive(Debug, Default)]
+pub struct Catalog {
+    pub ids: Arc<Ids>,
+    pub fields: Vec<Field>,
+}
+
+impl Catalog {
+    pub fn field(&self, name: &str) -> Result<&Field, UnknownField> {
+        Ok(&self.fields[find_field(self.fields.iter().map(|field| field.name.as_str()), name)?])
+    }
+}

@@ -1,0 +1,194 @@
+//! Finds every item whose dot product with a query may reach a floor, while reading little.
+//!
+//! Items lie in order of falling norm, so the scan ends once `‖query‖·‖item‖` is under the floor. Until then it
+//! reads one byte for each value, and adds a strict bound on the rounding error to the product of those codes.
+
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+
+use crate::ids::Item;
+use crate::matrix::{Block, Pages, floats, floats_mut, zeros};
+use crate::simd::{self, LANES, Lanes, MAX_QUERY_CODE, with_lanes};
+
+const STRIPES: usize = 4;
+/// Items that are screened together.
+const TILE: usize = STRIPES * LANES;
+const MAX_ITEM_CODE: f32 = 127.0;
+/// Item codes are stored unsigned, with this added.
+const CODE_OFFSET: i32 = 128;
+/// Covers the rounding of an `f32` dot product, as a share of the product of the norms.
+const ROUNDING: f32 = 1e-4;
+
+/// Four coordinates of each item of a tile.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Quad([[u8; 4 * LANES]; STRIPES]);
+
+#[derive(Clone, Copy, Default)]
+struct Tile {
+    /// The value of one code step, for each item.
+    steps: [[f32; LANES]; STRIPES],
+    max_norm: f32,
+    /// The largest distance between an item and its codes.
+    max_error: f32,
+}
+
+pub struct Index {
+    quads: Pages<Quad>,
+    quads_per_tile: usize,
+    tiles: Vec<Tile>,
+    /// Items by falling norm.
+    order: Vec<Item>,
+    norms: Vec<f32>,
+}
+
+/// Receives the items that a scan cannot rule out.
+pub trait Visitor {
+    /// The least dot product that is still of interest. It may only rise.
+    fn floor(&self) -> f32;
+    /// `bound` is at least the item's dot product with the query.
+    fn visit(&mut self, item: Item, bound: f32);
+}
+
+/// Rounds `values` to whole steps within `±max_code`. Returns the step and the length of what was rounded away.
+#[inline(always)]
+fn quantize<L: Lanes>(lanes: L, values: &mut [Block], max_code: f32, codes: &mut [[i8; 4]]) -> (f32, f32) {
+    // Adding this leaves the nearest integer in the low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    let largest = f32::from_bits(floats(values).iter().map(|value| value.abs().to_bits()).max().unwrap_or(0));
+    let step = (largest / max_code).max(1e-30);
+    let per_step = 1.0 / step;
+    for (value, code) in floats_mut(values).iter_mut().zip(codes.as_flattened_mut()) {
+        let rounded = *value * per_step + ROUNDER;
+        *code = rounded.to_bits() as i8;
+        *value = *value * per_step - (rounded - ROUNDER);
+    }
+    (step, step * lanes.dot(values, values).sqrt())
+}
+
+impl Index {
+    /// `vector` writes an item's `width` coordinates over zeros.
+    pub fn new(items: usize, width: usize, vector: impl Fn(Item, &mut [Block]) + Sync) -> Self {
+        let norm = |buffer: &mut Vec<Block>, item| {
+            buffer.fill(Block::default());
+            vector(Item(item), buffer);
+            simd::norm(buffer)
+        };
+        let norms: Vec<f32> = (0..items as u32).into_par_iter().map_init(|| zeros(width), norm).collect();
+        let mut keys: Vec<u64> =
+            norms.iter().zip(0..).map(|(norm, item)| u64::from(!norm.to_bits()) << 32 | item).collect();
+        keys.par_sort_unstable();
+        let order: Vec<Item> = keys.into_iter().map(|key| Item(key as u32)).collect();
+
+        let quads_per_tile = width.div_ceil(4);
+        let mut tiles = vec![Tile::default(); items.div_ceil(TILE)];
+        let mut quads = Pages::<Quad>::zeroed(tiles.len() * quads_per_tile);
+        (quads.as_mut_slice().par_chunks_mut(quads_per_tile), &mut tiles, order.par_chunks(TILE))
+            .into_par_iter()
+            .for_each_init(
+                || (vec![zeros(width); TILE], vec![[0; 4]; quads_per_tile]),
+                |(buffers, codes), (quads, tile, members)| {
+                    tile.max_norm = norms[members[0].row()];
+                    members.iter().zip(&mut *buffers).for_each(|(&item, buffer)| vector(item, buffer));
+                    for (at, buffer) in buffers[..members.len()].iter_mut().enumerate() {
+                        let (step, error) = with_lanes!(|lanes| quantize(lanes, buffer, MAX_ITEM_CODE, codes));
+                        tile.steps[at / LANES][at % LANES] = step;
+                        tile.max_error = tile.max_error.max(error);
+                        for (quad, codes) in quads.iter_mut().zip(&*codes) {
+                            let unsigned = codes.map(|code| (i32::from(code) + CODE_OFFSET) as u8);
+                            quad.0[at / LANES][at % LANES * 4..][..4].copy_from_slice(&unsigned);
+                        }
+                        buffer.fill(Block::default());
+                    }
+                },
+            );
+        Self { quads, quads_per_tile, tiles, order, norms }
+    }
+
+    /// The most that one scan reads.
+    pub fn bytes(&self) -> usize {
+        size_of_val(self.quads.as_slice())
+    }
+
+    /// Visits those of `items` that may reach the floor. For a few items this is quicker than a scan.
+    pub fn scan_only(&self, query: &[Block], items: &[Item], visitor: &mut impl Visitor) {
+        let reach = simd::norm(query) * (1.0 + ROUNDING);
+        for &item in items {
+            let bound = reach * self.norms[item.row()];
+            if bound >= visitor.floor() {
+                visitor.visit(item, bound);
+            }
+        }
+    }
+
+    /// Visits every item that may reach the floor.
+    pub fn scan(&self, query: &[Block], visitor: &mut impl Visitor) {
+        let mut codes = vec![[0; 4]; self.quads_per_tile];
+        let (step, error) = with_lanes!(|lanes| quantize(lanes, &mut query.to_vec(), MAX_QUERY_CODE, &mut codes));
+        let offset = -CODE_OFFSET * codes.as_flattened().iter().map(|&code| i32::from(code)).sum::<i32>();
+        let query = CodedQuery { codes, offset, step, error, norm: simd::norm(query) };
+        let (mut from, mut bounds) = (0, [[0.0; LANES]; STRIPES]);
+        loop {
+            let floor = visitor.floor();
+            let Some((tile, mut hits)) = with_lanes!(|lanes| self.next_hits(lanes, &query, from, floor, &mut bounds))
+            else {
+                return;
+            };
+            while hits != 0 {
+                let at = hits.trailing_zeros() as usize;
+                if let Some(&item) = self.order.get(tile * TILE + at) {
+                    visitor.visit(item, bounds.as_flattened()[at]);
+                }
+                hits &= hits - 1;
+            }
+            from = tile + 1;
+        }
+    }
+
+    /// The first tile at or after `from` with items that may reach `floor`, and a bit for each of them.
+    #[inline(always)]
+    fn next_hits<L: Lanes>(
+        &self,
+        lanes: L,
+        query: &CodedQuery,
+        from: usize,
+        floor: f32,
+        bounds: &mut [[f32; LANES]; STRIPES],
+    ) -> Option<(usize, u32)> {
+        let quads = self.quads.as_slice()[from * self.quads_per_tile..].chunks_exact(self.quads_per_tile);
+        for (at, (tile, quads)) in (from..).zip(self.tiles[from..].iter().zip(quads)) {
+            let reach = query.norm * tile.max_norm;
+            if reach * (1.0 + ROUNDING) < floor {
+                return None;
+            }
+            let mut sums = [lanes.splat_ints(query.offset); STRIPES];
+            for (quad, &codes) in quads.iter().zip(&query.codes) {
+                for (sum, items) in sums.iter_mut().zip(&quad.0) {
+                    *sum = lanes.add_code_products(*sum, items, codes);
+                }
+            }
+            // q·y - q̂·ŷ = (q - q̂)·ŷ + q·(y - ŷ)
+            let slack = query.error * (tile.max_norm + tile.max_error) + query.norm * tile.max_error + reach * ROUNDING;
+            let mut hits = 0;
+            for (stripe, (sum, steps)) in sums.into_iter().zip(&tile.steps).enumerate() {
+                let products = lanes.mul(lanes.to_floats(sum), lanes.load(steps));
+                let bound = lanes.mul_add(products, lanes.splat(query.step), lanes.splat(slack));
+                hits |= u32::from(lanes.at_least(bound, lanes.splat(floor))) << (stripe * LANES);
+                bounds[stripe] = lanes.store(bound);
+            }
+            if hits != 0 {
+                return Some((at, hits));
+            }
+        }
+        None
+    }
+}
+
+struct CodedQuery {
+    codes: Vec<[i8; 4]>,
+    /// Cancels [`CODE_OFFSET`] in a sum of products.
+    offset: i32,
+    step: f32,
+    error: f32,
+    norm: f32,
+}

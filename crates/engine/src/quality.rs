@@ -1,0 +1,83 @@
+//! How good a model's lists were on held-out events, as stored with it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Means over users, or over rows for the errors of ratings. A measure that does not apply is left out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Metrics {
+    #[serde(flatten)]
+    pub values: BTreeMap<Measure, f64>,
+    /// The ends of each 95% confidence interval.
+    pub intervals: BTreeMap<Measure, [f64; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Measure {
+    Recall,
+    Ndcg,
+    Precision,
+    Map,
+    HitRate,
+    Coverage,
+    Rmse,
+    Mae,
+}
+
+impl Measure {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Recall => "Recall",
+            Self::Ndcg => "NDCG",
+            Self::Precision => "Precision",
+            Self::Map => "MAP",
+            Self::HitRate => "Hit rate",
+            Self::Coverage => "Coverage",
+            Self::Rmse => "RMSE",
+            Self::Mae => "MAE",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Baseline {
+    Popular,
+    RecentlyPopular,
+    Neighbours,
+    /// The mean rating plus a bias for each user and item.
+    Biases,
+}
+
+impl Baseline {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Popular => "Popular",
+            Self::RecentlyPopular => "Recently popular",
+            Self::Neighbours => "Neighbours alone",
+            Self::Biases => "Biases alone",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Quality {
+    /// Which events were held out, in words.
+    pub split: String,
+    /// The length of the lists.
+    pub k: usize,
+    /// How many users were scored.
+    pub users: usize,
+    pub model: Metrics,
+    pub baselines: BTreeMap<Baseline, Metrics>,
+}
+
+impl Quality {
+    /// The model and then each baseline, with their labels.
+    pub fn rows(&self) -> impl Iterator<Item = (&'static str, &Metrics)> {
+        let baselines = self.baselines.iter().map(|(baseline, metrics)| (baseline.label(), metrics));
+        std::iter::once(("This model", &self.model)).chain(baselines)
+    }
+}

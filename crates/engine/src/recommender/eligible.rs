@@ -1,0 +1,107 @@
+//! Which items a list may hold.
+
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
+use quick_cache::sync::Cache;
+
+use super::ListOptions;
+use crate::catalog::{Column, FieldType, ID_FIELD, UnknownField};
+use crate::filter::{Filter, FilterError, Rows};
+use crate::ids::Item;
+use crate::index::{Index, Visitor};
+use crate::matrix::Block;
+use crate::model::Model;
+
+/// When at most one item in this many passes, scoring them one by one beats a scan.
+const SHORTLIST_RATIO: usize = 32;
+const CACHE_BYTES: usize = 128 << 20;
+const MAX_CACHED_FILTERS: usize = 1024;
+
+/// The items that pass a filter.
+pub(super) struct Passing {
+    items: FixedBitSet,
+    shortlist: Option<Vec<Item>>,
+}
+
+pub(super) struct FilterCache(Cache<String, Arc<Passing>>);
+
+impl FilterCache {
+    pub fn new(items: usize) -> Self {
+        Self(Cache::new((CACHE_BYTES / (items / 4 + 1)).clamp(16, MAX_CACHED_FILTERS)))
+    }
+
+    pub fn passing(&self, sql: &str, model: &Model) -> Result<Arc<Passing>, FilterError> {
+        self.0.get_or_insert_with(sql, || {
+            let items = Filter::parse(sql)?.select(model)?;
+            let few = items.count_ones(..) <= items.len() / SHORTLIST_RATIO;
+            let shortlist = few.then(|| items.ones().map(|row| Item(row as u32)).collect());
+            Ok(Arc::new(Passing { items, shortlist }))
+        })
+    }
+}
+
+impl Rows for Model {
+    type Error = FilterError;
+
+    fn count(&self) -> usize {
+        self.items.len()
+    }
+
+    fn column(&self, name: &str, _: FieldType) -> Result<Arc<Column>, FilterError> {
+        match &self.catalog {
+            _ if name == ID_FIELD => {
+                Ok(Arc::new(Column::Text { words: self.items.clone(), codes: (0..self.count() as u32).collect() }))
+            }
+            Some(catalog) => Ok(catalog.field(name)?.column.clone()),
+            None => Err(UnknownField { name: name.into(), known: Vec::new() }.into()),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Eligible<'a> {
+    seen: &'a [u32],
+    options: &'a ListOptions,
+    passing: Option<&'a Passing>,
+    also: Option<&'a dyn Fn(Item) -> bool>,
+}
+
+impl<'a> Eligible<'a> {
+    /// `seen` is in ascending order.
+    pub fn new(seen: &'a [u32], options: &'a ListOptions, passing: Option<&'a Passing>) -> Self {
+        Self { seen, options, passing, also: None }
+    }
+
+    pub fn narrowed(self, also: &'a dyn Fn(Item) -> bool) -> Self {
+        Self { also: Some(also), ..self }
+    }
+
+    /// Whether the items left out are just the seen ones.
+    pub fn is_only_unseen(&self) -> bool {
+        let ListOptions { include_seen, exclude, candidates, .. } = self.options;
+        !include_seen && exclude.is_empty() && candidates.is_none() && self.passing.is_none() && self.also.is_none()
+    }
+
+    #[inline]
+    pub fn allows(&self, item: Item) -> bool {
+        self.passing.is_none_or(|passing| passing.items.contains(item.row()))
+            && self.seen.binary_search(&item.0).is_err()
+            && !self.options.exclude.contains(item)
+            && self.options.candidates.as_ref().is_none_or(|candidates| candidates.contains(item))
+            && self.also.is_none_or(|also| also(item))
+    }
+
+    /// A few items in ascending order, among which are all the eligible ones.
+    pub fn shortlist(&self) -> Option<&'a [Item]> {
+        self.options.candidates.as_deref().or(self.passing.and_then(|passing| passing.shortlist.as_deref()))
+    }
+
+    /// Visits at least the eligible items of `index` that may reach the visitor's floor.
+    pub fn scan(&self, index: &Index, query: &[Block], visitor: &mut impl Visitor) {
+        match self.shortlist() {
+            Some(items) => index.scan_only(query, items, visitor),
+            None => index.scan(query, visitor),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! What can be asked of a [`Recommender`](super::Recommender), and what comes back.
+
+use serde::Serialize;
+
+use super::Explanation;
+use crate::catalog::UnknownField;
+use crate::filter::FilterError;
+use crate::ids::{Item, User};
+use crate::top::Scored;
+
+pub const MAX_COUNT: usize = 10_000;
+pub const MAX_OFFSET: usize = 10_000;
+/// Each explained item costs a solve.
+pub const MAX_EXPLAINED: usize = 1000;
+const MAX_CAPS: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub struct ListOptions {
+    pub count: usize,
+    pub offset: usize,
+    /// A SQL condition on catalogue fields.
+    pub filter: Option<String>,
+    pub exclude: ItemSet,
+    /// Ranks these alone.
+    pub candidates: Option<ItemSet>,
+    pub include_seen: bool,
+    /// From 0, by score alone, to 1.
+    pub diversity: f32,
+    /// The most items that may share a value of each field.
+    pub max_per: Vec<(String, usize)>,
+    /// How many of the user's own items to name for each score.
+    pub explain: usize,
+}
+
+impl ListOptions {
+    pub fn top(count: usize) -> Self {
+        Self { count, ..Self::default() }
+    }
+
+    pub(super) fn check(&self) -> Result<(), QueryError> {
+        let within = |name, value: f64, least: usize, most: usize| match (least as f64..=most as f64).contains(&value) {
+            true => Ok(()),
+            false => Err(QueryError::OutOfRange { name, least, most }),
+        };
+        within("num_recommendations", self.count as f64, 1, MAX_COUNT)?;
+        if self.explain > 0 {
+            within("with explain, num_recommendations", self.count as f64, 1, MAX_EXPLAINED)?;
+            within(
+                "with explain, num_recommendations times explain",
+                self.count as f64 * self.explain as f64,
+                1,
+                1_000_000,
+            )?;
+        }
+        within("offset", self.offset as f64, 0, MAX_OFFSET)?;
+        within("diversity", self.diversity.into(), 0, 1)?;
+        within("the number of fields in max_per", self.max_per.len() as f64, 0, MAX_CAPS)?;
+        self.max_per.iter().try_for_each(|(_, most)| within("a count in max_per", *most as f64, 1, MAX_COUNT))
+    }
+}
+
+/// Distinct items in ascending order.
+#[derive(Clone, Debug, Default)]
+pub struct ItemSet(Vec<Item>);
+
+impl ItemSet {
+    #[inline]
+    pub fn contains(&self, item: Item) -> bool {
+        self.0.binary_search(&item).is_ok()
+    }
+}
+
+impl std::ops::Deref for ItemSet {
+    type Target = [Item];
+
+    fn deref(&self) -> &[Item] {
+        &self.0
+    }
+}
+
+impl FromIterator<Item> for ItemSet {
+    fn from_iter<I: IntoIterator<Item = Item>>(items: I) -> Self {
+        let mut items: Vec<Item> = items.into_iter().collect();
+        items.sort_unstable();
+        items.dedup();
+        Self(items)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Similarity {
+    /// The cosine of the factors.
+    Taste,
+    /// The cosine of the sets of users.
+    Together,
+}
+
+/// The size of what a list is asked for.
+#[derive(Clone, Copy, Debug)]
+pub enum Subject {
+    Person { user: Option<User>, events: usize },
+    Cart { user: Option<User>, items: usize, kind: Similarity },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Personal,
+    History,
+    Popular,
+}
+
+impl Source {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Personal => "personal",
+            Self::History => "history",
+            Self::Popular => "popular",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct List {
+    pub items: Vec<Scored>,
+    pub source: Source,
+    /// One for each item, if they were asked for and the list comes from a history.
+    pub explanations: Vec<Explanation>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum QueryError {
+    #[error("{name} must be between {least} and {most}")]
+    OutOfRange { name: &'static str, least: usize, most: usize },
+    #[error("filter: {0}")]
+    Filter(#[from] FilterError),
+    #[error("max_per: {0}")]
+    MaxPerField(UnknownField),
+}

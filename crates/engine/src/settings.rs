@@ -1,0 +1,147 @@
+//! Everything that the user or the tuner chooses about a model.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub const MAX_FACTORS: usize = 1024;
+pub const MAX_ITERATIONS: usize = 1000;
+const MAX_NEIGHBOURS: usize = 2000;
+
+/// How a row's penalty grows with its events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RegScaling {
+    /// `reg`
+    None,
+    /// `reg · n`, as in Spark.
+    Count,
+    /// `reg · (alpha · n + rows on the other side)`, after Rendle et al., arXiv 2110.14037.
+    Frequency,
+}
+
+/// The loss that ALS minimises.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Objective {
+    pub explicit: bool,
+    pub nonnegative: bool,
+    /// The confidence that one unit of implicit feedback adds.
+    pub alpha: f32,
+    pub reg: f32,
+    pub reg_scaling: RegScaling,
+    /// The penalty on the biases of an explicit model, never scaled.
+    pub bias_reg: f32,
+}
+
+impl Objective {
+    /// How many of a row's events its penalty grows with.
+    #[inline]
+    pub fn counted(&self, values: &[f32]) -> usize {
+        if self.explicit { values.len() } else { values.iter().filter(|&&value| value > 0.0).count() }
+    }
+
+    /// A row's `λ`.
+    #[inline]
+    pub fn penalty(&self, counted: f32, other_rows: usize) -> f32 {
+        match self.reg_scaling {
+            RegScaling::None => self.reg,
+            RegScaling::Count => self.reg * counted,
+            RegScaling::Frequency => {
+                self.reg * (if self.explicit { 1.0 } else { self.alpha } * counted + other_rows as f32)
+            }
+        }
+    }
+}
+
+/// Multiplies an item's positive scores by `((recent + 0.5) / (total + 5))^strength · (total + 5)^popularity`,
+/// divided by the largest such factor. `total` counts the item's users, and `recent` counts them with decay.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trend {
+    pub half_life_days: Option<f32>,
+    pub strength: f32,
+    pub popularity: f32,
+}
+
+/// Links from item to item: the `count` strongest of each row of `Dᵢ^-source · Xᵀ · Dᵤ^-user · X · Dᵢ^-target`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Links {
+    pub count: usize,
+    pub source_power: f32,
+    pub user_power: f32,
+    pub target_power: f32,
+}
+
+/// How item neighbours join the score.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blend {
+    /// The neighbours' share, from 0 to 1.
+    pub weight: f32,
+    /// A history item votes with its strength to this power.
+    pub history_power: f32,
+    /// Votes halve with this much time before the user's latest event.
+    pub half_life_days: Option<f32>,
+    #[serde(flatten)]
+    pub links: Links,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    /// ALS alone, on the values as they are.
+    pub plain: bool,
+    pub factors: usize,
+    pub iterations: usize,
+    pub seed: u64,
+    #[serde(flatten)]
+    pub objective: Objective,
+    /// Totals are raised to this power: 1 keeps them, and 0 makes every pair count alike.
+    pub damping: f32,
+    /// A pair's strength halves with this much time since its last event.
+    pub half_life_days: Option<f32>,
+    pub event_weights: BTreeMap<String, f32>,
+    /// The half-life of the counts behind the popular list.
+    pub popular_half_life_days: Option<f32>,
+    pub trend: Trend,
+    pub neighbours: Option<Blend>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{name} must be between {least} and {most}, not {value}")]
+pub struct SettingError {
+    name: String,
+    value: f32,
+    least: f32,
+    most: f32,
+}
+
+impl Settings {
+    pub fn check(&self) -> Result<(), SettingError> {
+        let within = |name: &str, value: f32, least: f32, most: f32| match (least..=most).contains(&value) {
+            true => Ok(()),
+            false => Err(SettingError { name: name.into(), value, least, most }),
+        };
+        within("factors", self.factors as f32, 1.0, MAX_FACTORS as f32)?;
+        within("iterations", self.iterations as f32, 1.0, MAX_ITERATIONS as f32)?;
+        within("alpha", self.objective.alpha, 0.0, 1e6)?;
+        within("reg", self.objective.reg, 1e-9, 1e9)?;
+        within("bias_reg", self.objective.bias_reg, 1e-9, 1e9)?;
+        within("damping", self.damping, 0.0, 1.0)?;
+        within("trend.strength", self.trend.strength, 0.0, 8.0)?;
+        within("trend.popularity", self.trend.popularity, -2.0, 4.0)?;
+        for (event, &weight) in &self.event_weights {
+            within(&format!("the weight of {event}"), weight, -1e6, 1e6)?;
+        }
+        let blend_half_life = self.neighbours.and_then(|blend| blend.half_life_days);
+        let half_lives = [self.half_life_days, self.popular_half_life_days, self.trend.half_life_days, blend_half_life];
+        for days in half_lives.into_iter().flatten() {
+            within("half_life_days", days, 1e-12, 1e9)?;
+        }
+        if let Some(Blend { weight, history_power, links, .. }) = self.neighbours {
+            within("neighbours.weight", weight, 0.0, 1.0)?;
+            within("neighbours.count", links.count as f32, 1.0, MAX_NEIGHBOURS as f32)?;
+            for power in [history_power, links.source_power, links.user_power, links.target_power] {
+                within("a power of neighbours", power, 0.0, 2.0)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,86 @@
+//! Requests and replies as they travel, and how they map to the engine. The command line uses the same.
+
+mod reply;
+mod request;
+mod scalars;
+
+use serde::de::DeserializeOwned;
+
+pub use reply::{BatchReply, Fields, ItemId, ListReply};
+pub use request::{BatchRequest, HistoryEntry, HistoryEvent, Kind, PredictRequest, Question, SimilarRequest};
+pub use scalars::{Count, Explain, Id, Time};
+
+/// A request that cannot be answered as it is.
+#[derive(Debug, thiserror::Error)]
+#[error("{}{reason}", if place.is_empty() { String::new() } else { format!("{place}: ") })]
+pub struct Invalid {
+    /// The path to what is wrong, such as `requests[2].history[0]`.
+    place: String,
+    reason: String,
+}
+
+impl Invalid {
+    pub(crate) fn at(place: impl Into<String>, reason: impl ToString) -> Self {
+        Self { place: place.into(), reason: reason.to_string() }
+    }
+
+    pub(crate) fn within(self, outer: &str) -> Self {
+        Self { place: if self.place.is_empty() { outer.into() } else { format!("{outer}.{}", self.place) }, ..self }
+    }
+}
+
+impl From<alsike_engine::recommender::QueryError> for Invalid {
+    fn from(error: alsike_engine::recommender::QueryError) -> Self {
+        Self::at("", error)
+    }
+}
+
+const NAMES: [&str; 18] = [
+    "user_id",
+    "item_id",
+    "item_ids",
+    "history",
+    "explain",
+    "num_recommendations",
+    "offset",
+    "filter",
+    "exclude",
+    "candidates",
+    "include_seen",
+    "fields",
+    "diversity",
+    "max_per",
+    "kind",
+    "value",
+    "event",
+    "timestamp",
+];
+
+/// Like FastAPI, this ignores keys that it does not know; but not one that looks like a slip for a key that it does.
+pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Invalid> {
+    if !body.trim_ascii_start().starts_with(b"{") {
+        return Err(Invalid::at("", "the body must be a JSON object"));
+    }
+    let mut slip = None;
+    let mut parser = serde_json::Deserializer::from_slice(body);
+    let parsed = serde_ignored::deserialize(&mut parser, |path| {
+        let serde_ignored::Path::Map { key, .. } = path else { return };
+        let is_near =
+            |name: &&&str| key.len() < 32 && strsim::osa_distance(&key.to_lowercase(), name) <= 1 + name.len() / 10;
+        if let Some(name) = NAMES.iter().find(is_near).filter(|_| slip.is_none()) {
+            slip = Some(match *name == key {
+                true => Invalid::at(key, "does not apply here"),
+                false => Invalid::at(key, format!("is not a known key; did you mean `{name}`?")),
+            });
+        }
+    });
+    match parsed.and_then(|parsed| parser.end().map(|()| parsed)) {
+        Ok(parsed) => slip.map_or(Ok(parsed), Err),
+        // Parsed again to learn where, which would slow every good request down.
+        Err(error) => {
+            let traced = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(body));
+            let place = traced.err().filter(|_| error.is_data()).map(|traced| traced.path().to_string());
+            Err(Invalid::at(place.filter(|place| place != ".").unwrap_or_default(), error))
+        }
+    }
+}

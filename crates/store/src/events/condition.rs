@@ -1,0 +1,47 @@
+//! Shows a chunk of events to `--where`.
+
+use std::sync::Arc;
+
+use alsike_engine::catalog::{Column, FieldType, Value};
+use alsike_engine::filter::Rows;
+use alsike_engine::time::DateOrder;
+
+use super::TimeReader;
+use super::roles::condition_column;
+use crate::error::{Error, Result};
+use crate::table::{Cell, Chunk};
+
+pub(super) struct EventRows<'a> {
+    pub chunk: &'a Chunk,
+    pub date_order: Option<DateOrder>,
+}
+
+impl Rows for EventRows<'_> {
+    type Error = Error;
+
+    fn count(&self) -> usize {
+        self.chunk.rows
+    }
+
+    /// A stream has no types of its own, so a column is read as what it is compared with.
+    fn column(&self, name: &str, expected: FieldType) -> Result<Arc<Column>> {
+        let (chunk, at) = (self.chunk, condition_column(self.chunk.names(), name)?);
+        let mut column = Column::new(expected);
+        let mut times = TimeReader::new(self.date_order);
+        for row in 0..chunk.rows {
+            let cell = chunk.cell(row, at);
+            let unfit = |problem: &str| chunk.error(row, at, &format!("{problem}, as --where needs it to be"));
+            match expected {
+                FieldType::Text | FieldType::List if cell != Cell::Blank => column.push(&Value::Text(&cell.text())),
+                _ if cell.or_null() == Cell::Blank => column.push(&Value::Null),
+                FieldType::Date => column.push(&Value::Date(times.read_at_once(chunk, row, at)?)),
+                FieldType::Boolean => {
+                    let flag = cell.boolean().or_else(|| chunk.number(at, cell).ok().map(|number| number != 0.0));
+                    column.push(&Value::Boolean(flag.ok_or_else(|| unfit("is not true or false"))?));
+                }
+                _ => column.push(&Value::Number(chunk.decimal(at, cell).map_err(unfit)?)),
+            }
+        }
+        Ok(Arc::new(column))
+    }
+}

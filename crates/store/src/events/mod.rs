@@ -1,0 +1,229 @@
+//! Reads event logs.
+
+mod batch;
+mod condition;
+mod roles;
+mod times;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use alsike_engine::events::{Columns, EventLog, MAX_EVENTS, Meaning};
+use alsike_engine::filter::Filter;
+use alsike_engine::ids::Ids;
+use alsike_engine::time::{self, DateOrder, UNDATED};
+use alsike_engine::weighting::{RatingScale, ValueKind};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+pub use roles::ColumnNames;
+
+use crate::error::{Error, Result};
+use crate::id_column::{IdColumn, NO_ID};
+use crate::table::{Chunk, Source, Table};
+use batch::Batch;
+use roles::Roles;
+pub(crate) use times::TimeReader;
+
+const MAX_EVENT_TYPES: usize = 256;
+
+#[derive(Default)]
+pub struct ReadOptions {
+    /// Columns that the user named. `none` says that there is no such column.
+    pub columns: ColumnNames,
+    /// Otherwise the value column's name decides.
+    pub values: Option<ValueKind>,
+    pub rating_scale: Option<RatingScale>,
+    pub date_order: Option<DateOrder>,
+    pub condition: Option<Filter>,
+}
+
+/// How the input was read.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    pub files: usize,
+    /// Those of the first file.
+    pub columns: ColumnNames,
+    pub unused_columns: Vec<String>,
+    pub rows: usize,
+    /// Rows with a blank id or value.
+    pub skipped: usize,
+    /// Rows that `--where` left out.
+    pub filtered: usize,
+    /// Rows that were kept with a blank time.
+    pub undated: usize,
+    pub events: usize,
+    pub first_time: Option<String>,
+    pub last_time: Option<String>,
+}
+
+/// Bytes are added to `progress` as they are read.
+pub fn read(sources: &[Source], options: &ReadOptions, progress: &Arc<AtomicU64>) -> Result<(EventLog, Reading)> {
+    let hints = options.columns.hints();
+    let mut log = Collector { times: TimeReader::new(options.date_order), ..Collector::default() };
+    let mut header: Option<Vec<String>> = None;
+    for source in sources {
+        let Some(mut table) = Table::open(source, &hints, progress)? else { continue };
+        // A file that was cut into pieces has its header in the first alone.
+        if let Some(names) = header.as_ref().filter(|names| !table.has_header && names.len() == table.names.len()) {
+            (table.names, table.has_header) = (names.clone(), true);
+        }
+        header = table.has_header.then(|| table.names.clone());
+        let roles = Roles::find(&table, options)?;
+        if *log.values.get_or_insert(roles.values) != roles.values {
+            return Err(Error::table(
+                &table.file,
+                "and an earlier file differ: only one has ratings; pass --values counts or --value-column none",
+            ));
+        }
+        if log.reading.files == 0 {
+            (log.reading.columns, log.reading.unused_columns) = roles.describe(&table);
+        }
+        log.reading.files += 1;
+        let start = log.users.len();
+        table.read(&roles.wanted(), |chunks| log.add(&chunks, &roles, options))?;
+        log.times.end_file(log.columns.times.get_mut(start..).unwrap_or_default());
+    }
+    let input = match sources {
+        [only] => only.name(),
+        _ => "the input".into(),
+    };
+    log.finish(&input, options)
+}
+
+#[derive(Default)]
+struct Collector {
+    user_ids: IdColumn,
+    item_ids: IdColumn,
+    kinds: Ids,
+    users: Vec<u32>,
+    columns: Columns,
+    values: Option<ValueKind>,
+    times: TimeReader,
+    reading: Reading,
+}
+
+/// Appends to a column that earlier files may have lacked.
+fn append<T: Copy>(column: &mut Vec<T>, at: usize, absent: T, values: &[T]) {
+    if !values.is_empty() {
+        column.resize(at, absent);
+        column.extend_from_slice(values);
+    }
+}
+
+impl Collector {
+    fn add(&mut self, chunks: &[Chunk], roles: &Roles, options: &ReadOptions) -> Result<()> {
+        let batches: Vec<_> = chunks.par_iter().map(|chunk| Batch::new(chunk, roles, options)).collect();
+        let mut batches = batches.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut at = self.users.len();
+        for (batch, chunk) in batches.iter_mut().zip(chunks) {
+            if at + batch.users.len() > MAX_EVENTS {
+                return Err(Error::table(
+                    "the input",
+                    format!(
+                        "has more than {MAX_EVENTS} events, the most that one run takes; leave out old ones with --where"
+                    ),
+                ));
+            }
+            let mut kinds = Vec::with_capacity(batch.kinds.len());
+            for (row, name) in &batch.kinds {
+                let too_many = |_| {
+                    chunk.error(
+                        *row,
+                        roles.event.unwrap_or(0),
+                        &format!("makes more than {MAX_EVENT_TYPES} event types; pass --event-column none"),
+                    )
+                };
+                // Type 0 is that of rows with none.
+                if self.kinds.is_empty() {
+                    self.kinds.intern("");
+                }
+                kinds.push(u8::try_from(self.kinds.intern(name)).map_err(too_many)?);
+            }
+            append(&mut self.columns.kinds, at, 0, &kinds);
+            append(&mut self.columns.values, at, 1.0, &batch.values);
+            append(&mut self.columns.times, at, UNDATED, &batch.times);
+            self.times.absorb(std::mem::take(&mut batch.time_reader));
+            at += batch.users.len();
+            self.reading.rows += chunk.rows;
+            self.reading.skipped += batch.skipped;
+            self.reading.filtered += chunk.rows - batch.skipped - batch.users.len();
+        }
+        rayon::join(
+            || {
+                batches
+                    .iter()
+                    .for_each(|batch| self.users.extend(batch.users.iter().map(|&key| self.user_ids.intern(key))))
+            },
+            || {
+                batches.iter().for_each(|batch| {
+                    self.columns.items.extend(batch.items.iter().map(|&key| self.item_ids.intern(key)))
+                })
+            },
+        );
+        Ok(())
+    }
+
+    fn finish(self, input: &str, options: &ReadOptions) -> Result<(EventLog, Reading)> {
+        let Self { user_ids, item_ids, kinds, mut users, mut columns, values, times, mut reading } = self;
+        let count = users.len();
+        columns.values.resize(if columns.values.is_empty() { 0 } else { count }, 1.0);
+        columns.times.resize(if columns.times.is_empty() { 0 } else { count }, UNDATED);
+        columns.kinds.resize(if columns.kinds.is_empty() { 0 } else { count }, 0);
+        times.finish(&mut columns.times)?;
+
+        let renumber = |ids: IdColumn, rows: &mut [u32]| {
+            let (ids, new_rows) = ids.finish();
+            rows.iter_mut().for_each(|row| *row = new_rows[*row as usize]);
+            // Rows with no id get one that sorts last, and are dropped below.
+            let missing = new_rows.contains(&NO_ID).then_some(ids.len() as u32);
+            let mut ids = ids;
+            if missing.is_some() {
+                let last = ids.intern("");
+                rows.iter_mut().for_each(|row| *row = last.min(*row));
+            }
+            (ids, missing)
+        };
+        let ((user_ids, no_user), (item_ids, no_item)) =
+            rayon::join(|| renumber(user_ids, &mut users), || renumber(item_ids, &mut columns.items));
+        let (kinds, new_kinds) = Ids::sorted(kinds.iter());
+        columns.kinds.iter_mut().for_each(|kind| *kind = new_kinds[*kind as usize] as u8);
+
+        let meaning = meaning(values.unwrap_or(ValueKind::Counts), &columns.values, kinds, options);
+        let mut log = EventLog::new(user_ids, item_ids, meaning, users, columns);
+        if no_user.or(no_item).is_some() {
+            log = log.select(|user, at| Some(user as u32) != no_user && Some(log.columns.items[at]) != no_item);
+        }
+        reading.events = log.len();
+        reading.skipped += count - log.len();
+        if log.is_empty() {
+            let Reading { rows, skipped, filtered, .. } = reading;
+            return Err(Error::table(
+                input,
+                match (rows, filtered) {
+                    (0, _) => "has no rows of events".into(),
+                    (_, 0) => format!("has no events: all {rows} rows have a blank id or value"),
+                    _ => format!(
+                        "has no events: --where left out {filtered} rows, and {skipped} have a blank id or value"
+                    ),
+                },
+            ));
+        }
+        let dated = || log.columns.times.par_iter().copied().filter(|&time| time != UNDATED);
+        reading.undated = log.columns.times.len() - dated().count();
+        (reading.first_time, reading.last_time) = (dated().min().map(time::format), dated().max().map(time::format));
+        Ok((log, reading))
+    }
+}
+
+fn meaning(kind: ValueKind, values: &[f32], kinds: Ids, options: &ReadOptions) -> Meaning {
+    let fitting = || {
+        let (least, most) =
+            values.iter().fold((f32::MAX, f32::MIN), |(least, most), &value| (least.min(value), most.max(value)));
+        RatingScale::fitting(least, most)
+    };
+    let rating_scale = (kind == ValueKind::Ratings).then(|| options.rating_scale.or_else(fitting)).flatten();
+    // Spark calls every value a rating. Those that fit no scale are play counts and the like.
+    let values = options.values.unwrap_or(if rating_scale.is_some() { kind } else { ValueKind::Counts });
+    Meaning { values, rating_scale, kinds: kinds.iter().map(String::from).collect() }
+}

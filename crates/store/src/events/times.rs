@@ -1,0 +1,115 @@
+//! Reads a column of times, some of whose spellings only the whole column explains.
+
+use alsike_engine::time::{self, DAY, DateOrder, Millis, ParsedTime, UNDATED};
+
+use crate::error::{Error, Result};
+use crate::table::{Cell, Chunk};
+
+const TWO_READINGS: &str = "may be day-month or month-day; say which with --date-order dmy or --date-order mdy";
+
+/// A date with two readings is held as `PENDING + day first · GAPS + the days from that to the other reading`.
+const PENDING: i64 = 1 << 61;
+const GAPS: i64 = 1024;
+/// Spreadsheets count days from the end of 1899. Such counts run over this range from 1954 to 2119.
+const SERIAL_DAYS: std::ops::Range<Millis> = 20_000..80_000;
+const SERIAL_DAY_OF_1970: Millis = 25_569;
+
+#[derive(Default)]
+pub(crate) struct TimeReader {
+    given: Option<DateOrder>,
+    /// What to say of the first date that reads two ways, that is only day first, and that is only month first.
+    ambiguous: Option<Error>,
+    day_first: Option<Error>,
+    month_first: Option<Error>,
+    /// Whether the current file has anything but bare numbers.
+    has_dates: bool,
+}
+
+impl TimeReader {
+    pub fn new(given: Option<DateOrder>) -> Self {
+        Self { given, ..Self::default() }
+    }
+
+    /// The result is final only after [`end_file`](Self::end_file) and [`finish`](Self::finish).
+    #[inline]
+    pub fn read(&mut self, chunk: &Chunk, row: usize, column: usize) -> Result<Millis> {
+        let cell = chunk.cell(row, column).or_null();
+        let not_a_time = || chunk.error(row, column, "is not a time; write 2026-03-04 10:00:00, or seconds since 1970");
+        let date = match cell {
+            Cell::Blank => return Ok(UNDATED),
+            Cell::Time(time) => Some(ParsedTime::Known(time.clamp(-PENDING >> 12, PENDING >> 12))),
+            Cell::Text(text) if text.bytes().any(|byte| !byte.is_ascii_digit()) => time::parse_date(text),
+            _ => None,
+        };
+        let Some(date) = date else {
+            return chunk.number(column, cell).ok().and_then(time::from_epoch).ok_or_else(not_a_time);
+        };
+        self.has_dates = true;
+        let note =
+            |slot: &mut Option<Error>, problem| _ = slot.get_or_insert_with(|| chunk.error(row, column, problem));
+        match date {
+            _ if self.given.is_some() => {}
+            ParsedTime::Known(_) => {}
+            ParsedTime::Shows(DateOrder::DayFirst, _) => note(&mut self.day_first, "has its day first"),
+            ParsedTime::Shows(DateOrder::MonthFirst, _) => note(&mut self.month_first, "has its month first"),
+            ParsedTime::Either { day_first, month_first } => {
+                note(&mut self.ambiguous, TWO_READINGS);
+                return Ok(PENDING + day_first * GAPS + (month_first - day_first) / DAY + GAPS / 2);
+            }
+        }
+        date.resolve(self.given).ok_or_else(|| chunk.error(row, column, "does not fit --date-order"))
+    }
+
+    /// Reads a cell by itself, for when there is no waiting for the rest.
+    pub fn read_at_once(&mut self, chunk: &Chunk, row: usize, column: usize) -> Result<Millis> {
+        let mut time = [self.read(chunk, row, column)?];
+        self.end_file(&mut time);
+        self.ambiguous.take().map_or(Ok(time[0]), Err)
+    }
+
+    /// Takes over what a reader of later rows has learned.
+    pub fn absorb(&mut self, later: Self) {
+        self.ambiguous = self.ambiguous.take().or(later.ambiguous);
+        self.day_first = self.day_first.take().or(later.day_first);
+        self.month_first = self.month_first.take().or(later.month_first);
+        self.has_dates |= later.has_dates;
+    }
+
+    /// Bare numbers count from 1970, unless all of a file's are dates like `20260304` or a spreadsheet's days.
+    pub fn end_file(&mut self, times: &mut [Millis]) {
+        if std::mem::take(&mut self.has_dates) {
+            return;
+        }
+        let readings: [fn(Millis) -> Option<Millis>; 3] = [
+            |time| time::from_digits(time / 1000).filter(|_| time % 1000 == 0),
+            |time| time::from_digits(time).filter(|_| time > 100_000_000),
+            |time| SERIAL_DAYS.contains(&(time / 1000)).then(|| (time - SERIAL_DAY_OF_1970 * 1000) * (DAY / 1000)),
+        ];
+        let fits = |reading: &&fn(Millis) -> Option<Millis>| {
+            times.iter().all(|&time| time == UNDATED || reading(time).is_some())
+        };
+        if let Some(reading) = readings.iter().find(fits) {
+            times
+                .iter_mut()
+                .filter(|time| **time != UNDATED)
+                .for_each(|time| *time = reading(*time).unwrap_or(UNDATED));
+        }
+    }
+
+    /// Settles the dates with two readings by those with one.
+    pub fn finish(self, times: &mut [Millis]) -> Result<()> {
+        let Some(ambiguous) = self.ambiguous else { return Ok(()) };
+        let is_month_first = match (self.day_first, self.month_first) {
+            (None, None) => return Err(ambiguous),
+            (Some(day), Some(month)) => {
+                return Err(Error::table("the input", format!("mixes orders of dates: {day}; {month}")));
+            }
+            (_, month_first) => month_first.is_some(),
+        };
+        for time in times.iter_mut().filter(|time| **time > PENDING / 2) {
+            let (day_first, gap) = ((*time - PENDING).div_euclid(GAPS), (*time - PENDING).rem_euclid(GAPS) - GAPS / 2);
+            *time = day_first + if is_month_first { gap * DAY } else { 0 };
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! `manifest.json`: what a version is, and how to tell that its files are whole.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use alsike_engine::catalog::FieldType;
+use alsike_engine::ids::IdType;
+use alsike_engine::quality::Quality;
+use alsike_engine::settings::Settings;
+use alsike_engine::weighting::Calibration;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Context, Error, Result};
+use crate::events::Reading;
+
+pub const FORMAT_VERSION: u32 = 1;
+pub(super) const FILE: &str = "manifest.json";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format_version: u32,
+    pub version: String,
+    pub created: String,
+    pub settings: Settings,
+    pub calibration: Calibration,
+    pub users: usize,
+    pub items: usize,
+    /// Distinct pairs of a user and an item.
+    pub pairs: usize,
+    /// The catalogue's fields.
+    pub fields: Vec<FieldSummary>,
+    #[serde(flatten)]
+    pub record: Record,
+    pub files: BTreeMap<String, Checksum>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FieldSummary {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: FieldType,
+}
+
+/// What is known of a version besides its model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub item_id_type: IdType,
+    pub data: Reading,
+    /// Where the catalogue was, and so where the pictures that it names are.
+    pub catalog_folder: Option<PathBuf>,
+    /// Absent when nothing was held out.
+    pub quality: Option<Quality>,
+    pub timings: Timings,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Timings {
+    pub read_seconds: f64,
+    pub tune_seconds: f64,
+    pub fit_seconds: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checksum {
+    pub bytes: u64,
+    /// As zlib computes it.
+    pub crc32: u32,
+}
+
+impl Checksum {
+    pub(super) fn of(path: &Path) -> std::io::Result<Self> {
+        use std::io::BufRead;
+        let mut reader = std::io::BufReader::with_capacity(256 << 10, std::fs::File::open(path)?);
+        let (mut hasher, mut bytes) = (crc32fast::Hasher::new(), 0);
+        loop {
+            let buffer = reader.fill_buf()?;
+            let read = buffer.len();
+            if read == 0 {
+                return Ok(Self { bytes, crc32: hasher.finalize() });
+            }
+            hasher.update(buffer);
+            reader.consume(read);
+            bytes += read as u64;
+        }
+    }
+}
+
+impl Manifest {
+    pub(super) fn read(folder: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Format {
+            format_version: u32,
+        }
+        let path = folder.join(FILE);
+        let text = std::fs::read(&path).map_err(|error| Error::damaged(&path, format!("cannot be read ({error})")))?;
+        let invalid = |error| Error::damaged(&path, format!("is not a manifest ({error})"));
+        let Format { format_version: found } = serde_json::from_slice(&text).map_err(invalid)?;
+        if found > FORMAT_VERSION {
+            return Err(Error::NewerFormat { path: path.display().to_string(), found });
+        }
+        let manifest: Self = serde_json::from_slice(&text).map_err(invalid)?;
+        manifest.settings.check().map_err(|error| Error::damaged(&path, format!("has a bad setting ({error})")))?;
+        Ok(manifest)
+    }
+}
+
+/// The settings in a manifest, or in a file of settings alone.
+pub fn read_settings(path: &Path) -> Result<Settings> {
+    let path = if path.is_dir() { &path.join(FILE) } else { path };
+    let document: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(path).doing("read", path)?).doing("read", path)?;
+    Settings::deserialize(document.get("settings").unwrap_or(&document)).doing("read settings from", path)
+}

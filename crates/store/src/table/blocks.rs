@@ -1,0 +1,106 @@
+//! Cuts text into blocks of whole rows, so that they can be parsed side by side.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use memchr::{memchr, memchr_iter, memrchr};
+
+use super::Stream;
+use super::chunk::Origin;
+use crate::error::{Context, Result};
+
+const BLOCK_BYTES: usize = 1 << 20;
+const MAX_ROW_BYTES: usize = 16 << 20;
+const UNCLOSED: &str = "a quote opens here and never closes";
+
+pub(super) struct Block {
+    pub bytes: Vec<u8>,
+    first_line: u64,
+}
+
+/// Line feeds; or carriage returns, in the text of an old Mac.
+pub(super) fn count_lines(bytes: &[u8]) -> u64 {
+    match memchr_iter(b'\n', bytes).count() {
+        0 => memchr_iter(b'\r', bytes).count() as u64,
+        lines => lines as u64,
+    }
+}
+
+impl Block {
+    /// The line of the first thing at or after `offset`.
+    pub fn line_at(&self, offset: usize) -> u64 {
+        let breaks = self.bytes[offset..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
+        self.first_line + count_lines(&self.bytes[..offset + breaks])
+    }
+}
+
+pub(super) struct Blocks {
+    pub stream: Stream,
+    pub origin: Arc<Origin>,
+    /// The separator, if cells may be quoted and so hold line breaks.
+    pub quoted_after: Option<u8>,
+    pub line: u64,
+    /// The start of a row that the last block left over.
+    pub rest: Vec<u8>,
+}
+
+impl Blocks {
+    fn read(&mut self) -> Result<Option<Block>> {
+        let mut block = Block { bytes: std::mem::take(&mut self.rest), first_line: self.line };
+        let end = loop {
+            block.bytes.reserve(BLOCK_BYTES);
+            let read = self.stream.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block.bytes);
+            let is_last = read.doing("read", &self.origin.file)? < BLOCK_BYTES;
+            let (end, open_quote) = whole_rows(&block.bytes, self.quoted_after);
+            let is_too_long = end == 0 && block.bytes.len() > MAX_ROW_BYTES;
+            match open_quote {
+                Some(at) if is_last || is_too_long => return Err(self.origin.error_at(block.line_at(at), UNCLOSED)),
+                _ if is_too_long => return Err(self.origin.error_at(self.line, "the row is longer than 16 MiB")),
+                _ if is_last => break block.bytes.len(),
+                _ if end > 0 => break end,
+                _ => {}
+            }
+        };
+        self.rest = block.bytes.split_off(end);
+        self.line += count_lines(&block.bytes);
+        Ok(Some(block).filter(|block| !block.bytes.is_empty()))
+    }
+}
+
+impl Iterator for Blocks {
+    type Item = Result<Block>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read().transpose()
+    }
+}
+
+/// Where the last whole row ends, and where a quote opens that is still open at the end.
+fn whole_rows(bytes: &[u8], separator: Option<u8>) -> (usize, Option<usize>) {
+    let (mut quoted, mut open, mut from) = (Vec::new(), None, 0);
+    while let Some(found) = separator.and_then(|_| memchr(b'"', &bytes[from..])) {
+        let at = from + found;
+        from = at + 1;
+        match open {
+            // A quote inside a cell, as in `5" disk`, opens nothing.
+            None if at == 0 || [b'\n', b'\r'].contains(&bytes[at - 1]) || Some(bytes[at - 1]) == separator => {
+                open = Some(at)
+            }
+            None => {}
+            Some(_) if bytes.get(from) == Some(&b'"') => from += 1,
+            Some(start) => {
+                quoted.push(start..at);
+                open = None;
+            }
+        }
+    }
+    let mut limit = open.unwrap_or(bytes.len());
+    while let Some(at) = memrchr(b'\n', &bytes[..limit]).or_else(|| memrchr(b'\r', &bytes[..limit])) {
+        let before = quoted.partition_point(|cell| cell.start < at);
+        match quoted[..before].last().filter(|cell| cell.contains(&at)) {
+            Some(cell) => limit = cell.start,
+            None => return (at + 1, open),
+        }
+    }
+    (0, open)
+}

@@ -1,0 +1,231 @@
+//! Some rows of a table, by column.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use alsike_engine::time::{self, Millis};
+use arrow_array::{Array, BooleanArray, Float32Array, Float64Array, Int64Array, StringArray};
+
+use super::blocks::Block;
+use super::numbers::{self, Marks};
+use crate::error::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Cell<'a> {
+    Blank,
+    /// Trimmed and not empty. A list is its JSON.
+    Text(&'a str),
+    Integer(i64),
+    Single(f32),
+    Double(f64),
+    Boolean(bool),
+    Time(Millis),
+}
+
+/// How databases, R, pandas and spreadsheets spell a missing value.
+pub(crate) fn is_null_word(text: &str) -> bool {
+    matches!(text, "\\N" | "NULL" | "null" | "NA" | "N/A" | "n/a" | "#N/A" | "None" | "NaT" | "<NA>")
+}
+
+impl<'a> Cell<'a> {
+    #[inline]
+    fn of(text: &'a str) -> Self {
+        if text.is_empty() { Self::Blank } else { Self::Text(text) }
+    }
+
+    /// Blank also for a word such as `NULL`, for columns where that cannot be a value.
+    #[inline]
+    pub fn or_null(self) -> Self {
+        if matches!(self, Self::Text(text) if is_null_word(text)) { Self::Blank } else { self }
+    }
+
+    pub fn text(self) -> Cow<'a, str> {
+        match self {
+            Self::Blank => "".into(),
+            Self::Text(text) => text.into(),
+            Self::Integer(number) => number.to_string().into(),
+            Self::Single(number) => number.to_string().into(),
+            Self::Double(number) => number.to_string().into(),
+            Self::Boolean(flag) => flag.to_string().into(),
+            Self::Time(time) => time::format(time).into(),
+        }
+    }
+
+    pub fn boolean(self) -> Option<bool> {
+        let is = |text: &str, words: [&str; 2]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+        match self {
+            Self::Boolean(flag) => Some(flag),
+            Self::Text(text) if is(text, ["true", "yes"]) => Some(true),
+            Self::Text(text) if is(text, ["false", "no"]) => Some(false),
+            _ => None,
+        }
+    }
+}
+
+/// Text cells end to end.
+#[derive(Default)]
+pub(super) struct TextBuilder {
+    bytes: Vec<u8>,
+    ends: Vec<u32>,
+    /// Whether the format says that some of these are strings, whatever they look like.
+    pub typed: bool,
+}
+
+impl TextBuilder {
+    #[inline]
+    pub fn push(&mut self, cell: &[u8]) {
+        self.bytes.extend_from_slice(cell.trim_ascii());
+        self.ends.push(self.bytes.len() as u32);
+    }
+
+    /// Fails with the first row that is not UTF-8.
+    pub fn finish(self, marks: Marks) -> Result<Cells, usize> {
+        let Self { bytes, ends, typed } = self;
+        let row_at = |error: std::string::FromUtf8Error| {
+            ends.partition_point(|&end| end as usize <= error.utf8_error().valid_up_to())
+        };
+        let text = String::from_utf8(bytes).map_err(row_at)?;
+        match ends.iter().position(|&end| !text.is_char_boundary(end as usize)) {
+            Some(row) => Err(row),
+            None => Ok(Cells::Text { text, ends, marks, typed }),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) enum Cells {
+    #[default]
+    Unread,
+    Constant(String),
+    Text {
+        text: String,
+        ends: Vec<u32>,
+        marks: Marks,
+        typed: bool,
+    },
+    Strings(StringArray),
+    /// Numbers as text.
+    Spelled(StringArray),
+    Integers(Int64Array),
+    Singles(Float32Array),
+    Doubles(Float64Array),
+    Booleans(BooleanArray),
+    Times(Int64Array),
+}
+
+pub(super) struct Origin {
+    pub file: String,
+    pub names: Vec<String>,
+    /// The file's own columns that are to be read, in ascending order.
+    pub wanted: Vec<usize>,
+}
+
+impl Origin {
+    pub fn error_at(&self, line: u64, problem: impl ToString) -> Error {
+        Error::Row { file: self.file.clone(), place: format!("line {line}"), problem: problem.to_string() }
+    }
+}
+
+/// Where each row is in its file.
+pub(super) enum Places {
+    /// Byte offsets. Lines are counted only when one has to be named.
+    Text {
+        block: Block,
+        starts: Vec<u32>,
+    },
+    Rows {
+        before: usize,
+    },
+}
+
+pub(crate) struct Chunk {
+    pub rows: usize,
+    pub(super) columns: Vec<Cells>,
+    origin: Arc<Origin>,
+    places: Places,
+}
+
+impl Chunk {
+    pub(super) fn new(rows: usize, origin: Arc<Origin>, places: Places) -> Self {
+        Self { rows, columns: origin.names.iter().map(|_| Cells::Unread).collect(), origin, places }
+    }
+
+    /// A chunk of text, with one builder for each wanted column.
+    pub(super) fn from_text(
+        origin: Arc<Origin>,
+        (block, starts): (Block, Vec<u32>),
+        builders: Vec<TextBuilder>,
+        marks: impl Fn(usize) -> Marks,
+    ) -> Result<Self, Error> {
+        let mut chunk = Self::new(starts.len(), origin.clone(), Places::Text { block, starts });
+        for (&column, builder) in origin.wanted.iter().zip(builders) {
+            let not_text = |row| chunk.error(row, column, "is not UTF-8 text; save the file as CSV UTF-8");
+            chunk.columns[column] = builder.finish(marks(column)).map_err(not_text)?;
+        }
+        Ok(chunk)
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.origin.names
+    }
+
+    #[inline]
+    pub fn cell(&self, row: usize, column: usize) -> Cell<'_> {
+        match &self.columns[column] {
+            Cells::Text { text, ends, .. } => {
+                Cell::of(&text[row.checked_sub(1).map_or(0, |previous| ends[previous]) as usize..ends[row] as usize])
+            }
+            Cells::Constant(text) => Cell::of(text),
+            Cells::Strings(array) | Cells::Spelled(array) if array.is_valid(row) => {
+                Cell::of(array.value(row).trim_ascii())
+            }
+            Cells::Integers(array) if array.is_valid(row) => Cell::Integer(array.value(row)),
+            Cells::Singles(array) if array.is_valid(row) => Cell::Single(array.value(row)),
+            Cells::Doubles(array) if array.is_valid(row) => Cell::Double(array.value(row)),
+            Cells::Booleans(array) if array.is_valid(row) => Cell::Boolean(array.value(row)),
+            Cells::Times(array) if array.is_valid(row) => Cell::Time(array.value(row)),
+            _ => Cell::Blank,
+        }
+    }
+
+    /// Whether the file's format says that the column holds strings.
+    pub fn is_typed_text(&self, column: usize) -> bool {
+        matches!(self.columns[column], Cells::Strings(_) | Cells::Text { typed: true, .. })
+    }
+
+    /// A cell of `column` as a finite number, or what is wrong with it.
+    #[inline]
+    pub fn number(&self, column: usize, cell: Cell) -> Result<f64, &'static str> {
+        let number = match (cell, &self.columns[column]) {
+            (Cell::Text(text), Cells::Text { marks, .. }) => numbers::parse(text, *marks)?,
+            (Cell::Text(text), _) => numbers::parse(text, Marks::POINT)?,
+            (Cell::Integer(number), _) => number as f64,
+            (Cell::Single(number), _) => number.into(),
+            (Cell::Double(number), _) => number,
+            (Cell::Boolean(flag), _) => flag.into(),
+            (Cell::Blank | Cell::Time(_), _) => return Err(numbers::NOT_A_NUMBER),
+        };
+        if number.is_finite() { Ok(number) } else { Err("is not a finite number") }
+    }
+
+    /// Like [`number`](Self::number), but an `f32` 2.95 gives the `f64` 2.95, which is what a filter compares it with.
+    pub fn decimal(&self, column: usize, cell: Cell) -> Result<f64, &'static str> {
+        match cell {
+            Cell::Single(_) => self.number(column, Cell::Double(cell.text().parse().unwrap_or(f64::NAN))),
+            _ => self.number(column, cell),
+        }
+    }
+
+    /// `problem` follows the cell's text.
+    pub fn error(&self, row: usize, column: usize, problem: &str) -> Error {
+        let place = match &self.places {
+            Places::Text { block, starts } => format!("line {}", block.line_at(starts[row] as usize)),
+            Places::Rows { before } => format!("row {}", before + row + 1),
+        };
+        let problem = match self.cell(row, column) {
+            Cell::Blank => format!("the cell {problem}"),
+            cell => format!("`{}` {problem}", cell.text().chars().take(60).collect::<String>().escape_debug()),
+        };
+        Error::Cell { file: self.origin.file.clone(), place, column: self.origin.names[column].clone(), problem }
+    }
+}

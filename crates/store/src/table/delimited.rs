@@ -1,0 +1,68 @@
+//! The rows of CSV and its kin.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use super::blocks::{Block, Blocks, count_lines};
+use super::chunk::{Chunk, Origin, TextBuilder};
+use super::layout::Layout;
+use super::{Part, Parts, Stream};
+use crate::error::{Context, Result};
+
+pub(super) fn parts(mut stream: Stream, layout: Layout, origin: Arc<Origin>) -> Result<Parts> {
+    let mut above = vec![0; layout.data_start];
+    stream.read_exact(&mut above).doing("read", &origin.file)?;
+    // A row that ends in CR LF is reported to end between the two.
+    let half_line = above.ends_with(b"\r") && stream.fill_buf().doing("read", &origin.file)?.starts_with(b"\n");
+    let line = 1 + count_lines(&above[..above.len() - usize::from(half_line)]);
+    let (separator, quoting) = layout.separator.byte();
+    let blocks =
+        Blocks { stream, origin: origin.clone(), quoted_after: quoting.then_some(separator), line, rest: Vec::new() };
+    let layout = Arc::new(layout);
+    Ok(Box::new(blocks.map(move |block| {
+        let (block, layout, origin) = (block?, layout.clone(), origin.clone());
+        Ok(Box::new(move || parse(block, &layout, origin)) as Part)
+    })))
+}
+
+fn parse(block: Block, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk> {
+    let mut builders: Vec<TextBuilder> = origin.wanted.iter().map(|_| TextBuilder::default()).collect();
+    let (mut starts, mut record) = (Vec::new(), csv::ByteRecord::new());
+    let prepared = layout.separator.prepare(&block.bytes);
+    let mut reader = layout.separator.reader(&prepared);
+    loop {
+        let start = reader.position().byte() as usize;
+        if !reader.read_byte_record(&mut record).doing("read", &origin.file)? {
+            break;
+        }
+        if record.as_slice().trim_ascii_start().is_empty()
+            || layout.header.as_ref().is_some_and(|header| repeats(header, &record))
+        {
+            continue;
+        }
+        if record.len() > layout.width && record.iter().skip(layout.width).any(|cell| !cell.trim_ascii().is_empty()) {
+            let problem = format!(
+                "the row has {} cells, but the table has {} columns; put quotes around a cell that holds the separator",
+                record.len(),
+                layout.width
+            );
+            return Err(origin.error_at(block.line_at(start), problem));
+        }
+        starts.push(start as u32);
+        for (builder, &column) in builders.iter_mut().zip(&origin.wanted) {
+            builder.push(record.get(column).unwrap_or_default());
+        }
+    }
+    drop(reader);
+    drop(prepared);
+    Chunk::from_text(origin, (block, starts), builders, |column| layout.marks[column])
+}
+
+/// Files that were joined end to end hold their header again, perhaps after a byte-order mark.
+#[inline]
+fn repeats(header: &[String], record: &csv::ByteRecord) -> bool {
+    let same = |(name, cell): (&String, &[u8])| {
+        name.as_bytes() == cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell).trim_ascii()
+    };
+    record.len() == header.len() && header.iter().zip(record).all(same)
+}

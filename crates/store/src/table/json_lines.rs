@@ -1,0 +1,115 @@
+//! One JSON object a line. Numbers are kept as their text, so that long ids stay whole.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::Deserializer;
+use serde::de::{MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::blocks::{Block, Blocks};
+use super::chunk::{Chunk, Origin, TextBuilder};
+use super::numbers::Marks;
+use super::{Part, Parts, Stream, peek};
+use crate::error::Result;
+
+/// The columns are the keys that occur this early in the file.
+const KEY_SAMPLE_BYTES: u64 = 32 << 20;
+const MAX_KEYS: usize = 1000;
+
+pub(super) fn is_object(text: &[u8]) -> bool {
+    text.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""))
+}
+
+pub(super) fn is_array(text: &[u8]) -> bool {
+    text.strip_prefix(b"[").is_some_and(|rest| is_object(rest.trim_ascii_start()))
+}
+
+#[derive(serde::Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+struct Members<F>(F);
+
+impl<'a, F: FnMut(&str, &'a RawValue)> Visitor<'a> for Members<F> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> std::result::Result<(), A::Error> {
+        while let Some((Text(key), value)) = map.next_entry()? {
+            self.0(&key, value);
+        }
+        Ok(())
+    }
+}
+
+fn each_member<'a>(line: &'a [u8], member: impl FnMut(&str, &'a RawValue)) -> serde_json::Result<()> {
+    let mut parser = serde_json::Deserializer::from_slice(line);
+    parser.deserialize_map(Members(member))?;
+    parser.end()
+}
+
+pub(super) fn names(stream: Stream) -> std::io::Result<(Vec<String>, Stream)> {
+    let (sample, stream) = peek(stream, KEY_SAMPLE_BYTES)?;
+    let mut names: Vec<String> = Vec::new();
+    let mut note = |key: &str, _| {
+        if names.len() < MAX_KEYS && !names.iter().any(|name| name == key) {
+            names.push(key.into());
+        }
+    };
+    // A bad line is reported when it is read.
+    sample.split(|&byte| byte == b'\n').for_each(|line| each_member(line, &mut note).unwrap_or_default());
+    match names.is_empty() {
+        true => Err(std::io::Error::other("JSON must have one whole object on each line, as `jq -c` writes it")),
+        false => Ok((names, stream)),
+    }
+}
+
+pub(super) fn parts(stream: Stream, origin: Arc<Origin>) -> Parts {
+    let blocks = Blocks { stream, origin: origin.clone(), quoted_after: None, line: 1, rest: Vec::new() };
+    Box::new(blocks.map(move |block| {
+        let (block, origin) = (block?, origin.clone());
+        Ok(Box::new(move || parse(block, origin)) as Part)
+    }))
+}
+
+fn parse(block: Block, origin: Arc<Origin>) -> Result<Chunk> {
+    let mut builders: Vec<TextBuilder> = origin.wanted.iter().map(|_| TextBuilder::default()).collect();
+    let (mut starts, mut end) = (Vec::new(), 0);
+    let mut values = vec![""; builders.len()];
+    for line in block.bytes.split_inclusive(|&byte| byte == b'\n') {
+        let start = end;
+        end += line.len();
+        if line.trim_ascii().is_empty() {
+            continue;
+        }
+        let invalid = |error: serde_json::Error| {
+            let reason = error.to_string();
+            origin.error_at(
+                block.line_at(start),
+                format!("not a JSON object: {}", reason.split(" at line").next().unwrap_or("")),
+            )
+        };
+        values.fill("null");
+        each_member(line, |key, value| {
+            if let Some(at) = origin.wanted.iter().position(|&column| origin.names[column] == key) {
+                values[at] = value.get();
+            }
+        })
+        .map_err(invalid)?;
+        starts.push(start as u32);
+        for (builder, &value) in builders.iter_mut().zip(&values) {
+            match value.as_bytes() {
+                b"null" => builder.push(b""),
+                [b'"', ..] => {
+                    builder.push(serde_json::from_str::<Text>(value).map_err(invalid)?.0.as_bytes());
+                    builder.typed = true;
+                }
+                other => builder.push(other),
+            }
+        }
+    }
+    Chunk::from_text(origin, (block, starts), builders, |_| Marks::POINT)
+}

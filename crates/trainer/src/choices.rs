@@ -1,0 +1,125 @@
+//! What the user fixed, and sound values for the rest.
+
+use std::collections::BTreeMap;
+
+use alsike_engine::events::EventLog;
+use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings, Trend};
+
+use crate::Error;
+
+/// Words in the name of an event type, and its weight before tuning. The first match counts.
+const EVENT_WEIGHTS: [(&str, f32); 5] = [
+    ("dislike unlike downvote thumbsdown notinterested", -3.0),
+    ("return refund cancel", -5.0),
+    ("remove", -2.0),
+    ("purchase buy bought order transaction checkout", 5.0),
+    ("cart basket wishlist fav like save share", 3.0),
+];
+
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    pub plain: bool,
+    pub explicit: bool,
+    pub nonnegative: bool,
+    pub factors: Option<usize>,
+    pub iterations: Option<usize>,
+    pub alpha: Option<f32>,
+    pub reg: Option<f32>,
+    pub reg_scaling: Option<RegScaling>,
+    pub seed: Option<u64>,
+    pub event_weights: BTreeMap<String, f32>,
+    /// Earlier settings, to be used in place of tuning.
+    pub params: Option<Settings>,
+}
+
+pub(crate) const USUAL_BLEND: Blend = Blend {
+    weight: 0.5,
+    history_power: 0.0,
+    half_life_days: None,
+    links: Links { count: 100, source_power: 0.8, user_power: 0.6, target_power: 0.3 },
+};
+
+impl Choices {
+    /// Fails on a value out of range, before any events are read.
+    pub fn check(&self) -> Result<(), Error> {
+        Ok(self.applied_to(self.params.clone().unwrap_or_else(|| self.usual(None))).check()?)
+    }
+
+    pub fn is_explicit(&self) -> bool {
+        self.explicit || self.params.as_ref().is_some_and(|params| params.objective.explicit)
+    }
+
+    pub(crate) fn starting_point(&self, log: &EventLog) -> Result<Settings, Error> {
+        let kinds: Vec<String> = log.meaning.kinds.iter().filter(|kind| !kind.is_empty()).cloned().collect();
+        if let Some(name) = self.event_weights.keys().find(|name| !kinds.contains(name)) {
+            return Err(Error::UnknownEventType { name: name.clone(), known: kinds });
+        }
+        let mut settings = self.params.clone().unwrap_or_else(|| self.usual(Some(log)));
+        for kind in kinds {
+            let weight = if settings.plain { 1.0 } else { usual_weight(&kind) };
+            settings.event_weights.entry(kind).or_insert(weight);
+        }
+        let settings = self.applied_to(settings);
+        settings.check()?;
+        Ok(settings)
+    }
+
+    fn applied_to(&self, mut settings: Settings) -> Settings {
+        let objective = &mut settings.objective;
+        objective.nonnegative |= self.nonnegative;
+        objective.alpha = self.alpha.unwrap_or(objective.alpha);
+        objective.reg = self.reg.unwrap_or(objective.reg);
+        objective.reg_scaling = self.reg_scaling.unwrap_or(objective.reg_scaling);
+        settings.factors = self.factors.unwrap_or(settings.factors);
+        settings.iterations = self.iterations.unwrap_or(settings.iterations);
+        settings.seed = self.seed.unwrap_or(settings.seed);
+        settings.event_weights.extend(self.event_weights.clone());
+        settings
+    }
+
+    /// Where the search starts, and what is used when there is too little data to search.
+    fn usual(&self, log: Option<&EventLog>) -> Settings {
+        let is_bare = self.plain || self.explicit;
+        let (users, items, events) = log.map_or((1, 1, 1), |log| (log.users.len(), log.items.len(), log.len()));
+        let density = events as f32 / (users as f32 * items as f32);
+        let reg_scaling = self.reg_scaling.unwrap_or(match is_bare || self.reg.is_some() {
+            true => RegScaling::None,
+            false => RegScaling::Frequency,
+        });
+        let span_days = log.filter(|_| !self.plain).and_then(EventLog::timeline).map(|timeline| timeline.span_days());
+        Settings {
+            plain: self.plain,
+            factors: if self.plain { 64 } else { (users.min(items) / 4).clamp(2, 64).next_power_of_two() },
+            iterations: if self.plain { 10 } else { 8 },
+            seed: 0,
+            objective: Objective {
+                explicit: self.explicit,
+                nonnegative: self.nonnegative,
+                // The sparser the log, the more a like has to weigh against all the pairs that never met.
+                alpha: if is_bare { 10.0 } else { (0.5 / density.sqrt()).clamp(2.0, 100.0).round() },
+                reg: match reg_scaling {
+                    RegScaling::None if self.plain && events < 1000 => 0.1,
+                    RegScaling::None => 10.0,
+                    RegScaling::Count => 0.1,
+                    RegScaling::Frequency => 0.01,
+                },
+                reg_scaling,
+                bias_reg: 4.0,
+            },
+            damping: if is_bare { 1.0 } else { 0.5 },
+            half_life_days: None,
+            event_weights: BTreeMap::new(),
+            popular_half_life_days: span_days.map(|span| span / 8.0),
+            trend: Trend::default(),
+            neighbours: None,
+        }
+    }
+}
+
+fn usual_weight(kind: &str) -> f32 {
+    let kind: String = kind.chars().filter(char::is_ascii_alphabetic).collect();
+    let is_match = |words: &str| words.split(' ').any(|word| kind.contains(word));
+    // `view_cart` is a view, but `review` is not.
+    let matched = EVENT_WEIGHTS.iter().find(|(words, _)| is_match(words)).filter(|_| !kind.starts_with("view"));
+    matched.map_or(1.0, |&(_, weight)| weight)
+}

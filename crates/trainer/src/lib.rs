@@ -1,0 +1,87 @@
+//! Fits, tunes and evaluates models. Nothing here opens a file or prints.
+
+pub mod als;
+mod assemble;
+mod basis;
+mod choices;
+pub mod evaluate;
+pub mod metrics;
+pub mod split;
+mod tune;
+
+use alsike_engine::events::EventLog;
+use alsike_engine::model::Model;
+use alsike_engine::settings::{SettingError, Settings};
+
+pub use choices::Choices;
+pub use tune::Tuning;
+
+use assemble::Data;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Setting(#[from] SettingError),
+    #[error("the factors did not stay finite; raise --reg, or lower --alpha or the values")]
+    Diverged,
+    #[error(
+        "no event is a like: every pair adds up to zero or less, or is rated under the middle of its scale; check --value-column and --rating-scale"
+    )]
+    NoLikes,
+    #[error("--event-weight names `{name}`, but {}", match known.is_empty() {
+        true => "the events have no types; see --event-column".into(),
+        false => format!("the event types are {}", known.join(", ")),
+    })]
+    UnknownEventType { name: String, known: Vec<String> },
+    #[error("nothing can be evaluated: {reason}")]
+    NothingHeldOut { reason: &'static str },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Progress<'a> {
+    /// The tuner is about to try another value of `setting`. `best` is its score so far.
+    Trial {
+        number: usize,
+        setting: &'a str,
+        best: Option<f64>,
+    },
+    Iteration {
+        done: usize,
+        total: usize,
+    },
+    Neighbours,
+}
+
+pub type Observer<'a> = &'a (dyn Fn(Progress) + Sync);
+
+/// The settings to train with, and where they came from.
+pub struct Plan {
+    pub settings: Settings,
+    pub tuning: Tuning,
+}
+
+/// Keeps what `choices` fix, and searches for the rest on a held-out part of `log`.
+pub fn plan(log: &EventLog, choices: &Choices, observer: Observer) -> Result<Plan, Error> {
+    let settings = choices.starting_point(log)?;
+    if settings.plain || choices.params.is_some() {
+        return Ok(Plan { settings, tuning: Tuning::NotAsked });
+    }
+    tune::search(log, choices, settings, observer)
+}
+
+/// Trains on all of `log`, in its memory.
+pub fn fit(log: EventLog, settings: &Settings, observer: Observer) -> Result<Model, Error> {
+    let data = Data::new(log, settings);
+    let (calibration, problem) = data.problem(settings)?;
+    let mut als = als::Als::new(problem, settings);
+    for done in 0..settings.iterations {
+        observer(Progress::Iteration { done, total: settings.iterations });
+        als.iterate(if done + 1 == settings.iterations { als::Finish::Exact } else { als::Finish::Quick })?;
+    }
+    let factors = als.into_factors();
+    let neighbours = settings.neighbours.map(|blend| {
+        observer(Progress::Neighbours);
+        data.links(settings, blend.links)
+    });
+    Ok(data.model(settings, calibration, factors, neighbours))
+}

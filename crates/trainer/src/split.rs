@@ -1,0 +1,111 @@
+//! Holds events out. All the events of a pair go one way, so nothing is tested that was trained on.
+
+use alsike_engine::events::EventLog;
+use alsike_engine::time::{self, Millis};
+
+/// A split by time must leave this many users with events on both sides, or each user's latest are held out instead.
+const LEAST_SPANNING_USERS: usize = 200;
+
+/// A random number that depends on nothing but its arguments: the output function of SplitMix64, applied twice.
+pub(crate) fn hash(seed: u64, a: usize, b: usize) -> u64 {
+    let mix = |state: u64| {
+        let state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let state = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let state = (state ^ state >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        state ^ state >> 31
+    };
+    mix(mix(seed) ^ ((a as u64) << 32 | b as u64))
+}
+
+/// Whether a draw falls within `share`.
+pub(crate) fn is_drawn(draw: u64, share: f64) -> bool {
+    (draw as f64) < share * u64::MAX as f64
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
+    /// The latest events of the log.
+    Time,
+    /// The latest events of each user.
+    UserTime,
+    Random,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SplitOptions {
+    /// Otherwise by time if there are times, and else at random.
+    pub method: Option<Method>,
+    pub share: f64,
+    pub seed: u64,
+    /// Holds out late repeats of a pair that is trained on. Otherwise they are dropped.
+    pub repeats: bool,
+}
+
+pub struct Split {
+    pub train: EventLog,
+    pub test: EventLog,
+    pub description: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Train,
+    Test,
+    Neither,
+}
+
+impl Split {
+    /// `None` if a split by time is asked of a log with no times.
+    pub fn new(log: &EventLog, options: SplitOptions) -> Option<Self> {
+        let SplitOptions { share, seed, .. } = options;
+        let cut = log.timeline().map(|timeline| timeline.quantile(1.0 - share));
+        let method = options.method.unwrap_or_else(|| match cut {
+            Some(cut) if spanning_users(log, cut) >= LEAST_SPANNING_USERS => Method::Time,
+            Some(_) => Method::UserTime,
+            None => Method::Random,
+        });
+        let percent = format!("{:.0}%", 100.0 * share);
+        let description = match method {
+            Method::Time => format!("the latest {percent} of events, from {}", time::format(cut?)),
+            Method::UserTime => cut.map(|_| format!("the latest {percent} of each user's items"))?,
+            Method::Random => format!("a random {percent} of pairs"),
+        };
+
+        let (mut sides, mut pairs) = (vec![Side::Train; log.len()], Vec::new());
+        let (items, times) = (&log.columns.items, &log.columns.times);
+        for user in 0..log.users.len() {
+            let draw = |at: usize| hash(!seed, user, items[at] as usize);
+            pairs.clear();
+            pairs.extend(log.pairs(user));
+            match (method, cut) {
+                (Method::Time, Some(cut)) => {
+                    for pair in &pairs {
+                        let side = if times[pair.start] >= cut || options.repeats { Side::Test } else { Side::Neither };
+                        pair.clone().filter(|&at| times[at] >= cut).for_each(|at| sides[at] = side);
+                    }
+                }
+                (Method::UserTime, _) => {
+                    pairs.sort_unstable_by_key(|pair| (times[pair.start], draw(pair.start)));
+                    // Rounded at random, so that short histories give their share too.
+                    let rounding = hash(seed, user, 0) as f64 / u64::MAX as f64;
+                    let held = ((pairs.len() as f64 * share + rounding) as usize).min(pairs.len() - 1);
+                    pairs[pairs.len() - held..].iter().for_each(|pair| sides[pair.clone()].fill(Side::Test));
+                }
+                _ => {
+                    let held = pairs.iter().filter(|pair| is_drawn(draw(pair.start), share));
+                    held.take(pairs.len() - 1).for_each(|pair| sides[pair.clone()].fill(Side::Test));
+                }
+            }
+        }
+        let select = |side| log.select(|_, at| sides[at] == side);
+        let (train, test) = rayon::join(|| select(Side::Train), || select(Side::Test));
+        Some(Self { train, test, description })
+    }
+}
+
+/// Users with an event before `cut`, and a new item after it.
+fn spanning_users(log: &EventLog, cut: Millis) -> usize {
+    let is_late = |user| log.pairs(user).map(|pair| log.columns.times[pair.start] >= cut);
+    let spans = |&user: &usize| is_late(user).any(|late| late) && is_late(user).any(|late| !late);
+    (0..log.users.len()).filter(spans).take(LEAST_SPANNING_USERS).count()
+}

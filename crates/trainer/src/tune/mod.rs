@@ -1,0 +1,179 @@
+//! Searches for the settings that the user left open, one at a time, on held-out events.
+
+mod knobs;
+mod sample;
+mod trials;
+
+use alsike_engine::events::EventLog;
+use alsike_engine::quality::Quality;
+use alsike_engine::settings::{Blend, Settings};
+use alsike_engine::weighting::ValueKind;
+
+use crate::choices::USUAL_BLEND;
+use crate::split::{Method, Split, SplitOptions};
+use crate::{Choices, Error, Observer, Plan, evaluate};
+use knobs::Knob;
+use sample::Sample;
+use trials::{K, Mode, Trials};
+
+const HELD_OUT_SHARE: f64 = 0.15;
+/// With fewer held-out users than this, a search would chase noise.
+const LEAST_USERS: usize = 30;
+const MOST_TUNED_EVENT_TYPES: usize = 6;
+
+pub enum Tuning {
+    NotAsked,
+    /// Too few users had events to hold out.
+    TooLittleData,
+    Done(Box<Outcome>),
+}
+
+pub struct Outcome {
+    /// On the events that the settings were chosen on.
+    pub quality: Quality,
+    pub trials: usize,
+    /// The share of users that the search used.
+    pub sampled: f64,
+    /// The best found for neighbours alone.
+    pub blend: Blend,
+}
+
+impl Tuning {
+    pub fn quality(&self) -> Option<&Quality> {
+        if let Self::Done(outcome) = self { Some(&outcome.quality) } else { None }
+    }
+
+    pub fn best_blend(&self) -> Blend {
+        if let Self::Done(outcome) = self { outcome.blend } else { USUAL_BLEND }
+    }
+}
+
+pub(crate) fn search(log: &EventLog, choices: &Choices, start: Settings, observer: Observer) -> Result<Plan, Error> {
+    let sample = Sample::of(log, start.seed);
+    // Few users rate on both sides of a date, and a rating model has no use for one.
+    let method =
+        start.objective.explicit.then(|| if log.timeline().is_some() { Method::UserTime } else { Method::Random });
+    let options = SplitOptions { method, share: HELD_OUT_SHARE, seed: start.seed.wrapping_add(1), repeats: false };
+    let untuned = || Ok(Plan { settings: start.clone(), tuning: Tuning::TooLittleData });
+    let Some(split) = Split::new(&sample.log, options).filter(|split| split.test.users.len() >= LEAST_USERS) else {
+        return untuned();
+    };
+    let mut trials = match Trials::new(&split, start.clone(), observer) {
+        Err(Error::NoLikes) => return untuned(),
+        other => other?,
+    };
+    if trials.truth.wanted.len() < LEAST_USERS {
+        return untuned();
+    }
+
+    let space = Space { choices, log, train: &split.train, span_days: split.train.timeline().map(|it| it.span_days()) };
+    if let Some(span) = space.span_days {
+        trials.climb_apart(Mode::Popular, &[knobs::popular_half_life(span)], |from, to| {
+            to.popular_half_life_days = from.popular_half_life_days;
+        })?;
+    }
+    let blend =
+        if start.objective.explicit { space.for_ratings(&mut trials)? } else { space.for_lists(&mut trials)? };
+
+    let model = trials.best_model();
+    let quality = evaluate::report(model, blend, &trials.truth, K, split.description.clone())?.quality;
+    let tuning = Tuning::Done(Box::new(Outcome { quality, trials: trials.count(), sampled: sample.share, blend }));
+
+    let mut settings = Settings { iterations: start.iterations, ..model.settings.clone() };
+    if choices.reg.is_none() {
+        settings.objective.reg *= sample.reg_correction(log, &settings.objective);
+    }
+    settings.check()?;
+    Ok(Plan { settings, tuning })
+}
+
+/// Which settings are open, and the order in which they are searched.
+struct Space<'a> {
+    choices: &'a Choices,
+    log: &'a EventLog,
+    train: &'a EventLog,
+    span_days: Option<f32>,
+}
+
+impl Space<'_> {
+    /// The loss's own settings, in steps of `ratio`.
+    fn loss(&self, ratio: f32) -> Vec<Knob> {
+        let Choices { reg, alpha, reg_scaling, explicit, .. } = *self.choices;
+        let knobs = [
+            reg.is_none().then(|| knobs::reg(ratio)),
+            (reg.is_some() && reg_scaling.is_none()).then(knobs::reg_scaling),
+            (alpha.is_none() && !explicit).then(|| knobs::alpha(ratio)),
+            explicit.then(|| knobs::bias_reg(ratio)),
+        ];
+        knobs.into_iter().flatten().collect()
+    }
+
+    fn factors(&self) -> Vec<Knob> {
+        let knob = || knobs::factors(self.log.users.len(), self.log.items.len());
+        self.choices.factors.is_none().then(knob).into_iter().collect()
+    }
+
+    fn trend(&self) -> Vec<Knob> {
+        let dated =
+            self.span_days.into_iter().flat_map(|span| [knobs::trend_strength(span), knobs::trend_half_life(span)]);
+        dated.chain([knobs::trend_popularity()]).collect()
+    }
+
+    /// Whether some pairs are stronger than others.
+    fn has_strengths(&self) -> bool {
+        let (columns, pairs) =
+            (&self.train.columns, (0..self.train.users.len()).flat_map(|user| self.train.pairs(user)));
+        columns.values.iter().any(|&value| value != columns.values[0])
+            || !columns.kinds.is_empty()
+            || self.train.meaning.values == ValueKind::Counts && pairs.count() < self.train.len()
+    }
+
+    fn weighting(&self) -> Vec<Knob> {
+        let mut counts: Vec<(usize, &String)> = self.train.meaning.kinds.iter().map(|kind| (0, kind)).collect();
+        self.train.columns.kinds.iter().for_each(|&kind| counts[kind as usize].0 += 1);
+        counts.sort_by_key(|&(count, _)| !count);
+        // Only ratios matter, so the commonest type keeps its weight unless the user fixed another.
+        let others = counts.iter().skip(usize::from(self.choices.event_weights.is_empty()));
+        let open = others
+            .filter(|(count, kind)| *count > 0 && !kind.is_empty() && !self.choices.event_weights.contains_key(*kind));
+        let damping = self.has_strengths().then(knobs::damping);
+        (damping.into_iter().chain(self.span_days.map(knobs::half_life)))
+            .chain(open.take(MOST_TUNED_EVENT_TYPES).map(|(_, kind)| knobs::event_weight(kind)))
+            .collect()
+    }
+
+    fn for_ratings(&self, trials: &mut Trials) -> Result<Blend, Error> {
+        trials.climb(&self.loss(2.0))?;
+        if self.choices.reg.is_none() && self.choices.reg_scaling.is_none() {
+            trials.branch(knobs::with_count_scaling, &[knobs::reg(1.4)])?;
+        }
+        trials.climb(&self.loss(1.4))?;
+        trials.climb(&self.factors())?;
+        trials.climb(&self.loss(1.15))?;
+        Ok(USUAL_BLEND)
+    }
+
+    fn for_lists(&self, trials: &mut Trials) -> Result<Blend, Error> {
+        // Trend goes early: it needs no fit, and it changes which fit is best.
+        trials.climb(&self.trend())?;
+        trials.climb(&self.loss(3.0))?;
+        trials.climb(&self.weighting())?;
+        trials.climb(&self.trend())?;
+        trials.climb(&self.loss(1.7))?;
+        trials.climb(&self.factors())?;
+        trials.climb(&self.loss(1.7)[..self.loss(1.7).len().min(1)])?;
+
+        let mut voting = knobs::links();
+        voting.extend(self.has_strengths().then(knobs::history_power));
+        voting.extend(self.span_days.map(knobs::vote_half_life));
+        let mut blend = USUAL_BLEND;
+        trials.climb_apart(Mode::Neighbours, &voting, |from, _| blend = from.neighbours.unwrap_or(blend))?;
+        let blended =
+            |settings: &mut Settings| settings.neighbours = Some(Blend { weight: USUAL_BLEND.weight, ..blend });
+        let mut in_blend = vec![knobs::blend_weight(), knobs::target_power()];
+        in_blend.extend(self.trend());
+        in_blend.push(knobs::blend_weight());
+        trials.branch(blended, &in_blend)?;
+        Ok(blend)
+    }
+}

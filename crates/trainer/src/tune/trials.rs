@@ -1,0 +1,267 @@
+//! Tries settings, redoing only the parts of the model that they change, and keeps the best.
+
+use std::sync::Arc;
+
+use alsike_engine::model::Model;
+use alsike_engine::recommender::Recommender;
+use alsike_engine::settings::{Settings, Trend};
+
+use super::knobs::{Knob, Way};
+use crate::als::{Als, Finish};
+use crate::assemble::Data;
+use crate::choices::USUAL_BLEND;
+use crate::evaluate::neighbours_alone;
+use crate::metrics::{Estimate, Truth, TruthOptions};
+use crate::split::{Split, hash};
+use crate::{Error, Observer, Progress};
+
+/// The length of the lists that are scored.
+pub(super) const K: usize = 20;
+const MOST_USERS: usize = 6000;
+const MOST_RATINGS: usize = 300_000;
+/// A trial stops short of the final fit's iterations: by then the order of settings is clear.
+const TRIAL_ITERATIONS: usize = 5;
+/// A fit is looked at after this many iterations, and dropped if it has under this share of the best's NDCG then.
+const EARLY_ITERATIONS: usize = 2;
+const EARLY_SHARE: f64 = 0.9;
+const EARLY_USERS: usize = 1000;
+/// A step is taken if it gains this many standard errors.
+const LEAST_GAIN: f64 = 0.3;
+const MOST_TRIALS: usize = 250;
+/// No fit is started once the fits so far have cost as much as this many of the first.
+const MOST_WORK: f64 = 90.0;
+
+/// What is being scored.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mode {
+    Whole,
+    Popular,
+    Neighbours,
+}
+
+#[derive(Clone)]
+struct Trial {
+    data: Arc<Data>,
+    model: Model,
+    /// For each held-out user or rating; higher is better.
+    scores: Vec<f64>,
+    early_score: f64,
+}
+
+pub(super) struct Trials<'a> {
+    split: &'a Split,
+    observer: Observer<'a>,
+    pub truth: Truth,
+    mode: Mode,
+    best: Trial,
+    tried: Vec<(Mode, Settings)>,
+    work_left: f64,
+}
+
+/// Whether two settings give the same factors.
+fn fit_alike(a: &Settings, b: &Settings) -> bool {
+    let core = |it: &Settings| Settings {
+        trend: Trend::default(),
+        neighbours: None,
+        popular_half_life_days: None,
+        ..it.clone()
+    };
+    core(a) == core(b)
+}
+
+/// Proportional to the arithmetic of a fit: the passes over events, and the rotations.
+fn work(model: &Model, settings: &Settings) -> f64 {
+    let (rows, width) = ((model.users.len() + model.items.len()) as f64, settings.factors.max(64) as f64);
+    width * (5.0 * model.histories.len() as f64 + rows * width)
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(split: &'a Split, start: Settings, observer: Observer<'a>) -> Result<Self, Error> {
+        let trial_iterations = if start.objective.explicit { start.iterations } else { TRIAL_ITERATIONS };
+        let start = Settings { iterations: start.iterations.min(trial_iterations), ..start };
+        let data = Arc::new(Data::new(split.train.clone(), &start));
+        let (calibration, problem) = data.problem(&start)?;
+        let model = data.model(&start, calibration, Als::new(problem, &start).into_factors(), None);
+
+        let mut truth = Truth::new(&model, &split.test, TruthOptions { repeats: false, only_likes: true });
+        // In a random order, so that any first few are a fair sample.
+        truth.wanted.sort_by_key(|(user, _)| hash(start.seed, user.row(), 2));
+        truth.wanted.truncate(MOST_USERS);
+        truth.ratings =
+            truth.ratings.iter().copied().step_by(truth.ratings.len().div_ceil(MOST_RATINGS).max(1)).collect();
+
+        let work_left = MOST_WORK * work(&model, &start);
+        let best = Trial { data: data.clone(), model, scores: Vec::new(), early_score: 0.0 };
+        let mut trials = Self { split, observer, truth, mode: Mode::Whole, best, tried: Vec::new(), work_left };
+        observer(Progress::Trial { number: 1, setting: "the starting point", best: None });
+        trials.best = trials.fit(data, &start)?.ok_or(Error::Diverged)?;
+        trials.tried.push((Mode::Whole, start));
+        Ok(trials)
+    }
+
+    pub fn best_model(&self) -> &Model {
+        &self.best.model
+    }
+
+    pub fn count(&self) -> usize {
+        self.tried.len()
+    }
+
+    fn scores(&self, model: &Model, users: usize) -> Vec<f64> {
+        if model.settings.objective.explicit && self.mode == Mode::Whole {
+            return self.truth.errors(model).into_iter().map(|error| -error * error).collect();
+        }
+        let lists = self.truth.first_lists(users, &Recommender::new(model.clone()), K, self.mode == Mode::Popular);
+        self.truth.judge(&lists, K).iter().map(|judgement| judgement.ndcg).collect()
+    }
+
+    /// `None` if the fit was dropped.
+    fn fit(&mut self, data: Arc<Data>, settings: &Settings) -> Result<Option<Trial>, Error> {
+        self.work_left -= work(&self.best.model, settings);
+        let (calibration, problem) = data.problem(settings)?;
+        let (mut als, mut early_score) = (Als::new(problem, settings), 0.0);
+        let model = |als: &Als| data.model(settings, calibration, als.factors(), None);
+        for iteration in 1..=settings.iterations {
+            if als.iterate(if iteration == settings.iterations { Finish::Plain } else { Finish::Quick }).is_err() {
+                return Ok(None);
+            }
+            if iteration == EARLY_ITERATIONS && !settings.objective.explicit {
+                let mut early = model(&als);
+                // Without trend, so that it compares with fits from before trend changed.
+                early.trend = vec![1.0; early.items.len()].into();
+                early_score = Estimate::of(self.scores(&early, EARLY_USERS).into_iter()).mean;
+                if early_score < EARLY_SHARE * self.best.early_score && settings.trend == Trend::default()
+                    || early_score < EARLY_SHARE.powi(3) * self.best.early_score
+                {
+                    return Ok(None);
+                }
+            }
+        }
+        let model = model(&als);
+        Ok(Some(Trial { scores: self.scores(&model, usize::MAX), data, model, early_score }))
+    }
+
+    /// `None` if the settings are not worth a score: tried before, hopeless, or past the budget.
+    fn run(&mut self, name: &str, settings: Settings) -> Result<Option<Trial>, Error> {
+        let attempt = (self.mode, settings);
+        if self.tried.contains(&attempt) || self.tried.len() >= MOST_TRIALS {
+            return Ok(None);
+        }
+        let (settings, Trial { data, model, early_score, scores }) = (attempt.1.clone(), self.best.clone());
+        let needs_fit = !fit_alike(&settings, &model.settings);
+        if needs_fit && self.work_left < 0.0 {
+            return Ok(None);
+        }
+        self.tried.push(attempt);
+        let mean = Estimate::of(scores.into_iter()).mean;
+        let best = (self.mode == Mode::Whole).then(|| if mean < 0.0 { (-mean).sqrt() } else { mean });
+        (self.observer)(Progress::Trial { number: self.tried.len(), setting: name, best });
+
+        if needs_fit {
+            let is_same_log = settings.event_weights == model.settings.event_weights;
+            let data = if is_same_log { data } else { Arc::new(Data::new(self.split.train.clone(), &settings)) };
+            return match self.fit(data, &settings) {
+                Err(Error::NoLikes) => Ok(None),
+                other => other,
+            };
+        }
+        let links = settings.neighbours.map(|blend| match model.settings.neighbours.zip(model.neighbours.clone()) {
+            Some((old, links)) if old.links == blend.links => links,
+            _ => data.links(&settings, blend.links),
+        });
+        let model = data.model(&settings, model.calibration, model.factors, links);
+        Ok(Some(Trial { scores: self.scores(&model, usize::MAX), data, model, early_score }))
+    }
+
+    fn beats(challenger: &Trial, holder: &Trial, toll: f64) -> bool {
+        let gain = Estimate::paired(&challenger.scores, &holder.scores);
+        let size = Estimate::of(holder.scores.iter().copied()).mean.abs();
+        // Ratings improve by far smaller shares than lists do.
+        let toll = if holder.model.settings.objective.explicit { toll / 10.0 } else { toll };
+        gain.mean > (LEAST_GAIN * gain.error).max(toll * size)
+    }
+
+    /// Turns each knob in turn, for as long as that helps.
+    pub fn climb(&mut self, knobs: &[Knob]) -> Result<(), Error> {
+        for knob in knobs {
+            for way in [Way::Up, Way::Down] {
+                let mut has_moved = false;
+                loop {
+                    let mut settings = self.best.model.settings.clone();
+                    let trial = match (knob.turn)(&mut settings, way) {
+                        Some(()) => self.run(&knob.name, settings)?,
+                        None => None,
+                    };
+                    if std::env::var("TRACE_TUNE").is_ok()
+                        && let Some(t) = &trial
+                    {
+                        let s = &t.model.settings;
+                        eprintln!(
+                            "{:10} {:.4} early {:.4} k{} a{:.1} r{:.5} {:?} b{:.1} d{} h{:?} {:?} {:?}",
+                            knob.name,
+                            Estimate::of(t.scores.iter().copied()).mean,
+                            t.early_score,
+                            s.factors,
+                            s.objective.alpha,
+                            s.objective.reg,
+                            s.objective.reg_scaling,
+                            s.objective.bias_reg,
+                            s.damping,
+                            s.half_life_days,
+                            (s.trend.strength, s.trend.half_life_days, s.trend.popularity),
+                            s.neighbours.map(|b| (
+                                b.weight,
+                                b.history_power,
+                                b.half_life_days,
+                                b.links.count,
+                                b.links.source_power,
+                                b.links.user_power,
+                                b.links.target_power
+                            ))
+                        );
+                    }
+                    let toll = if way == Way::Up { knob.toll } else { 0.0 };
+                    let Some(better) = trial.filter(|trial| Self::beats(trial, &self.best, toll)) else { break };
+                    (self.best, has_moved) = (better, true);
+                }
+                if has_moved {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a change that may not pay until `knobs` have been turned, and undoes it if it still does not.
+    pub fn branch(&mut self, change: impl FnOnce(&mut Settings), knobs: &[Knob]) -> Result<(), Error> {
+        let mut settings = self.best.model.settings.clone();
+        change(&mut settings);
+        let Some(start) = self.run(&knobs[0].name, settings)? else { return Ok(()) };
+        let before = std::mem::replace(&mut self.best, start);
+        self.climb(knobs)?;
+        if !Self::beats(&self.best, &before, 0.0) {
+            self.best = before;
+        }
+        Ok(())
+    }
+
+    /// Tunes a baseline by its own score. `keep` copies from its best settings to the model's.
+    pub fn climb_apart(
+        &mut self,
+        mode: Mode,
+        knobs: &[Knob],
+        keep: impl FnOnce(&Settings, &mut Settings),
+    ) -> Result<(), Error> {
+        let mut whole = self.best.clone();
+        self.mode = mode;
+        if mode == Mode::Neighbours {
+            self.best.model = neighbours_alone(&whole.data, &whole.model, USUAL_BLEND);
+        }
+        self.best.scores = self.scores(&self.best.model, usize::MAX);
+        self.tried.push((mode, self.best.model.settings.clone()));
+        self.climb(knobs)?;
+        keep(&self.best.model.settings, &mut whole.model.settings);
+        (self.mode, self.best) = (Mode::Whole, whole);
+        Ok(())
+    }
+}

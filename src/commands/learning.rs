@@ -1,0 +1,77 @@
+//! From files to a model, saying what happens on the way.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use alsike_engine::catalog::Catalog;
+use alsike_engine::events::EventLog;
+use alsike_engine::ids::Ids;
+use alsike_engine::model::Model;
+use alsike_engine::quality::Measure;
+use alsike_store::catalog::CatalogOptions;
+use alsike_store::events::{ReadOptions, Reading};
+use alsike_store::models::Timings;
+use alsike_store::table::{Source, sources};
+use alsike_trainer::{Choices, Plan, Tuning};
+use anyhow::Result;
+
+use crate::flags::InputFlags;
+use crate::progress::Meter;
+use crate::summary::{self, counted};
+
+pub fn read_events(paths: &[PathBuf], options: &ReadOptions, choices: &Choices) -> Result<(EventLog, Reading)> {
+    let sources = sources(paths)?;
+    let bytes = sources.iter().map(Source::bytes).sum();
+    let (log, reading) =
+        Meter::follow("Reading", bytes, |counter| alsike_store::events::read(&sources, options, counter))?;
+    let plain = choices.params.as_ref().map_or(choices.plain, |params| params.plain);
+    eprint!("{}", summary::reading(&reading, &log, plain, choices.is_explicit()));
+    Ok((log, reading))
+}
+
+pub fn read_catalog(input: &InputFlags, reading: &Reading, items: &Ids) -> Result<Option<Arc<Catalog>>> {
+    let Some(path) = &input.catalog else { return Ok(None) };
+    let options = CatalogOptions {
+        id_column: input.catalog_id_column.as_deref(),
+        item_column: reading.columns.item.as_deref(),
+        date_order: input.date_order,
+    };
+    let (catalog, reading) = alsike_store::catalog::read(path, items, &options)?;
+    eprint!("{}", summary::catalog(&catalog, &reading, items.len()));
+    Ok(Some(Arc::new(catalog)))
+}
+
+/// Tunes what `choices` leave open, and then fits all of `log`.
+pub fn learn(log: EventLog, choices: &Choices) -> Result<(Model, Tuning, Timings)> {
+    let (start, meter) = (Instant::now(), Meter::new());
+    let Plan { settings, tuning } = alsike_trainer::plan(&log, choices, &|progress| meter.observe(progress))?;
+    let tune_seconds = start.elapsed().as_secs_f64();
+    drop(meter);
+    match &tuning {
+        Tuning::NotAsked => {}
+        Tuning::TooLittleData => {
+            eprintln!(
+                "Too little data to tune: nothing could be evaluated on held-out events, so default settings are used"
+            );
+        }
+        Tuning::Done(outcome) => {
+            let sample = (outcome.sampled < 1.0).then(|| format!(" on {:.0}% of the users", 100.0 * outcome.sampled));
+            eprintln!(
+                "Tuned in {} and {tune_seconds:.1} s{}",
+                counted(outcome.trials, "trial"),
+                sample.unwrap_or_default()
+            );
+            eprintln!("  held out  {}; {} scored", outcome.quality.split, counted(outcome.quality.users, "user"));
+            eprint!("{}", summary::table(&outcome.quality, &[Measure::Rmse, Measure::Ndcg, Measure::Recall]));
+        }
+    }
+    eprint!("{}", summary::settings(&settings));
+
+    let (start, meter) = (Instant::now(), Meter::new());
+    let model = alsike_trainer::fit(log, &settings, &|progress| meter.observe(progress))?;
+    let fit_seconds = start.elapsed().as_secs_f64();
+    drop(meter);
+    eprintln!("Fitted in {fit_seconds:.1} s");
+    Ok((model, tuning, Timings { read_seconds: 0.0, tune_seconds, fit_seconds }))
+}

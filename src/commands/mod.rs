@@ -1,0 +1,15 @@
+//! One file for each command, and the steps that `train` and `evaluate` share.
+
+pub mod demo;
+pub mod evaluate;
+mod learning;
+pub mod recommend;
+pub mod serve;
+pub mod train;
+
+use std::io::Write;
+
+/// Unlike `print!`, this does not panic when the reader has gone.
+pub fn print(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
+    Ok(std::io::stdout().write_all(text.as_ref())?)
+}

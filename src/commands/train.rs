@@ -1,0 +1,76 @@
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use alsike_engine::ids::{IdType, Ids, json_integer};
+use alsike_store::models::{Manifest, Record, Timings};
+use anyhow::{Result, bail};
+
+use super::learning::{learn, read_catalog, read_events};
+use crate::flags::{InputFlags, ModelFlags, SettingFlags, one_of};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    models: ModelFlags,
+    /// How JSON shows item ids [default: as the version in service does, or else as numbers if all are]
+    #[arg(long, value_name = "TYPE", value_parser = one_of(&[("number", IdType::Number), ("string", IdType::String)]))]
+    id_type: Option<IdType>,
+    #[command(flatten)]
+    input: InputFlags,
+    #[command(flatten)]
+    settings: SettingFlags,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    super::print(format!("{}\n", train(args)?.version))
+}
+
+pub fn train(args: Args) -> Result<Manifest> {
+    let models = args.models.directory();
+    let choices = args.settings.choices(&models)?;
+    let options = args.input.read_options(&choices)?;
+    args.settings.threads.apply()?;
+    // Training again is the cure for a damaged version, so one must not stop it.
+    let in_service = models.current().ok().flatten().and_then(|version| models.manifest(&version).ok());
+
+    let start = Instant::now();
+    let (log, data) = read_events(&args.input.events, &options, &choices)?;
+    let catalog = read_catalog(&args.input, &data, &log.items)?;
+    let read_seconds = start.elapsed().as_secs_f64();
+    let all_items = catalog.as_ref().map_or(&log.items, |catalog| &catalog.ids);
+    let item_id_type = id_type(args.id_type, in_service.as_ref(), all_items)?;
+    models.check_writable()?;
+
+    let (mut model, tuning, timings) = learn(log, &choices)?;
+    model.catalog = catalog;
+    let record = Record {
+        item_id_type,
+        data,
+        catalog_folder: args.input.catalog.as_deref().and_then(folder_of),
+        quality: tuning.quality().cloned(),
+        timings: Timings { read_seconds, ..timings },
+    };
+    let manifest = models.save(&model, record)?;
+    models.put_in_service(&manifest.version)?;
+    eprintln!("Version {} is now in service in {}", manifest.version, args.models.models.display());
+    Ok(manifest)
+}
+
+/// Clients parse ids by their JSON type, so it changes only when asked to.
+fn id_type(asked: Option<IdType>, in_service: Option<&Manifest>, items: &Ids) -> Result<IdType> {
+    let chosen =
+        asked.or(in_service.map(|manifest| manifest.record.item_id_type)).unwrap_or_else(|| items.natural_type());
+    match items.iter().find(|id| chosen == IdType::Number && json_integer(id).is_none()) {
+        Some(id) if asked.is_some() => bail!("--id-type number does not fit the item id {id:?}"),
+        Some(id) => bail!(
+            "the version in service shows item ids as JSON numbers, and the new item id {id:?} is not one; \
+             pass --id-type string once your clients take strings, or train into another --models folder"
+        ),
+        None => Ok(chosen),
+    }
+}
+
+fn folder_of(catalog: &Path) -> Option<PathBuf> {
+    let path = catalog.canonicalize().ok().filter(|path| path.is_file() && path.to_str().is_some())?;
+    Some(path.parent()?.into())
+}

@@ -1,0 +1,92 @@
+//! A made-up shop, whose customers have hobbies and favourite colours.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+pub const FIRST_USER: usize = 1001;
+const FIRST_ITEM: usize = 2001;
+const USERS: usize = 2000;
+/// 2026-01-01
+const START: u64 = 1_767_225_600;
+const SECONDS: u64 = 180 * 86_400;
+
+const COLOURS: [&str; 6] = ["Red", "Blue", "Green", "Yellow", "Black", "White"];
+const BRANDS: [&str; 5] = ["Fernleaf", "Northmoor", "Oakhollow", "Pebblebrook", "Wrenfield"];
+const SHELVES: [(&str, [(&str, u32); 6]); 8] = [
+    ("Kitchen", [("teapot", 24), ("mug", 8), ("frying pan", 35), ("apron", 16), ("mixing bowl", 14), ("knife", 29)]),
+    (
+        "Garden",
+        [("watering can", 18), ("flower pot", 7), ("spade", 27), ("gloves", 9), ("bird house", 22), ("hose", 31)],
+    ),
+    (
+        "Camping",
+        [("tent", 140), ("lantern", 26), ("backpack", 68), ("flask", 19), ("compass", 12), ("sleeping bag", 75)],
+    ),
+    (
+        "Toys",
+        [("kite", 15), ("robot", 32), ("toy train", 28), ("teddy bear", 18), ("ball", 6), ("building blocks", 25)],
+    ),
+    (
+        "Games",
+        [("chess set", 38), ("dice", 5), ("playing cards", 4), ("jigsaw", 14), ("dominoes", 11), ("dartboard", 42)],
+    ),
+    ("Office", [("notebook", 6), ("pen", 4), ("desk lamp", 39), ("scissors", 8), ("folder", 3), ("clock", 21)]),
+    (
+        "Cycling",
+        [("helmet", 55), ("bike bell", 9), ("water bottle", 10), ("bike lock", 33), ("pump", 20), ("saddle", 46)],
+    ),
+    ("Clothes", [("wool hat", 17), ("scarf", 23), ("socks", 7), ("T-shirt", 15), ("raincoat", 82), ("boots", 95)]),
+];
+
+fn item_id(shelf: usize, product: usize, colour: usize) -> usize {
+    FIRST_ITEM + (shelf * SHELVES[0].1.len() + product) * COLOURS.len() + colour
+}
+
+pub fn write(events: &Path, catalog: &Path) -> anyhow::Result<()> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+    std::fs::write(catalog, catalog_text(&mut random)?)?;
+    Ok(std::fs::write(events, events_text(&mut random)?)?)
+}
+
+fn catalog_text(random: &mut Xoshiro256PlusPlus) -> anyhow::Result<String> {
+    let mut text = "item_id,title,category,colour,brand,price,on_sale\n".to_owned();
+    for (shelf, (category, products)) in SHELVES.iter().enumerate() {
+        for (product, (name, price)) in products.iter().enumerate() {
+            for (at, colour) in COLOURS.iter().enumerate() {
+                let (id, brand) = (item_id(shelf, product, at), BRANDS[random.random_range(0..BRANDS.len())]);
+                let (price, on_sale) = (price * random.random_range(80..130) / 100, random.random_bool(0.2));
+                writeln!(text, "{id},{colour} {name},{category},{colour},{brand},{price}.99,{on_sale}")?;
+            }
+        }
+    }
+    Ok(text)
+}
+
+fn events_text(random: &mut Xoshiro256PlusPlus) -> anyhow::Result<String> {
+    // The lower of two draws, so that some things sell better than others.
+    let skewed =
+        |random: &mut Xoshiro256PlusPlus, count| random.random_range(0..count).min(random.random_range(0..count));
+    let mut text = "user_id,item_id,event,timestamp\n".to_owned();
+    for user in FIRST_USER..FIRST_USER + USERS {
+        let hobbies = [random.random_range(0..SHELVES.len()), random.random_range(0..SHELVES.len())];
+        let favourite = random.random_range(0..COLOURS.len());
+        for _ in 0..6 + skewed(random, 24) {
+            let shelf = if random.random_bool(0.88) {
+                hobbies[skewed(random, 2)]
+            } else {
+                random.random_range(0..SHELVES.len())
+            };
+            let colour = if random.random_bool(0.55) { favourite } else { skewed(random, COLOURS.len()) };
+            let (item, time) =
+                (item_id(shelf, skewed(random, SHELVES[0].1.len()), colour), START + random.random_range(0..SECONDS));
+            writeln!(text, "{user},{item},view,{time}")?;
+            if random.random_bool(if hobbies.contains(&shelf) { 0.35 } else { 0.05 }) {
+                writeln!(text, "{user},{item},purchase,{}", time + 300)?;
+            }
+        }
+    }
+    Ok(text)
+}

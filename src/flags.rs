@@ -1,0 +1,221 @@
+//! Flags that several commands share, checked before any work is done.
+
+use std::path::PathBuf;
+
+use alsike_engine::filter::Filter;
+use alsike_engine::settings::RegScaling;
+use alsike_engine::time::DateOrder;
+use alsike_engine::weighting::{RatingScale, ValueKind};
+use alsike_store::events::{ColumnNames, ReadOptions};
+use alsike_store::models::{ModelDirectory, read_settings};
+use alsike_trainer::Choices;
+use anyhow::{Context, Result, bail};
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use clap::{Arg, ArgAction, Args, Command, Parser};
+
+/// Parses the command line, taking each flag that it lacks from its `ALSIKE_` variable.
+pub fn parse_with_variables<T: Parser>() -> T {
+    fn with_variables(command: Command) -> Command {
+        let with_variable = |flag: Arg| {
+            let Some(name) = flag.get_long().map(|long| format!("ALSIKE_{}", long.replace('-', "_").to_uppercase()))
+            else {
+                return flag;
+            };
+            let flag = flag.env(name).hide_env(true);
+            if matches!(flag.get_action(), ArgAction::SetTrue) {
+                flag.value_parser(BoolishValueParser::new())
+            } else {
+                flag
+            }
+        };
+        command.mut_args(with_variable).mut_subcommands(with_variables)
+    }
+    T::from_arg_matches(&with_variables(T::command()).get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+/// A flag whose value is one of a few words.
+pub fn one_of<T: Copy + Send + Sync + 'static>(
+    choices: &'static [(&'static str, T)],
+) -> impl TypedValueParser<Value = T> {
+    let value_of =
+        |word: String| choices.iter().find(|choice| choice.0 == word).map(|choice| choice.1).context("not a choice");
+    PossibleValuesParser::new(choices.iter().map(|choice| choice.0)).try_map(value_of)
+}
+
+/// A flag whose value is `NAME=NUMBER`.
+pub fn named_number<T: std::str::FromStr>(text: &str) -> Result<(String, T)> {
+    let (name, number) = text.rsplit_once('=').context("expected a name, `=` and a number")?;
+    Ok((name.trim().into(), number.trim().parse().ok().context("expected a number after `=`")?))
+}
+
+fn rating_scale(text: &str) -> Result<RatingScale> {
+    let ends = text.split_once("..").and_then(|(lowest, highest)| lowest.parse().ok().zip(highest.parse().ok()));
+    match ends {
+        Some((lowest, highest)) if lowest < highest && f32::is_finite(highest - lowest) => {
+            Ok(RatingScale { lowest, highest })
+        }
+        _ => bail!("expected the lowest and the highest rating, such as 1..5"),
+    }
+}
+
+#[derive(Args)]
+pub struct ModelFlags {
+    /// The model directory
+    #[arg(long, value_name = "DIR", default_value = "models")]
+    pub models: PathBuf,
+}
+
+impl ModelFlags {
+    pub fn directory(&self) -> ModelDirectory {
+        ModelDirectory::new(&self.models)
+    }
+}
+
+#[derive(Args)]
+pub struct ThreadFlags {
+    /// How many threads to work with [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl ThreadFlags {
+    pub fn apply(&self) -> Result<()> {
+        let Some(threads) = self.threads else { return Ok(()) };
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+pub struct InputFlags {
+    /// Event files or folders: CSV and its kin, JSON Lines or Parquet, gzipped or not; - is standard input
+    #[arg(value_name = "EVENTS", required = true)]
+    pub events: Vec<PathBuf>,
+    /// A table of item fields, for filters and for showing items
+    #[arg(long, value_name = "FILE")]
+    pub catalog: Option<PathBuf>,
+    /// The catalogue's column of item ids, if it has no usual name
+    #[arg(long, value_name = "NAME", requires = "catalog")]
+    pub catalog_id_column: Option<String>,
+    /// The column of user ids, by name or by number from 1, if it has no usual name
+    #[arg(long, value_name = "NAME")]
+    user_column: Option<String>,
+    /// The column of item ids
+    #[arg(long, value_name = "NAME")]
+    item_column: Option<String>,
+    /// The column of counts or ratings; `none` makes every row count 1
+    #[arg(long, value_name = "NAME")]
+    value_column: Option<String>,
+    /// The column of times, or `none`
+    #[arg(long, value_name = "NAME")]
+    time_column: Option<String>,
+    /// The column of event types, such as view and purchase, or `none`
+    #[arg(long, value_name = "NAME")]
+    event_column: Option<String>,
+    /// Whether values add up or the latest stands [default: by the column's name]
+    #[arg(long, value_name = "KIND", value_parser = one_of(&[("counts", ValueKind::Counts), ("ratings", ValueKind::Ratings)]))]
+    values: Option<ValueKind>,
+    /// Says that the values are ratings on this scale [default: the smallest usual one that fits]
+    #[arg(long, value_name = "1..5", allow_hyphen_values = true, value_parser = rating_scale)]
+    rating_scale: Option<RatingScale>,
+    /// How to read a date such as 04/03/2026, if no other date shows it
+    #[arg(long, value_name = "ORDER", value_parser = one_of(&[("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst)]))]
+    pub date_order: Option<DateOrder>,
+    /// Keeps only the rows that meet a SQL condition, such as "Quantity > 0 AND Country = 'France'"
+    #[arg(long = "where", value_name = "EXPR")]
+    condition: Option<String>,
+}
+
+impl InputFlags {
+    pub fn read_options(&self, choices: &Choices) -> Result<ReadOptions> {
+        let needs_ratings = choices.is_explicit() || self.rating_scale.is_some();
+        if needs_ratings && self.values == Some(ValueKind::Counts) {
+            bail!("--values counts cannot go with --explicit or --rating-scale, which are for ratings");
+        }
+        Ok(ReadOptions {
+            columns: ColumnNames {
+                user: self.user_column.clone(),
+                item: self.item_column.clone(),
+                value: self.value_column.clone(),
+                time: self.time_column.clone(),
+                event: self.event_column.clone(),
+            },
+            values: self.values.or(needs_ratings.then_some(ValueKind::Ratings)),
+            rating_scale: self.rating_scale,
+            date_order: self.date_order,
+            condition: self.condition.as_deref().map(Filter::parse).transpose().context("--where")?,
+        })
+    }
+}
+
+const SCALINGS: &[(&str, RegScaling)] =
+    &[("none", RegScaling::None), ("count", RegScaling::Count), ("frequency", RegScaling::Frequency)];
+
+#[derive(Args)]
+#[command(next_help_heading = "Model (what is given is held fixed, and the rest is tuned)")]
+pub struct SettingFlags {
+    /// ALS alone on the values as they are: no tuning, decay, damping, trend or neighbours
+    #[arg(long, conflicts_with = "params")]
+    plain: bool,
+    /// Predict ratings, with biases
+    #[arg(long)]
+    explicit: bool,
+    /// Keep every factor at or above zero
+    #[arg(long)]
+    nonnegative: bool,
+    /// Reuse the settings of a manifest, or of the version in service, and skip tuning
+    #[arg(long, value_name = "FILE|current")]
+    params: Option<PathBuf>,
+    /// The length of each user's and item's vector, up to 1024
+    #[arg(long, value_name = "N")]
+    factors: Option<usize>,
+    /// How often items and then users are solved
+    #[arg(long, value_name = "N")]
+    iterations: Option<usize>,
+    /// The confidence that one unit of value adds
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    alpha: Option<f32>,
+    /// The penalty on the size of factors
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    reg: Option<f32>,
+    /// How the penalty grows with a user's or item's events; Spark uses count
+    #[arg(long, value_name = "HOW", value_parser = one_of(SCALINGS))]
+    reg_scaling: Option<RegScaling>,
+    /// What an event type counts for; may be repeated
+    #[arg(long, value_name = "TYPE=WEIGHT", value_delimiter = ',', value_parser = named_number::<f32>)]
+    event_weight: Vec<(String, f32)>,
+    /// The same events and seed give the same model [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    pub threads: ThreadFlags,
+}
+
+impl SettingFlags {
+    pub fn choices(&self, models: &ModelDirectory) -> Result<Choices> {
+        let params = match &self.params {
+            Some(path) if path.as_os_str() == "current" => Some(models.manifest(&models.require_current()?)?.settings),
+            path => path.as_deref().map(read_settings).transpose()?,
+        };
+        if self.explicit && params.as_ref().is_some_and(|params| !params.objective.explicit) {
+            bail!("--explicit cannot reuse the settings of an implicit model; leave out --params");
+        }
+        let Self { plain, explicit, nonnegative, factors, iterations, alpha, reg, reg_scaling, seed, .. } = *self;
+        let event_weights = self.event_weight.iter().map(|(name, weight)| (name.to_lowercase(), *weight)).collect();
+        let choices = Choices {
+            plain,
+            explicit,
+            nonnegative,
+            factors,
+            iterations,
+            alpha,
+            reg,
+            reg_scaling,
+            seed,
+            event_weights,
+            params,
+        };
+        choices.check()?;
+        Ok(choices)
+    }
+}

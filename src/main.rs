@@ -1,0 +1,76 @@
+//! The command line.
+
+mod commands;
+mod demo_shop;
+mod flags;
+mod html_report;
+mod progress;
+mod summary;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(
+    version,
+    about,
+    max_term_width = 120,
+    after_help = "\
+To get going:
+  alsike demo                 try it on a generated shop
+  alsike train events.csv     learn from who bought, watched or rated what
+  alsike serve                answer on http://127.0.0.1:8000
+
+Every flag can also be set by a variable: --models by ALSIKE_MODELS, and so on."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Generate a small shop in a temporary folder, train on it and serve it
+    Demo(commands::demo::Args),
+    /// Train a new version of the model and put it in service
+    Train(commands::train::Args),
+    /// Measure the quality of lists on held-out events, beside baselines
+    Evaluate(commands::evaluate::Args),
+    /// Serve lists over HTTP, with a web page at / and Swagger UI at /docs
+    Serve(commands::serve::Args),
+    /// Write lists for one user, many or all
+    Recommend(commands::recommend::Args),
+    /// Print the OpenAPI document
+    Openapi,
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Demo(args) => commands::demo::run(args),
+        Command::Train(args) => commands::train::run(args),
+        Command::Evaluate(args) => commands::evaluate::run(args),
+        Command::Serve(args) => commands::serve::run(args),
+        Command::Recommend(args) => commands::recommend::run(args),
+        Command::Openapi => commands::print(alsike_server::openapi_json()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "alsike", &mut script);
+            commands::print(script)
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    match run(flags::parse_with_variables::<Cli>().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader has all that it wants, as `head` does.
+        Err(error) if error.to_string().contains("Broken pipe") => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

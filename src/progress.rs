@@ -1,0 +1,77 @@
+//! Progress on standard error: a bar on a terminal, and a line now and then in a log.
+
+use std::io::IsTerminal;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+use alsike_trainer::Progress;
+use indicatif::{ProgressBar, ProgressStyle};
+
+const LOG_EVERY: Duration = Duration::from_secs(5);
+
+pub struct Meter {
+    bar: ProgressBar,
+    last_logged: Mutex<Instant>,
+}
+
+impl Meter {
+    pub fn new() -> Self {
+        let bar = ProgressBar::no_length();
+        bar.enable_steady_tick(Duration::from_millis(100));
+        Self { bar, last_logged: Mutex::new(Instant::now()) }
+    }
+
+    /// `total` is unknown for a pipe or a search.
+    pub fn show(&self, message: String, done: u64, total: Option<u64>) {
+        if std::io::stderr().is_terminal() {
+            let template =
+                if total.is_some() { "{msg} [{bar:30}] {percent}% {elapsed}" } else { "{spinner} {msg} {elapsed}" };
+            self.bar.set_style(ProgressStyle::with_template(template).expect("a valid template").progress_chars("=> "));
+            self.bar.update(|state| state.set_len(total.unwrap_or(0)));
+            self.bar.set_position(done);
+            self.bar.set_message(message);
+        } else if let Ok(mut last) = self.last_logged.lock()
+            && last.elapsed() >= LOG_EVERY
+        {
+            *last = Instant::now();
+            let share = total.map(|total| format!(" ({}%)", (100 * done / total.max(1)).min(100)));
+            eprintln!("{message}{}", share.unwrap_or_default());
+        }
+    }
+
+    /// Shows a counter for as long as `work` runs.
+    pub fn follow<T>(message: &str, total: Option<u64>, work: impl FnOnce(&Arc<AtomicU64>) -> T) -> T {
+        let (meter, counter) = (Self::new(), Arc::<AtomicU64>::default());
+        let (running, ended) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            let counter = &counter;
+            scope.spawn(move || {
+                while ended.recv_timeout(Duration::from_millis(100)) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    meter.show(message.into(), counter.load(Ordering::Relaxed), total);
+                }
+            });
+            let _running = running;
+            work(counter)
+        })
+    }
+
+    pub fn observe(&self, progress: Progress) {
+        match progress {
+            Progress::Trial { number, setting, best } => {
+                let best = best.map(|best| format!(", best so far {best:.4}")).unwrap_or_default();
+                self.show(format!("Tuning: trial {number}, {setting}{best}"), 0, None);
+            }
+            Progress::Iteration { done, total } => {
+                self.show(format!("Fitting: iteration {} of {total}", done + 1), done as u64, Some(total as u64));
+            }
+            Progress::Neighbours => self.show("Finding neighbours".into(), 0, None),
+        }
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,132 @@
+//! What training and evaluation say to a person.
+
+use alsike_engine::catalog::Catalog;
+use alsike_engine::events::EventLog;
+use alsike_engine::quality::{Measure, Quality};
+use alsike_engine::settings::Settings;
+use alsike_engine::weighting::ValueKind;
+use alsike_store::catalog::CatalogReading;
+use alsike_store::events::Reading;
+use indicatif::HumanCount;
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
+}
+
+/// Names from a file cannot steer the terminal.
+fn inert(text: &str) -> String {
+    text.chars().map(|letter| if letter.is_control() { '\u{fffd}' } else { letter }).collect()
+}
+
+fn line(label: &str, parts: impl IntoIterator<Item = String>) -> String {
+    format!("  {label:<10}{}\n", inert(&parts.into_iter().collect::<Vec<_>>().join(", ")))
+}
+
+pub fn reading(reading: &Reading, log: &EventLog, plain: bool, explicit: bool) -> String {
+    let mut text = format!("Read {} from {}\n", counted(reading.rows, "row"), counted(reading.files, "file"));
+    let roles = reading.columns.by_role().into_iter().filter_map(|(role, name)| Some(format!("{role} = {}", name?)));
+    text += &line("columns", roles);
+    if !reading.unused_columns.is_empty() {
+        text += &line("not used", reading.unused_columns.iter().take(20).cloned());
+    }
+    let scale = log.meaning.rating_scale.map(|scale| format!(" on the scale {scale}")).unwrap_or_default();
+    let feedback = match log.meaning.values {
+        _ if explicit => format!("explicit ratings{scale}: the latest stands"),
+        ValueKind::Ratings if plain => format!("implicit, from ratings{scale} as they are: the latest stands"),
+        ValueKind::Ratings => {
+            format!("implicit, from ratings{scale}: the latest stands, and one under the middle is a dislike")
+        }
+        ValueKind::Counts if reading.columns.value.is_none() => {
+            "implicit: each row counts 1, and repeats add up".into()
+        }
+        ValueKind::Counts => "implicit, from counts: repeats add up, and a negative total is a dislike".into(),
+    };
+    text += &line("feedback", [feedback]);
+    let pairs: usize = (0..log.users.len()).map(|user| log.pairs(user).count()).sum();
+    let number = |count: usize, what: &str| format!("{} {what}", HumanCount(count as u64));
+    let rare = [(reading.filtered, "left out by --where"), (reading.undated, "with no time")];
+    let rows = [
+        (reading.events, "kept"),
+        (reading.skipped, "skipped for a blank id or value"),
+        (log.len() - pairs, "merged as repeats"),
+    ];
+    text += &line(
+        "rows",
+        rows.into_iter().chain(rare.into_iter().filter(|part| part.0 > 0)).map(|(count, what)| number(count, what)),
+    );
+    text +=
+        &line("found", [counted(log.users.len(), "user"), counted(log.items.len(), "item"), counted(pairs, "pair")]);
+    let times = reading.first_time.as_ref().zip(reading.last_time.as_ref());
+    text + &line("times", [times.map_or("none".into(), |(first, last)| format!("{first} to {last}"))])
+}
+
+pub fn catalog(catalog: &Catalog, reading: &CatalogReading, items: usize) -> String {
+    let mut rows =
+        vec![format!("{} of the {} with events", HumanCount(reading.matched as u64), counted(items, "item"))];
+    let rare = [(reading.skipped, "skipped for a blank id"), (reading.replaced, "replaced by a later one with its id")];
+    rows.extend(
+        rare.into_iter().filter(|part| part.0 > 0).map(|(count, what)| format!("{} {what}", counted(count, "row"))),
+    );
+    format!("Read a catalogue of {}\n", counted(reading.rows, "row"))
+        + &line("covers", rows)
+        + &line("fields", catalog.fields.iter().map(|field| format!("{} ({})", field.name, field.column.kind())))
+}
+
+/// To three figures.
+fn short(number: f32) -> String {
+    format!("{number:.2e}").parse::<f32>().unwrap_or(number).to_string()
+}
+
+pub fn settings(settings: &Settings) -> String {
+    let Settings { objective, trend, .. } = settings;
+    let mut als = vec![counted(settings.factors, "factor"), counted(settings.iterations, "iteration")];
+    als.extend((!objective.explicit).then(|| format!("alpha {}", short(objective.alpha))));
+    als.push(format!("reg {} (scaling: {:?})", short(objective.reg), objective.reg_scaling).to_lowercase());
+    als.extend(objective.explicit.then(|| format!("bias reg {}", short(objective.bias_reg))));
+    als.extend(objective.nonnegative.then(|| "non-negative".into()));
+    let mut text = "Settings\n".to_owned() + &line("ALS", als);
+    if !settings.event_weights.is_empty() {
+        text +=
+            &line("events", settings.event_weights.iter().map(|(name, weight)| format!("{name} = {}", short(*weight))));
+    }
+    if settings.plain || objective.explicit {
+        return text;
+    }
+    let half_life = |days: Option<f32>| days.map(|days| format!("half-life {} days", short(days)));
+    text += &line(
+        "weights",
+        [format!("damping {}", settings.damping), half_life(settings.half_life_days).unwrap_or("no decay".into())],
+    );
+    let trend_parts = [format!("strength {}", trend.strength), format!("popularity {}", trend.popularity)];
+    text += &line("trend", trend_parts.into_iter().chain(half_life(trend.half_life_days)));
+    let blend = settings
+        .neighbours
+        .map(|blend| format!("{:.0}% from {} neighbours an item", 100.0 * blend.weight, blend.links.count));
+    text + &line("blend", [blend.unwrap_or("no neighbours".into())])
+}
+
+/// The model and its baselines, with half the width of each 95% interval.
+pub fn table(quality: &Quality, measures: &[Measure]) -> String {
+    let measures: Vec<Measure> =
+        measures.iter().copied().filter(|measure| quality.model.values.contains_key(measure)).collect();
+    let row = |label: &str, cells: Vec<String>| {
+        let cells: String = cells.iter().map(|cell| format!("{cell:<16}")).collect();
+        format!("{}\n", format!("  {label:<18}{cells}").trim_end())
+    };
+    let heading = |measure: &Measure| match measure {
+        Measure::Rmse | Measure::Mae => measure.label().into(),
+        _ => format!("{}@{}", measure.label(), quality.k),
+    };
+    let mut text = row("", measures.iter().map(heading).collect());
+    for (label, metrics) in
+        quality.rows().filter(|(_, metrics)| measures.iter().any(|it| metrics.values.contains_key(it)))
+    {
+        let cell = |measure| match (metrics.values.get(measure), metrics.intervals.get(measure)) {
+            (Some(value), Some([low, high])) => format!("{value:.4} ±{:.4}", (high - low) / 2.0),
+            (Some(value), None) => format!("{value:.4}"),
+            (None, _) => "-".into(),
+        };
+        text += &row(label, measures.iter().map(cell).collect());
+    }
+    text
+}
