@@ -148,6 +148,7 @@ impl Walks {
                 row.truncate(links.count);
             }
             row.sort_unstable_by_key(|link| link.item);
+            row.iter_mut().for_each(|link| link.score = link.score.powf(links.sharpness));
             row.clone()
         };
         // In batches, so that the rows are never all held twice.

@@ -62,13 +62,16 @@ pub struct Trend {
     pub popularity: f32,
 }
 
-/// Links from item to item: the `count` strongest of each row of `Dᵢ^-source · Xᵀ · Dᵤ^-user · X · Dᵢ^-target`.
+/// Links from item to item: the `count` strongest of each row of `Dᵢ^-source · Xᵀ · Dᵤ^-user · X · Dᵢ^-target`,
+/// each raised to `sharpness`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Links {
     pub count: usize,
     pub source_power: f32,
     pub user_power: f32,
     pub target_power: f32,
+    /// Above 1, one strong link counts for more than several weak ones.
+    pub sharpness: f32,
 }
 
 /// How item neighbours join the score.
@@ -93,6 +96,8 @@ pub struct Settings {
     pub seed: u64,
     #[serde(flatten)]
     pub objective: Objective,
+    /// For an explicit model: pulls each item towards what its raters suggest, and not towards zero.
+    pub item_prior: bool,
     /// Totals are raised to this power: 1 keeps them, and 0 makes every pair count alike.
     pub damping: f32,
     /// A pair's strength halves with this much time since its last event.
@@ -138,7 +143,7 @@ impl Settings {
         if let Some(Blend { weight, history_power, links, .. }) = self.neighbours {
             within("neighbours.weight", weight, 0.0, 1.0)?;
             within("neighbours.count", links.count as f32, 1.0, MAX_NEIGHBOURS as f32)?;
-            for power in [history_power, links.source_power, links.user_power, links.target_power] {
+            for power in [history_power, links.source_power, links.user_power, links.target_power, links.sharpness] {
                 within("a power of neighbours", power, 0.0, 2.0)?;
             }
         }

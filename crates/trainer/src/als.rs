@@ -10,21 +10,22 @@ use alsike_engine::sparse::Sparse;
 use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 
-use crate::Error;
 use crate::basis::{Basis, column_penalties, gram, transform};
 use crate::split::hash;
+use crate::{Error, prior};
 
 /// Rows that one task rotates and then solves.
 const TASK_ROWS: usize = 256;
 /// The first events of a row are fetched this many rows ahead.
 const ROWS_AHEAD: usize = 2;
 const EVENTS_AHEAD: usize = 16;
+/// Conjugate-gradient steps for each row. More gain less than another iteration does.
+const STEPS: usize = 2;
+/// After the first iteration each step points where the next will, so going farther saves iterations.
+const RELAXATION: f32 = 1.4;
+const LAST_RELAXATION: f32 = 1.25;
 /// Stored users agree with users solved at request time to about this share.
 const FINAL_TOLERANCE: f32 = 2e-3;
-
-fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
 
 /// The values that the solver sees.
 pub struct Problem {
@@ -66,13 +67,14 @@ pub struct Als {
     /// Each side's factors at half the size, for the other side's step to read.
     packed_users: Matrix<PackedBlock>,
     packed_items: Matrix<PackedBlock>,
+    item_prior: bool,
     iterations: usize,
 }
 
 impl Als {
     pub fn new(Problem { by_user, items, mean_rating }: Problem, settings: &Settings) -> Self {
         let (users, width, objective) = (by_user.pattern.rows(), settings.factors, settings.objective);
-        let scale = knob("INIT", 0.1) / (width as f32).sqrt();
+        let scale = 1.0 / (width as f32).sqrt();
         let random = |row: usize, column: usize| {
             let uniform = (hash(settings.seed, row, column) >> 40) as f32 / (1 << 24) as f32;
             scale * if objective.nonnegative { 2.0 * uniform } else { 2.0 * uniform - 1.0 }
@@ -92,6 +94,7 @@ impl Als {
             factors: Arc::new(factors),
             packed_users: Matrix::zeros(users, width),
             packed_items: Matrix::zeros(items, width),
+            item_prior: settings.item_prior && objective.explicit,
             iterations: 0,
         }
     }
@@ -108,33 +111,22 @@ impl Als {
     pub fn iterate(&mut self, finish: Finish) -> Result<(), Error> {
         let Factors { users, items, item_gram } =
             Arc::get_mut(&mut self.factors).expect("earlier factors were dropped");
-        // Once the factors have found their way, each step points where the next will, so going farther saves steps.
-        let is_settled = self.iterations >= knob("FROM", 2.0) as usize && !self.objective.nonnegative;
-        let steps = |relaxation| Effort::Steps { steps: knob("STEPS", 2.0) as usize, relaxation };
-        let stretched = steps(if is_settled { knob("RELAX", 1.4) } else { 1.0 });
-        let step = |effort| HalfStep {
-            objective: self.objective,
-            mean_rating: self.mean_rating,
-            effort,
-            balance: self.iterations > 0 && knob("BAL", 1.0) > 0.0,
+        let (objective, mean_rating, is_first) = (self.objective, self.mean_rating, self.iterations == 0);
+        let steps = |relaxation| match is_first || objective.nonnegative {
+            true => Effort::Steps { steps: STEPS, relaxation: 1.0 },
+            false => Effort::Steps { steps: STEPS, relaxation },
         };
+        let step = |effort, prior| HalfStep { objective, mean_rating, effort, prior, balance: !is_first };
 
-        let t = std::time::Instant::now();
-        step(if finish == Finish::Quick { stretched } else { steps(knob("LASTR", 1.0)) }).run(
-            (items, &self.items),
-            (users, &self.users),
-            Some(&mut self.packed_users),
-        )?;
-        let t1 = t.elapsed();
+        let prior = (self.item_prior && !is_first).then(|| prior::of_items(items, users, &self.items.events.pattern));
+        let effort = steps(if finish == Finish::Quick { RELAXATION } else { LAST_RELAXATION });
+        step(effort, prior).run((items, &self.items), (users, &self.users), Some(&mut self.packed_users))?;
         let (effort, packed) = match finish {
-            Finish::Quick => (stretched, Some(&mut self.packed_items)),
+            Finish::Quick => (steps(RELAXATION), Some(&mut self.packed_items)),
             Finish::Plain => (steps(1.0), Some(&mut self.packed_items)),
             Finish::Exact => (Effort::Tolerance(FINAL_TOLERANCE), None),
         };
-        *item_gram = step(effort).run((users, &self.users), (items, &self.items), packed)?;
-        if knob("TRACE", 0.0) > 0.0 {
-            eprintln!("items {t1:?} both {:?}", t.elapsed());
-        }
+        *item_gram = step(effort, None).run((users, &self.users), (items, &self.items), packed)?;
         self.iterations += 1;
         let is_finite = |side: &Side| side.factors.is_finite() && all_finite(&side.biases);
         if finish == Finish::Quick || is_finite(users) && is_finite(items) { Ok(()) } else { Err(Error::Diverged) }
@@ -145,13 +137,15 @@ struct HalfStep {
     objective: Objective,
     mean_rating: f32,
     effort: Effort,
+    /// What the solved side is pulled towards, if not zero.
+    prior: Option<Side>,
     balance: bool,
 }
 
 impl HalfStep {
     /// Solves one side given the other, which is read from `packed` if that is given. Returns its Gram matrix.
     fn run(
-        &self,
+        mut self,
         (solved, rows): (&mut Side, &Rows),
         (fixed, fixed_rows): (&mut Side, &Rows),
         mut packed: Option<&mut Matrix<PackedBlock>>,
@@ -176,6 +170,11 @@ impl HalfStep {
                 copy.iter_mut().zip(&*blocks).for_each(|(packed, block)| *packed = block.into());
             },
         );
+
+        if let Some((basis, prior)) = basis.as_ref().zip(self.prior.as_mut()) {
+            let tasks = prior.factors.blocks_mut().par_chunks_mut(task);
+            tasks.for_each_init(Vec::new, |scratch, blocks| transform(blocks, &basis.for_solved, scratch));
+        }
 
         let gram = match &basis {
             Some(basis) => Gram::diagonal(&basis.gram_diagonal),
@@ -222,6 +221,9 @@ impl HalfStep {
                     let row = task * TASK_ROWS + at;
                     let coming = events.pattern.row((row + ROWS_AHEAD).min(count - 1));
                     equation.prefetch(&coming[..coming.len().min(EVENTS_AHEAD)]);
+                    if let Some(prior) = &self.prior {
+                        solver.pull_towards(prior.factors.row(row), prior.biases[row]);
+                    }
                     solver.solve(
                         &equation,
                         events.row(row),

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::Error;
 
-fn view(blocks: &[Block], width: usize) -> ArrayView2<'_, f32> {
+pub(crate) fn view(blocks: &[Block], width: usize) -> ArrayView2<'_, f32> {
     let stride = width.next_multiple_of(BLOCK);
     let padded = ArrayView2::from_shape((blocks.len() * BLOCK / stride, stride), floats(blocks));
     padded.expect("whole rows").slice_move(s![.., ..width])

@@ -36,7 +36,7 @@ pub(crate) const USUAL_BLEND: Blend = Blend {
     weight: 0.5,
     history_power: 0.0,
     half_life_days: None,
-    links: Links { count: 100, source_power: 0.8, user_power: 0.6, target_power: 0.3 },
+    links: Links { count: 100, source_power: 0.6, user_power: 0.6, target_power: 0.3, sharpness: 1.0 },
 };
 
 impl Choices {
@@ -96,16 +96,17 @@ impl Choices {
                 explicit: self.explicit,
                 nonnegative: self.nonnegative,
                 // The sparser the log, the more a like has to weigh against all the pairs that never met.
-                alpha: if is_bare { 10.0 } else { (0.5 / density.sqrt()).clamp(2.0, 100.0).round() },
+                alpha: if is_bare { 10.0 } else { (1.0 / density.sqrt()).clamp(2.0, 100.0).round() },
                 reg: match reg_scaling {
                     RegScaling::None if self.plain && events < 1000 => 0.1,
                     RegScaling::None => 10.0,
                     RegScaling::Count => 0.1,
-                    RegScaling::Frequency => 0.01,
+                    RegScaling::Frequency => (0.12 * density.sqrt()).min(0.02),
                 },
                 reg_scaling,
                 bias_reg: 4.0,
             },
+            item_prior: self.explicit && !self.plain,
             damping: if is_bare { 1.0 } else { 0.5 },
             half_life_days: None,
             event_weights: BTreeMap::new(),

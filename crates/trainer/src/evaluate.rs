@@ -77,7 +77,7 @@ fn biases_alone(data: &Data, model: &Model) -> Result<Model, Error> {
     // One factor, which the penalty holds at zero.
     let objective =
         Objective { reg: 1e9, reg_scaling: RegScaling::None, nonnegative: false, ..model.settings.objective };
-    let settings = Settings { factors: 1, objective, ..model.settings.clone() };
+    let settings = Settings { factors: 1, objective, item_prior: false, ..model.settings.clone() };
     let (calibration, problem) = data.problem(&settings)?;
     let mut als = Als::new(problem, &settings);
     [Finish::Plain; 4].into_iter().try_for_each(|finish| als.iterate(finish))?;

@@ -6,6 +6,7 @@ mod basis;
 mod choices;
 pub mod evaluate;
 pub mod metrics;
+mod prior;
 pub mod split;
 mod tune;
 

@@ -26,12 +26,11 @@ use crate::weighting::decay;
 
 /// Only this many of a history's items vote, the strongest.
 const MAX_VOTERS: usize = 1000;
-/// Votes are scaled so that the best equals the best `x·y` among this many of the most voted unseen items.
-const SCALE_SAMPLE: usize = 16;
+/// At least this many of the most voted items are scored before the scan. Votes are scaled so that the best equals
+/// the best `x·y` among this many of the most voted unseen items.
+const LEAST_SEEDS: usize = 64;
 /// The least that this `x·y` is taken to be, since it may be negative.
 const LEAST_SCALE: f32 = 1e-4;
-/// At least this many of the most voted items are scored before the scan.
-const LEAST_SEEDS: usize = 96;
 
 /// Item vectors whose dot product with [`Personal::query`] bounds the score.
 pub(super) fn index(model: &Model) -> Index {
@@ -166,8 +165,8 @@ impl<'a> Votes<'a> {
             dot(profile.factors().0, model.factors.items.factors.row(leader.item.row()))
                 * model.trend[leader.item.row()]
         };
-        let best_taste = votes.leaders.iter().take(SCALE_SAMPLE).map(taste).fold(LEAST_SCALE, f32::max);
-        votes.worth = votes.leaders.first().map_or(0.0, |best| blend.weight * best_taste / best.score.max(1e-20));
+        let best_taste = votes.leaders.iter().map(taste).fold(LEAST_SCALE, f32::max);
+        votes.worth = votes.leaders.first().map_or(0.0, |best| blend.weight * best_taste / best.score.max(1e-30));
         votes
     }
 

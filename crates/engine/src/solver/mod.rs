@@ -96,6 +96,8 @@ pub struct RowSolver {
     normal_matrix: Vec<Block>,
     /// The factors and then, for an explicit objective, one block that holds the bias.
     solution: Vec<Block>,
+    /// Shaped like `solution`; empty for zero.
+    prior: Vec<Block>,
 }
 
 impl RowSolver {
@@ -105,8 +107,16 @@ impl RowSolver {
             system: System::new(blocks),
             conjugate: Conjugate::new(blocks),
             normal_matrix: Vec::new(),
+            prior: Vec::new(),
             solution: vec![Block::default(); blocks],
         }
+    }
+
+    /// Makes the penalty of an explicit objective pull towards these values from now on.
+    pub fn pull_towards(&mut self, factors: &[Block], bias: f32) {
+        self.prior.resize(factors.len() + 1, Block::default());
+        self.prior[..factors.len()].copy_from_slice(factors);
+        self.prior[factors.len()].0[0][0] = bias;
     }
 
     /// Improves `factors` and `bias`, starting from their present values.
@@ -129,7 +139,7 @@ impl RowSolver {
         effort: Effort,
         (factors, bias): (&mut [Block], &mut f32),
     ) {
-        let Self { system, conjugate, normal_matrix, solution } = self;
+        let Self { system, conjugate, normal_matrix, solution, prior } = self;
         if system.load(equation, events) == 0 {
             factors.fill(Block::default());
             *bias = 0.0;
@@ -140,7 +150,7 @@ impl RowSolver {
             tail.0[0][0] = *bias;
         }
         let system = system.bind(lanes, equation);
-        system.residual(solution, &mut conjugate.residual);
+        system.residual(solution, prior, &mut conjugate.residual);
         if equation.objective.nonnegative {
             nonnegative::descend(&system, normal_matrix, &mut conjugate.residual, effort, solution);
         } else {

@@ -194,11 +194,15 @@ impl<L: Lanes, B: Stored> Bound<'_, L, B> {
         }
     }
 
-    /// `out = Σ b·y - A·solution`
+    /// `out = Σ b·y + λ·prior - A·solution`
     #[inline(always)]
-    pub fn residual(&self, solution: &[Block], out: &mut [Block]) {
+    pub fn residual(&self, solution: &[Block], prior: &[Block], out: &mut [Block]) {
         let lanes = self.lanes;
         self.apply_shared(solution, -1.0, out);
+        for ((out, prior), penalty) in floats_mut(out).iter_mut().zip(floats(prior)).zip(floats(&self.system.diagonal))
+        {
+            *out += penalty * prior;
+        }
         for (at, group) in self.groups.iter().enumerate() {
             self.look_ahead(at);
             let rows = self.rows(group);

@@ -18,12 +18,12 @@ pub(super) struct Knob {
     pub name: String,
     /// Takes one step, or gives `None` at the end of the range.
     pub turn: Turn,
-    /// The share by which a step up has to gain, because it makes the model slower.
-    pub toll: f64,
+    /// The share by which a step from these settings has to gain.
+    pub toll: fn(&Settings, Way) -> f64,
 }
 
 fn knob(name: &str, turn: impl Fn(&mut Settings, Way) -> Option<()> + Sync + 'static) -> Knob {
-    Knob { name: name.into(), turn: Box::new(turn), toll: 0.0 }
+    Knob { name: name.into(), turn: Box::new(turn), toll: |_, _| 0.0 }
 }
 
 fn scale(value: &mut f32, way: Way, ratio: f32, range: std::ops::RangeInclusive<f32>) -> Option<()> {
@@ -53,11 +53,21 @@ fn forget(half_life: &mut Option<f32>, way: Way, span_days: f32, longest: f32, m
 }
 
 pub(super) fn reg(ratio: f32) -> Knob {
-    knob("reg", move |it, way| scale(&mut it.objective.reg, way, ratio, 1e-7..=1e5))
+    // Quality is nearly flat under the best value, so noise alone would lead far down.
+    let toll = |_: &Settings, way| if way == Way::Down { 0.005 } else { 0.0 };
+    Knob { toll, ..knob("reg", move |it, way| scale(&mut it.objective.reg, way, ratio, 1e-7..=1e5)) }
 }
 
-pub(super) fn alpha(ratio: f32) -> Knob {
-    knob("alpha", move |it, way| scale(&mut it.objective.alpha, way, ratio, 0.1..=5000.0))
+/// Good pairs of `alpha` and `reg` lie on a ridge, which `reg` follows if it is open.
+pub(super) fn alpha(ratio: f32, with_reg: bool) -> Knob {
+    knob("alpha", move |it, way| {
+        scale(&mut it.objective.reg, way, if with_reg { ratio.powf(0.6) } else { 1.0 }, 0.0..=1e9)?;
+        scale(&mut it.objective.alpha, way, ratio, 0.1..=5000.0)
+    })
+}
+
+pub(super) fn item_prior() -> Knob {
+    knob("item prior", |it, way| climb(&mut it.item_prior, way, &[false, true]))
 }
 
 pub(super) fn bias_reg(ratio: f32) -> Knob {
@@ -83,7 +93,9 @@ pub(super) fn with_count_scaling(settings: &mut Settings) {
 pub(super) fn factors(users: usize, items: usize) -> Knob {
     let most = MOST_TUNED_FACTORS.min(MOST_FACTOR_BYTES / 4 / (users + items)).min(users.min(items));
     let rungs: Vec<usize> = [4, 8, 16, 32, 64, 128, 256].into_iter().filter(|&rung| rung <= most.max(64)).collect();
-    Knob { toll: 0.005, ..knob("factors", move |it, way| climb(&mut it.factors, way, &rungs)) }
+    // Each doubling costs twice what the last did, in training and in serving.
+    let toll = |it: &Settings, way| if way == Way::Up { 0.003 * it.factors as f64 / 64.0 } else { 0.0 };
+    Knob { toll, ..knob("factors", move |it, way| climb(&mut it.factors, way, &rungs)) }
 }
 
 pub(super) fn damping() -> Knob {
@@ -133,20 +145,24 @@ pub(super) fn blend_weight() -> Knob {
 }
 
 pub(super) fn target_power() -> Knob {
-    of_blend("neighbours", |it, way| climb(&mut it.links.target_power, way, &[0.0, 0.15, 0.3, 0.45, 0.6, 0.8, 1.0]))
+    of_blend("neighbours", |it, way| {
+        climb(&mut it.links.target_power, way, &[0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0])
+    })
+}
+
+pub(super) fn sharpness() -> Knob {
+    of_blend("neighbours", |it, way| climb(&mut it.links.sharpness, way, &[0.7, 1.0, 1.4, 1.9]))
 }
 
 pub(super) fn links() -> Vec<Knob> {
-    const POWERS: [f32; 6] = [0.0, 0.3, 0.6, 0.8, 1.0, 1.3];
+    const POWERS: [f32; 7] = [0.0, 0.2, 0.4, 0.6, 0.8, 1.0, 1.3];
+    let count = of_blend("neighbours", |it, way| climb(&mut it.links.count, way, &[25, 50, 100, 200]));
     vec![
         target_power(),
+        sharpness(),
         of_blend("neighbours", |it, way| climb(&mut it.links.source_power, way, &POWERS)),
         of_blend("neighbours", |it, way| climb(&mut it.links.user_power, way, &POWERS)),
-        Knob {
-            toll: 0.005,
-            ..of_blend("neighbours", |it, way| climb(&mut it.links.count, way, &[25, 50, 100, 200, 400]))
-        },
-        target_power(),
+        Knob { toll: |_, way| if way == Way::Up { 0.003 } else { 0.0 }, ..count },
     ]
 }
 

@@ -102,7 +102,7 @@ impl Space<'_> {
         let knobs = [
             reg.is_none().then(|| knobs::reg(ratio)),
             (reg.is_some() && reg_scaling.is_none()).then(knobs::reg_scaling),
-            (alpha.is_none() && !explicit).then(|| knobs::alpha(ratio)),
+            (alpha.is_none() && !explicit).then(|| knobs::alpha(ratio, reg.is_none())),
             explicit.then(|| knobs::bias_reg(ratio)),
         ];
         knobs.into_iter().flatten().collect()
@@ -113,10 +113,15 @@ impl Space<'_> {
         self.choices.factors.is_none().then(knob).into_iter().collect()
     }
 
+    fn recency(&self) -> Vec<Knob> {
+        self.span_days
+            .into_iter()
+            .flat_map(|span| [knobs::trend_strength(span), knobs::trend_half_life(span)])
+            .collect()
+    }
+
     fn trend(&self) -> Vec<Knob> {
-        let dated =
-            self.span_days.into_iter().flat_map(|span| [knobs::trend_strength(span), knobs::trend_half_life(span)]);
-        dated.chain([knobs::trend_popularity()]).collect()
+        self.recency().into_iter().chain([knobs::trend_popularity()]).collect()
     }
 
     /// Whether some pairs are stronger than others.
@@ -147,6 +152,7 @@ impl Space<'_> {
         if self.choices.reg.is_none() && self.choices.reg_scaling.is_none() {
             trials.branch(knobs::with_count_scaling, &[knobs::reg(1.4)])?;
         }
+        trials.climb(&[knobs::item_prior()])?;
         trials.climb(&self.loss(1.4))?;
         trials.climb(&self.factors())?;
         trials.climb(&self.loss(1.15))?;
@@ -155,13 +161,11 @@ impl Space<'_> {
 
     fn for_lists(&self, trials: &mut Trials) -> Result<Blend, Error> {
         // Trend goes early: it needs no fit, and it changes which fit is best.
-        trials.climb(&self.trend())?;
-        trials.climb(&self.loss(3.0))?;
+        trials.climb(&self.recency())?;
+        trials.climb(&self.loss(2.5))?;
         trials.climb(&self.weighting())?;
         trials.climb(&self.trend())?;
-        trials.climb(&self.loss(1.7))?;
-        trials.climb(&self.factors())?;
-        trials.climb(&self.loss(1.7)[..self.loss(1.7).len().min(1)])?;
+        trials.climb(&self.loss(1.5))?;
 
         let mut voting = knobs::links();
         voting.extend(self.has_strengths().then(knobs::history_power));
@@ -170,10 +174,15 @@ impl Space<'_> {
         trials.climb_apart(Mode::Neighbours, &voting, |from, _| blend = from.neighbours.unwrap_or(blend))?;
         let blended =
             |settings: &mut Settings| settings.neighbours = Some(Blend { weight: USUAL_BLEND.weight, ..blend });
-        let mut in_blend = vec![knobs::blend_weight(), knobs::target_power()];
-        in_blend.extend(self.trend());
-        in_blend.push(knobs::blend_weight());
-        trials.branch(blended, &in_blend)?;
+        trials.branch(blended, &[knobs::blend_weight()])?;
+
+        // Factors go last, since they make every trial slower, and are worth only what they add to the blend.
+        trials.climb(&self.factors())?;
+        if trials.best_model().settings.factors < 64 {
+            trials.climb(&self.loss(1.5))?;
+        }
+        trials.climb(&[knobs::blend_weight(), knobs::sharpness(), knobs::target_power()])?;
+        trials.climb(&self.trend())?;
         Ok(blend)
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use alsike_engine::model::Model;
 use alsike_engine::recommender::Recommender;
 use alsike_engine::settings::{Settings, Trend};
+use alsike_engine::sparse::Sparse;
 
 use super::knobs::{Knob, Way};
 use crate::als::{Als, Finish};
@@ -17,19 +18,22 @@ use crate::{Error, Observer, Progress};
 
 /// The length of the lists that are scored.
 pub(super) const K: usize = 20;
-const MOST_USERS: usize = 6000;
+const MOST_USERS: usize = 10_000;
 const MOST_RATINGS: usize = 300_000;
 /// A trial stops short of the final fit's iterations: by then the order of settings is clear.
-const TRIAL_ITERATIONS: usize = 5;
+const TRIAL_ITERATIONS: usize = 6;
 /// A fit is looked at after this many iterations, and dropped if it has under this share of the best's NDCG then.
+/// The share is low because a strong penalty makes a slow start.
 const EARLY_ITERATIONS: usize = 2;
-const EARLY_SHARE: f64 = 0.9;
+const EARLY_SHARE: f64 = 0.6;
 const EARLY_USERS: usize = 1000;
 /// A step is taken if it gains this many standard errors.
 const LEAST_GAIN: f64 = 0.3;
 const MOST_TRIALS: usize = 250;
-/// No fit is started once the fits so far have cost as much as this many of the first.
-const MOST_WORK: f64 = 90.0;
+/// No fit is started once the fits so far have cost as much as this many of the first, or as
+/// `FREE_WORK`, which is a few seconds.
+const FREE_WORK: f64 = 2e10;
+const MOST_WORK: f64 = 60.0;
 
 /// What is being scored.
 #[derive(Clone, Copy, PartialEq)]
@@ -90,7 +94,7 @@ impl<'a> Trials<'a> {
         truth.ratings =
             truth.ratings.iter().copied().step_by(truth.ratings.len().div_ceil(MOST_RATINGS).max(1)).collect();
 
-        let work_left = MOST_WORK * work(&model, &start);
+        let work_left = FREE_WORK.max(MOST_WORK * work(&model, &start));
         let best = Trial { data: data.clone(), model, scores: Vec::new(), early_score: 0.0 };
         let mut trials = Self { split, observer, truth, mode: Mode::Whole, best, tried: Vec::new(), work_left };
         observer(Progress::Trial { number: 1, setting: "the starting point", best: None });
@@ -115,6 +119,13 @@ impl<'a> Trials<'a> {
         self.truth.judge(&lists, K).iter().map(|judgement| judgement.ndcg).collect()
     }
 
+    fn links(&self, data: &Arc<Data>, settings: &Settings) -> Option<Arc<Sparse>> {
+        let (links, best) = (settings.neighbours?.links, &self.best.model);
+        let is_same =
+            Arc::ptr_eq(data, &self.best.data) && best.settings.neighbours.is_some_and(|old| old.links == links);
+        Some(best.neighbours.clone().filter(|_| is_same).unwrap_or_else(|| data.links(settings, links)))
+    }
+
     /// `None` if the fit was dropped.
     fn fit(&mut self, data: Arc<Data>, settings: &Settings) -> Result<Option<Trial>, Error> {
         self.work_left -= work(&self.best.model, settings);
@@ -127,17 +138,15 @@ impl<'a> Trials<'a> {
             }
             if iteration == EARLY_ITERATIONS && !settings.objective.explicit {
                 let mut early = model(&als);
-                // Without trend, so that it compares with fits from before trend changed.
+                // Without trend or neighbours, so that it compares with fits from before those changed.
                 early.trend = vec![1.0; early.items.len()].into();
                 early_score = Estimate::of(self.scores(&early, EARLY_USERS).into_iter()).mean;
-                if early_score < EARLY_SHARE * self.best.early_score && settings.trend == Trend::default()
-                    || early_score < EARLY_SHARE.powi(3) * self.best.early_score
-                {
+                if early_score < EARLY_SHARE * self.best.early_score {
                     return Ok(None);
                 }
             }
         }
-        let model = model(&als);
+        let model = Model { neighbours: self.links(&data, settings), ..model(&als) };
         Ok(Some(Trial { scores: self.scores(&model, usize::MAX), data, model, early_score }))
     }
 
@@ -165,11 +174,7 @@ impl<'a> Trials<'a> {
                 other => other,
             };
         }
-        let links = settings.neighbours.map(|blend| match model.settings.neighbours.zip(model.neighbours.clone()) {
-            Some((old, links)) if old.links == blend.links => links,
-            _ => data.links(&settings, blend.links),
-        });
-        let model = data.model(&settings, model.calibration, model.factors, links);
+        let model = data.model(&settings, model.calibration, model.factors, self.links(&data, &settings));
         Ok(Some(Trial { scores: self.scores(&model, usize::MAX), data, model, early_score }))
     }
 
@@ -220,7 +225,7 @@ impl<'a> Trials<'a> {
                             ))
                         );
                     }
-                    let toll = if way == Way::Up { knob.toll } else { 0.0 };
+                    let toll = (knob.toll)(&self.best.model.settings, way);
                     let Some(better) = trial.filter(|trial| Self::beats(trial, &self.best, toll)) else { break };
                     (self.best, has_moved) = (better, true);
                 }

@@ -1,0 +1,58 @@
+//! What an item's factors and bias are expected to be, given only who chose to rate it.
+//!
+//! The penalty of an explicit model pulls each item towards this, and not towards zero. Users are solved as ever.
+
+use alsike_engine::matrix::{Block, Matrix, floats, floats_mut};
+use alsike_engine::model::Side;
+use alsike_engine::simd::add_scaled;
+use alsike_engine::sparse::Pattern;
+use faer::linalg::solvers::Solve;
+use ndarray::{Array1, Array2, Axis, s};
+use rayon::prelude::*;
+
+use crate::basis::{gram, view};
+
+/// An item with this many ratings has half the say in the regression.
+const HALF_SAY: f32 = 5.0;
+/// The ridge, as a share of a feature's mean square.
+const RIDGE: f64 = 0.01;
+/// The raters' bias, a constant, and the logarithm of their number with its square.
+const EXTRA_FEATURES: usize = 4;
+
+/// A ridge regression of each item's factors and bias on the sum of its raters' over the root of their number.
+pub(crate) fn of_items(items: &Side, users: &Side, raters: &Pattern) -> Side {
+    let (count, width) = (raters.rows(), items.factors.width());
+    let features = width + EXTRA_FEATURES;
+    let mean_user = view(users.factors.blocks(), width).mean_axis(Axis(0)).unwrap_or_else(|| Array1::zeros(width));
+    let mean_bias = users.biases.iter().sum::<f32>() / users.biases.len() as f32;
+    let say = |item: usize| (1.0 + HALF_SAY / raters.row(item).len() as f32).sqrt().recip();
+
+    // Features and targets side by side, so that one Gram matrix holds both products of the regression.
+    let mut table = Matrix::<Block>::zeros(count, features + width + 1);
+    let stride = table.blocks_per_row();
+    table.blocks_mut().par_chunks_mut(stride).enumerate().for_each(|(item, row)| {
+        let (raters, mut biases) = (raters.row(item), 0.0);
+        for &user in raters {
+            add_scaled(row, 1.0, users.factors.row(user as usize));
+            biases += users.biases[user as usize] - mean_bias;
+        }
+        let (row, n) = (floats_mut(row), raters.len() as f32);
+        row.iter_mut().zip(&mean_user).for_each(|(sum, mean)| *sum = (*sum - n * mean) / n.sqrt());
+        row[width..features].copy_from_slice(&[biases / n.sqrt(), 1.0, n.ln_1p(), n.ln_1p().powi(2) / 4.0]);
+        row[features..][..width].copy_from_slice(&floats(items.factors.row(item))[..width]);
+        row[features + width] = items.biases[item];
+        row.iter_mut().for_each(|value| *value *= say(item));
+    });
+
+    let products = gram(&table);
+    let ridge = RIDGE * products.diag().slice(s![..features]).mean().unwrap_or(1.0);
+    let left = faer::Mat::from_fn(features, features, |a, b| products[(a, b)] + if a == b { ridge } else { 0.0 });
+    let right = faer::Mat::from_fn(features, width + 1, |a, b| products[(a, features + b)]);
+    let map = left.partial_piv_lu().solve(&right);
+    let map = Array2::from_shape_fn((features, width + 1), |(a, b)| map[(a, b)] as f32);
+    let expected = view(table.blocks(), table.width()).slice(s![.., ..features]).dot(&map);
+    Side {
+        factors: Matrix::from_fn(count, width, |item, column| expected[(item, column)] / say(item)),
+        biases: (0..count).map(|item| expected[(item, width)] / say(item)).collect(),
+    }
+}
