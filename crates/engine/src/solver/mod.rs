@@ -83,7 +83,7 @@ pub enum Effort {
 
 impl Effort {
     /// For a row that is solved once, at request time.
-    pub const EXACT: Self = Self::Tolerance(1e-4);
+    pub const EXACT: Self = Self::Tolerance(2e-5);
 }
 
 /// A row's events: ascending rows of the fixed side, and the value of each.

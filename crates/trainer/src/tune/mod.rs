@@ -181,8 +181,9 @@ impl Space<'_> {
         if trials.best_model().settings.factors < 64 {
             trials.climb(&self.loss(1.5))?;
         }
-        trials.climb(&[knobs::blend_weight(), knobs::sharpness(), knobs::target_power()])?;
+        trials.climb(&[knobs::sharpness(), knobs::blend_weight(), knobs::target_power(), knobs::sharpness()])?;
         trials.climb(&self.trend())?;
+        trials.climb(&[knobs::blend_weight()])?;
         Ok(blend)
     }
 }

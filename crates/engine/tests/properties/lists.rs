@@ -1,0 +1,246 @@
+use std::collections::HashMap;
+
+use alsike_engine::catalog::Value;
+use alsike_engine::histories::Pair;
+use alsike_engine::ids::{Item, User};
+use alsike_engine::model::Model;
+use alsike_engine::recommender::{ItemSet, List, ListOptions, Profile, Recommender, Similarity, Source};
+use alsike_engine::top::Scored;
+use rand::RngExt;
+
+use crate::filters::condition;
+use crate::world::{Random, dot, model, pick, seeded};
+
+fn some_items(random: &mut Random, model: &Model, share: f64) -> ItemSet {
+    (0..model.items.len() as u32).filter(|_| random.random_bool(share)).map(Item).collect()
+}
+
+/// Random options, and which items their filter passes.
+fn options(random: &mut Random, model: &Model) -> (ListOptions, Vec<Option<bool>>) {
+    let filter = random.random_bool(0.5).then(|| condition(random, model, 2));
+    let caps = [("brand", 2), ("tags", 3), ("price", 1)].into_iter().filter(|_| random.random_bool(0.12));
+    let options = ListOptions {
+        max_per: caps.map(|(field, most)| (field.into(), most)).collect(),
+        count: pick(random, &[1, 10, 10, 50, 1000]),
+        offset: pick(random, &[0, 0, 7]),
+        filter: filter.as_ref().map(|filter| filter.0.clone()),
+        exclude: random.random_bool(0.3).then(|| some_items(random, model, 0.2)).unwrap_or_default(),
+        candidates: random.random_bool(0.2).then(|| some_items(random, model, 0.3)),
+        include_seen: random.random_bool(0.3),
+        diversity: pick(random, &[0.0, 0.0, 0.0, 0.4, 1.0]),
+        explain: 0,
+    };
+    (options, filter.map_or(vec![Some(true); model.items.len()], |filter| filter.1))
+}
+
+fn cosine(model: &Model, a: Item, b: Item) -> f64 {
+    let (a, b) = (model.factors.items.factors.values(a.row()), model.factors.items.factors.values(b.row()));
+    Some(dot(a, b) / (dot(a, a) * dot(b, b)).sqrt()).filter(|cosine| cosine.is_finite()).unwrap_or(0.0)
+}
+
+/// Holds `list` to a full sort of `all`, the score of every item that the subject has one for.
+fn assert_is_best(
+    model: &Model,
+    list: &[Scored],
+    all: &[Scored],
+    seen: &[u32],
+    (options, passes): &(ListOptions, Vec<Option<bool>>),
+) {
+    let mut ranked = all.to_vec();
+    ranked.sort_by(|a, b| b.score.partial_cmp(&a.score).unwrap().then(a.item.cmp(&b.item)));
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    ranked.retain(|&Scored { item, .. }| {
+        let is_allowed = passes[item.row()] == Some(true)
+            && (options.include_seen || !seen.contains(&item.0))
+            && !options.exclude.contains(item)
+            && options.candidates.as_ref().is_none_or(|candidates| candidates.contains(item));
+        let groups = options.max_per.iter().flat_map(|(field, most)| {
+            let values = match model.catalog.as_ref().unwrap().field(field).unwrap().column.get(item.row()) {
+                Value::Null => vec![],
+                Value::List(members) => members.into_iter().map(Value::Text).collect(),
+                value => vec![value],
+            };
+            values.into_iter().map(move |value| (format!("{field} {value:?}"), *most))
+        });
+        let is_taken = is_allowed && groups.clone().all(|(group, most)| *counts.get(&group).unwrap_or(&0) < most);
+        groups.filter(|_| is_taken).for_each(|(group, _)| *counts.entry(group).or_default() += 1);
+        is_taken
+    });
+    let page = Vec::from_iter(ranked.iter().copied().skip(options.offset).take(options.count));
+    if options.diversity == 0.0 {
+        return assert_eq!(list, page, "{options:?}");
+    }
+    assert_eq!(list.len(), page.len());
+    if options.offset > 0 || list.is_empty() {
+        return;
+    }
+    // Each pick must be as good as any in its window, to within rounding.
+    let (best, lowest) = (f64::from(ranked[0].score), f64::from(ranked[ranked.len().min(100) - 1].score));
+    for (place, picked) in list.iter().enumerate().take(12) {
+        let worth = |it: &Scored| {
+            let likeness = list[..place].iter().map(|placed| cosine(model, it.item, placed.item)).fold(0.0, f64::max);
+            let relevance = ((f64::from(it.score) - lowest) / (best - lowest).max(1e-38)).max(-1e6);
+            f64::from(1.0 - options.diversity) * relevance - f64::from(options.diversity) * likeness
+        };
+        assert!(ranked.iter().take(100).all(|other| worth(picked) >= worth(other) - 1e-4), "{options:?}");
+        let at = ranked.iter().position(|it| it == picked).expect("a pick is eligible, and keeps its score");
+        assert!(at < 100);
+        ranked.remove(at);
+    }
+}
+
+/// Every item's score, asked for one at a time so that nothing is pruned.
+fn each_score(model: &Model, ask: impl Fn(&ListOptions) -> List) -> Vec<Scored> {
+    let alone = |item| ListOptions {
+        candidates: Some(ItemSet::from_iter([Item(item)])),
+        include_seen: true,
+        ..ListOptions::top(1)
+    };
+    (0..model.items.len() as u32).flat_map(|item| ask(&alone(item)).items).collect()
+}
+
+fn person<'a>(random: &mut Random, recommender: &'a Recommender) -> Profile<'a> {
+    let share = pick(random, &[0.0, 0.0, 0.03]);
+    let events = some_items(random, recommender.model(), share)
+        .iter()
+        .map(|&item| Pair { item, total: 3.0, last_time: 0 })
+        .collect();
+    recommender.profile(random.random_bool(0.8).then(|| User(random.random_range(0..40))), events)
+}
+
+#[test]
+fn every_option_agrees_with_a_full_sort_for_people() {
+    let mut sources = Vec::new();
+    for seed in 0..120 {
+        let random = &mut seeded(seed);
+        let recommender = Recommender::new(model(random));
+        let (model, profile) = (recommender.model(), person(random, &recommender));
+        let all = each_score(model, |options| recommender.recommend(&profile, options).unwrap());
+        assert_eq!(all.len(), model.items.len());
+        for _ in 0..25 {
+            let asked = options(random, model);
+            let list = recommender.recommend(&profile, &asked.0).unwrap();
+            assert_is_best(model, &list.items, &all, profile.items(), &asked);
+            sources.push(list.source);
+        }
+    }
+    assert!([Source::Personal, Source::History, Source::Popular].iter().all(|source| sources.contains(source)));
+}
+
+#[test]
+fn every_option_agrees_with_a_full_sort_for_carts() {
+    for seed in 0..80 {
+        let random = &mut seeded(seed);
+        let recommender = Recommender::new(model(random));
+        let (model, profile) = (recommender.model(), person(random, &recommender));
+        let cart: ItemSet =
+            (0..pick(random, &[1, 3])).map(|_| Item(random.random_range(0..model.items.len() as u32))).collect();
+        let kind = pick(random, &[Similarity::Taste, Similarity::Together]);
+        let ask = |options: &ListOptions| recommender.similar(&cart, kind, &profile, options).unwrap();
+        let all = each_score(model, ask);
+        assert!(all.iter().all(|it| !cart.contains(it.item)));
+
+        let likes = |user, item| {
+            model.histories.of(User(user)).any(|pair| pair.item == item && model.weighting().likes(pair.total))
+        };
+        let shared = |a, b| (0..40).filter(|&user| likes(user, a) && likes(user, b)).count() as f64;
+        let similarity = |a, b| match kind {
+            Similarity::Taste => cosine(model, a, b),
+            Similarity::Together => shared(a, b) / (shared(a, a) * shared(b, b)).sqrt().max(1.0),
+        };
+        for it in all.iter().take(40).filter(|_| ask(&ListOptions::top(1)).source != Source::Popular) {
+            let expected = cart.iter().map(|&own| similarity(own, it.item)).sum::<f64>() / cart.len() as f64;
+            assert!((f64::from(it.score) - expected).abs() < 1e-5, "seed {seed}: {} for {expected}", it.score);
+        }
+        for _ in 0..25 {
+            let asked = options(random, model);
+            assert_is_best(model, &ask(&asked.0).items, &all, profile.items(), &asked);
+        }
+    }
+}
+
+#[test]
+fn a_stored_user_scores_by_the_formula() {
+    for seed in 0..100 {
+        let random = &mut seeded(seed);
+        let recommender = Recommender::new(model(random));
+        let (model, user) = (recommender.model(), User(random.random_range(0..40)));
+        let profile = recommender.profile(Some(user), Vec::new());
+        let list =
+            recommender.recommend(&profile, &ListOptions { include_seen: true, ..ListOptions::top(1000) }).unwrap();
+        if list.source == Source::Popular {
+            assert!(list.items.iter().all(|it| it.score == model.popularity[it.item.row()]));
+            continue;
+        }
+        let (users, items, weighting) = (&model.factors.users, &model.factors.items, model.weighting());
+        let product = |item: usize| dot(users.factors.values(user.row()), items.factors.values(item));
+        let trend = |item: usize| f64::from(model.trend[item]);
+        let mut votes = vec![0.0; model.items.len()];
+        for pair in profile.pairs().filter(|pair| weighting.likes(pair.total)) {
+            let (linked, weights) =
+                model.neighbours.as_ref().map_or((&[][..], &[][..]), |links| links.row(pair.item.row()));
+            for (&item, weight) in linked.iter().zip(weights) {
+                votes[item as usize] +=
+                    f64::from(weight * weighting.strength(pair.total, 0).sqrt()) * trend(item as usize);
+            }
+        }
+        profile.pairs().filter(|pair| !weighting.likes(pair.total)).for_each(|pair| votes[pair.item.row()] = 0.0);
+        let mut leaders = Vec::from_iter(
+            (0..votes.len()).filter(|&item| votes[item] > 0.0 && !profile.items().contains(&(item as u32))),
+        );
+        leaders.sort_by(|&a, &b| (votes[b] as f32).total_cmp(&(votes[a] as f32)));
+        let best_product = leaders.iter().take(64).map(|&item| product(item) * trend(item)).fold(1e-4, f64::max);
+        let scale = leaders.first().map_or(0.0, |&item| best_product / votes[item]);
+        let weight = model.settings.neighbours.map_or(0.0, |blend| f64::from(blend.weight));
+        for Scored { item, score } in list.items {
+            let (row, biases) =
+                (item.row(), model.calibration.mean_rating + users.bias(user.row()) + items.bias(item.row()));
+            let taste = product(row).min(product(row) * trend(row));
+            let expected = (1.0 - weight) * taste + weight * scale * votes[row] + f64::from(biases);
+            assert!(
+                (f64::from(score) - expected).abs() <= 1e-4 * (1.0 + expected.abs()),
+                "seed {seed}: {score} for {expected}"
+            );
+        }
+    }
+}
+
+#[test]
+fn contributions_and_bias_add_up_to_the_score() {
+    let mut explained = 0;
+    for seed in 0..150 {
+        let random = &mut seeded(seed);
+        let recommender = Recommender::new(model(random));
+        let events = (0..20).map(|_| Pair {
+            item: Item(random.random_range(0..recommender.model().items.len() as u32)),
+            total: 2.0,
+            last_time: 0,
+        });
+        let profile = recommender.profile(Some(User(0)), events.collect());
+        let list = recommender.recommend(&profile, &ListOptions { explain: 1000, ..ListOptions::top(5) }).unwrap();
+        for (scored, explanation) in list.items.iter().zip(&list.explanations) {
+            let sum = explanation.bias + explanation.because.iter().map(|reason| reason.score).sum::<f32>();
+            assert!(
+                (sum - scored.score).abs() <= 0.01 * scored.score.abs() + 1e-4,
+                "seed {seed}: {sum} for {} {:?}",
+scored.score, recommender.model().settings.objective
+            );
+            assert_eq!(explanation.because.len(), profile.items().len());
+            explained += 1;
+        }
+    }
+    assert!(explained > 300);
+}
+
+#[test]
+fn pages_join_up() {
+    for seed in 0..100 {
+        let random = &mut seeded(seed);
+        let recommender = Recommender::new(model(random));
+        let (profile, (options, _)) = (person(random, &recommender), options(random, recommender.model()));
+        let page = |offset, count| {
+            recommender.recommend(&profile, &ListOptions { offset, count, ..options.clone() }).unwrap().items
+        };
+        assert_eq!([page(0, 10), page(10, 10), page(20, 10)].concat(), page(0, 30), "seed {seed}");
+    }
+}

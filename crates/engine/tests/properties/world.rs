@@ -1,0 +1,143 @@
+//! Random models, and their exact arithmetic in `f64`.
+
+use std::sync::Arc;
+
+use alsike_engine::catalog::{Catalog, Column, Field, FieldType, Value};
+use alsike_engine::histories::Histories;
+use alsike_engine::ids::Ids;
+use alsike_engine::matrix::Matrix;
+use alsike_engine::model::{Factors, Model, Side};
+use alsike_engine::neighbours::Walks;
+use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings, Trend};
+use alsike_engine::solver::Gram;
+use alsike_engine::sparse::{Pattern, Sparse};
+use alsike_engine::weighting::{Calibration, RatingScale, ValueKind, Weighting};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+pub type Random = Xoshiro256PlusPlus;
+
+pub const BRANDS: [&str; 4] = ["Acme", "Bolt", "O'Neil", "bolt 100%"];
+pub const TAGS: [&str; 3] = ["new", "sale", "eco"];
+
+pub fn seeded(seed: u64) -> Random {
+    Random::seed_from_u64(seed)
+}
+
+pub fn pick<T: Copy>(random: &mut Random, choices: &[T]) -> T {
+    choices[random.random_range(0..choices.len())]
+}
+
+pub fn dot(a: &[f32], b: &[f32]) -> f64 {
+    a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
+}
+
+/// Rows of very different lengths, some equal to the row before and some zero, so that there are ties.
+pub fn matrix(random: &mut Random, rows: usize, width: usize, nonnegative: bool) -> Matrix {
+    let mut values: Vec<Vec<f32>> = Vec::new();
+    for _ in 0..rows {
+        let scale = pick(random, &[0.0, 0.05, 0.3, 0.3, 0.3, 0.5, 0.5, 1.0]);
+        let fresh =
+            (0..width).map(|_| scale * random.random_range(if nonnegative { 0.0 } else { -1.0 }..1.0)).collect();
+        values.push(values.last().filter(|_| random.random_bool(0.1)).cloned().unwrap_or(fresh));
+    }
+    Matrix::from_fn(rows, width, |row, column| values[row][column])
+}
+
+pub fn gram(factors: &Matrix) -> Matrix {
+    let entry =
+        |a, b| (0..factors.rows()).map(|row| f64::from(factors.values(row)[a] * factors.values(row)[b])).sum::<f64>();
+    Matrix::from_fn(factors.width(), factors.width(), |a, b| entry(a, b) as f32)
+}
+
+pub fn objective(random: &mut Random) -> Objective {
+    let (reg_scaling, reg) =
+        pick(random, &[(RegScaling::None, 2.0), (RegScaling::Count, 0.2), (RegScaling::Frequency, 0.01)]);
+    let (explicit, nonnegative) = (random.random_bool(0.3), random.random_bool(0.25));
+    Objective { explicit, nonnegative, alpha: pick(random, &[1.0, 10.0, 40.0]), reg, reg_scaling, bias_reg: 3.0 }
+}
+
+pub fn catalog(random: &mut Random, ids: &Arc<Ids>) -> Catalog {
+    let mut field = |name: &str, kind, value: fn(&mut Random) -> Value<'static>| {
+        let mut column = Column::new(kind);
+        for _ in 0..ids.len() {
+            column.push(&if random.random_bool(0.1) { Value::Null } else { value(random) });
+        }
+        Field { name: name.into(), column: Arc::new(column) }
+    };
+    let fields = vec![
+        field("price", FieldType::Number, |random| Value::Number(f64::from(random.random_range(-2..100)) / 2.0)),
+        field("brand", FieldType::Text, |random| Value::Text(pick(random, &BRANDS))),
+        field("tags", FieldType::List, |random| {
+            Value::List(TAGS.into_iter().filter(|_| random.random_bool(0.4)).collect())
+        }),
+        field("order", FieldType::Boolean, |random| Value::Boolean(random.random_bool(0.5))),
+        field("date", FieldType::Date, |random| Value::Date(random.random_range(0..9) * alsike_engine::time::DAY)),
+    ];
+    Catalog { ids: ids.clone(), fields }
+}
+
+/// A model of any kind. Its factors were never trained, so that scores take every sign and size.
+pub fn model(random: &mut Random) -> Model {
+    let (users, items) = (40, pick(random, &[3, 33, 250, 700]));
+    let (width, objective) = (pick(random, &[1, 7, 16, 17, 65]), objective(random));
+    let ids = |count: usize| {
+        Arc::new(Ids::from_iter((0..count).map(|id| id.to_string()).collect::<Vec<_>>().iter().map(String::as_str)))
+    };
+    let (mut pattern, mut totals) = (Pattern::default(), Vec::new());
+    for _ in 0..users {
+        let share = pick(random, &[0.0, 0.01, 0.05, 0.3]);
+        pattern.push_row((0..items as u32).filter(|_| random.random_bool(share)).collect::<Vec<_>>());
+        let values: &[f32] = if objective.explicit { &[1.0, 3.0, 5.0] } else { &[-1.0, 0.0, 1.0, 1.0, 2.0, 9.0] };
+        totals.resize_with(pattern.columns.len(), || pick(random, values));
+    }
+    let histories = Histories { totals: Sparse { pattern: Arc::new(pattern), values: totals }, last_times: Vec::new() };
+    let links =
+        Links { count: pick(random, &[5, 200]), source_power: 0.5, user_power: 0.5, target_power: 0.3, sharpness: 1.4 };
+    let blend = Blend { weight: pick(random, &[0.1, 0.5, 0.99, 1.0]), history_power: 0.5, half_life_days: None, links };
+    let settings = Settings {
+        plain: false,
+        factors: width,
+        iterations: 1,
+        seed: 0,
+        objective,
+        item_prior: false,
+        damping: 0.5,
+        half_life_days: None,
+        event_weights: Default::default(),
+        popular_half_life_days: None,
+        trend: Trend::default(),
+        neighbours: (!objective.explicit && random.random_bool(0.6)).then_some(blend),
+    };
+    let calibration = Calibration {
+        values: if objective.explicit { ValueKind::Ratings } else { ValueKind::Counts },
+        rating_scale: objective.explicit.then_some(RatingScale { lowest: 1.0, highest: 5.0 }),
+        reference_time: None,
+        unit: 1.3,
+        mean_rating: if objective.explicit { 3.2 } else { 0.0 },
+    };
+    let mut side = |rows: usize| Side {
+        factors: matrix(random, rows, width, objective.nonnegative),
+        biases: (0..rows * usize::from(objective.explicit)).map(|_| pick(random, &[-0.5, 0.0, 0.25])).collect(),
+    };
+    let (user_side, item_side) = (side(users), side(items));
+    let weighting = Weighting { settings: &settings, calibration: &calibration };
+    let neighbours = settings.neighbours.map(|_| Arc::new(Walks::new(&histories, weighting, items).links(links)));
+    let item_ids = ids(items);
+    Model {
+        users: ids(users),
+        factors: Arc::new(Factors {
+            item_gram: Gram::new(gram(&item_side.factors)),
+            users: user_side,
+            items: item_side,
+        }),
+        histories: Arc::new(histories),
+        popularity: (0..items).map(|_| pick(random, &[0.0, 0.1, 0.5, 1.0])).collect(),
+        trend: (0..items).map(|_| if objective.explicit { 1.0 } else { pick(random, &[0.01, 0.5, 1.0]) }).collect(),
+        catalog: Some(Arc::new(catalog(random, &item_ids))),
+        items: item_ids,
+        neighbours,
+        settings,
+        calibration,
+    }
+}
