@@ -1,10 +1,14 @@
 //! A made-up shop, whose customers have hobbies and favourite colours.
 
+mod pictures;
+
 use std::fmt::Write;
 use std::path::Path;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
+
+use pictures::COLOURS;
 
 pub const FIRST_USER: usize = 1001;
 const FIRST_ITEM: usize = 2001;
@@ -13,7 +17,6 @@ const USERS: usize = 2000;
 const START: u64 = 1_767_225_600;
 const SECONDS: u64 = 180 * 86_400;
 
-const COLOURS: [&str; 6] = ["Red", "Blue", "Green", "Yellow", "Black", "White"];
 const BRANDS: [&str; 5] = ["Fernleaf", "Northmoor", "Oakhollow", "Pebblebrook", "Wrenfield"];
 const SHELVES: [(&str, [(&str, u32); 6]); 8] = [
     ("Kitchen", [("teapot", 24), ("mug", 8), ("frying pan", 35), ("apron", 16), ("mixing bowl", 14), ("knife", 29)]),
@@ -52,13 +55,14 @@ pub fn write(events: &Path, catalog: &Path) -> anyhow::Result<()> {
 }
 
 fn catalog_text(random: &mut Xoshiro256PlusPlus) -> anyhow::Result<String> {
-    let mut text = "item_id,title,category,colour,brand,price,on_sale\n".to_owned();
+    let mut text = "item_id,title,category,colour,brand,price,on_sale,image\n".to_owned();
     for (shelf, (category, products)) in SHELVES.iter().enumerate() {
         for (product, (name, price)) in products.iter().enumerate() {
             for (at, colour) in COLOURS.iter().enumerate() {
                 let (id, brand) = (item_id(shelf, product, at), BRANDS[random.random_range(0..BRANDS.len())]);
                 let (price, on_sale) = (price * random.random_range(80..130) / 100, random.random_bool(0.2));
-                writeln!(text, "{id},{colour} {name},{category},{colour},{brand},{price}.99,{on_sale}")?;
+                let (image, colour) = (pictures::url(name, colour), colour.name);
+                writeln!(text, "{id},{colour} {name},{category},{colour},{brand},{price}.99,{on_sale},\"{image}\"")?;
             }
         }
     }
