@@ -1,0 +1,38 @@
+// The request behind the list, as a command.
+
+import { byId } from "./dom.js";
+import { currentKey } from "./keys.js";
+
+const FEEDBACK_MS = 1500;
+
+/** @param {string} text */
+const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+
+/** @param {string} path @param {object} body */
+export function showCurl(path, body) {
+  const members = Object.entries(body)
+    .filter(([, value]) => value !== undefined)
+    .map(([name, value]) => `"${name}": ${JSON.stringify(value)}`);
+  const lines = [
+    `curl ${shellQuoted(new URL(path, location.href).href)}`,
+    ...(currentKey() ? ['-H "Authorization: Bearer $ALSIKE_API_KEY"'] : []),
+    "-H 'Content-Type: application/json'",
+    `-d ${shellQuoted(`{${members.join(", ")}}`)}`,
+  ];
+  byId("curl").textContent = lines.join(" \\\n  ");
+}
+
+export function startCurl() {
+  const button = byId("copy");
+  button.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(byId("curl").textContent);
+      button.textContent = "Copied";
+    } catch {
+      // Browsers offer no clipboard to a page that came over plain HTTP from another machine.
+      getSelection()?.selectAllChildren(byId("curl"));
+      button.textContent = "Selected: press Ctrl+C";
+    }
+    setTimeout(() => (button.textContent = "Copy"), FEEDBACK_MS);
+  };
+}
