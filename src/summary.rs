@@ -106,18 +106,13 @@ pub fn settings(settings: &Settings) -> String {
 }
 
 /// The model and its baselines, with half the width of each 95% interval.
-pub fn table(quality: &Quality, measures: &[Measure]) -> String {
-    let measures: Vec<Measure> =
-        measures.iter().copied().filter(|measure| quality.model.values.contains_key(measure)).collect();
+pub fn table(quality: &Quality, shown: impl Fn(&Measure) -> bool) -> String {
+    let measures: Vec<Measure> = quality.model.values.keys().copied().filter(shown).collect();
     let row = |label: &str, cells: Vec<String>| {
         let cells: String = cells.iter().map(|cell| format!("{cell:<16}")).collect();
         format!("{}\n", format!("  {label:<18}{cells}").trim_end())
     };
-    let heading = |measure: &Measure| match measure {
-        Measure::Rmse | Measure::Mae => measure.label().into(),
-        _ => format!("{}@{}", measure.label(), quality.k),
-    };
-    let mut text = row("", measures.iter().map(heading).collect());
+    let mut text = row("", measures.iter().map(|measure| measure.heading(quality.k)).collect());
     for (label, metrics) in
         quality.rows().filter(|(_, metrics)| measures.iter().any(|it| metrics.values.contains_key(it)))
     {

@@ -1,6 +1,5 @@
 use std::path::PathBuf;
 
-use alsike_engine::quality::Measure::*;
 use alsike_engine::recommender::MAX_COUNT;
 use alsike_store::PendingFile;
 use alsike_trainer::evaluate::{Report, report};
@@ -94,6 +93,6 @@ fn table(Report { quality, test, .. }: &Report) -> String {
         test.unknown_item,
         test.repeats,
         counted(quality.users, "user"),
-        summary::table(quality, &[Rmse, Mae, Ndcg, Recall, Precision, Map, HitRate, Coverage]),
+        summary::table(quality, |_| true),
     )
 }

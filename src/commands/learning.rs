@@ -63,7 +63,10 @@ pub fn learn(log: EventLog, choices: &Choices) -> Result<(Model, Tuning, Timings
                 sample.unwrap_or_default()
             );
             eprintln!("  held out  {}; {} scored", outcome.quality.split, counted(outcome.quality.users, "user"));
-            eprint!("{}", summary::table(&outcome.quality, &[Measure::Rmse, Measure::Ndcg, Measure::Recall]));
+            eprint!(
+                "{}",
+                summary::table(&outcome.quality, |it| matches!(it, Measure::Rmse | Measure::Ndcg | Measure::Recall))
+            );
         }
     }
     eprint!("{}", summary::settings(&settings));

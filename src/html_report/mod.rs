@@ -14,11 +14,10 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use crate::summary::{self, counted};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
-const MEASURES: [Measure; 8] = [Rmse, Mae, Ndcg, Recall, Precision, Map, HitRate, Coverage];
 
 pub fn render(report: &Report, model: &Model) -> String {
     let quality = &report.quality;
-    let measures: Vec<Measure> = MEASURES.into_iter().filter(|it| quality.model.values.contains_key(it)).collect();
+    let measures: Vec<Measure> = quality.model.values.keys().copied().collect();
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -55,14 +54,6 @@ pub fn render(report: &Report, model: &Model) -> String {
     page.into_string()
 }
 
-fn is_error(measure: Measure) -> bool {
-    matches!(measure, Rmse | Mae)
-}
-
-fn heading(measure: Measure, quality: &Quality) -> String {
-    if is_error(measure) { measure.label().into() } else { format!("{}@{}", measure.label(), quality.k) }
-}
-
 fn meaning(measure: Measure) -> &'static str {
     match measure {
         Rmse => "The root of the mean squared error of predicted ratings. Lower is better.",
@@ -89,7 +80,7 @@ fn comparison(quality: &Quality, measures: &[Measure]) -> Markup {
             div.columns {
                 @for &measure in measures.iter().filter(|it| matches!(it, Rmse | Mae | Ndcg | Recall)) {
                     figure {
-                        figcaption { h3 { (heading(measure, quality)) } p.note { (meaning(measure)) } }
+                        figcaption { h3 { (measure.heading(quality.k)) } p.note { (meaning(measure)) } }
                         (charts::against_baselines(quality, measure))
                     }
                 }
@@ -102,7 +93,7 @@ fn table(quality: &Quality, measures: &[Measure]) -> Markup {
     let cell = |metrics: &Metrics, measure: Measure| {
         let Some(&value) = metrics.values.get(&measure) else { return html! { td.note { "–" } } };
         let mut rivals = quality.rows().filter_map(|(_, other)| other.values.get(&measure));
-        let is_best = rivals.all(|&rival| if is_error(measure) { value <= rival } else { value >= rival });
+        let is_best = rivals.all(|&rival| if measure.is_error() { value <= rival } else { value >= rival });
         html! {
             td.best[is_best] {
                 (format!("{value:.4}"))
@@ -120,7 +111,7 @@ fn table(quality: &Quality, measures: &[Measure]) -> Markup {
                 table {
                     tr {
                         td {}
-                        @for &measure in measures { th title=(meaning(measure)) { (heading(measure, quality)) } }
+                        @for &measure in measures { th title=(meaning(measure)) { (measure.heading(quality.k)) } }
                     }
                     @for (label, metrics) in quality.rows().filter(|(_, metrics)| !metrics.values.is_empty()) {
                         tr { th scope="row" { (label) } @for &measure in measures { (cell(metrics, measure)) } }
@@ -153,7 +144,7 @@ fn breakdowns(report: &Report) -> Markup {
             @for (measure, topic, note, unit, slices) in charts {
                 @if !slices.is_empty() {
                     section {
-                        h2 { (heading(measure, &report.quality)) " by " (topic) }
+                        h2 { (measure.heading(report.quality.k)) " by " (topic) }
                         p.note { (note) }
                         (charts::by_slice(slices, unit))
                     }

@@ -16,18 +16,28 @@ pub struct Metrics {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Measure {
-    Recall,
+    Rmse,
+    Mae,
     Ndcg,
+    Recall,
     Precision,
     Map,
     HitRate,
     Coverage,
-    Rmse,
-    Mae,
 }
 
 impl Measure {
-    pub fn label(self) -> &'static str {
+    /// Whether it is an error of ratings, where lower is better, and not a measure of lists.
+    pub fn is_error(self) -> bool {
+        matches!(self, Self::Rmse | Self::Mae)
+    }
+
+    /// Such as `NDCG@20`.
+    pub fn heading(self, k: usize) -> String {
+        if self.is_error() { self.label().into() } else { format!("{}@{k}", self.label()) }
+    }
+
+    fn label(self) -> &'static str {
         match self {
             Self::Recall => "Recall",
             Self::Ndcg => "NDCG",

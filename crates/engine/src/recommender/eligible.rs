@@ -77,10 +77,8 @@ impl<'a> Eligible<'a> {
         Self { also: Some(also), ..self }
     }
 
-    /// Whether the items left out are just the seen ones.
-    pub fn is_only_unseen(&self) -> bool {
-        let ListOptions { include_seen, exclude, candidates, .. } = self.options;
-        !include_seen && exclude.is_empty() && candidates.is_none() && self.passing.is_none() && self.also.is_none()
+    pub fn is_unseen_only(&self) -> bool {
+        !self.options.include_seen
     }
 
     #[inline]

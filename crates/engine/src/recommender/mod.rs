@@ -16,8 +16,10 @@ use crate::catalog::{Catalog, Field, ID_FIELD, UnknownField};
 use crate::histories::Pair;
 use crate::ids::{Item, User};
 use crate::index::Index;
+use crate::matrix::Block;
 use crate::model::Model;
 use crate::neighbours::Walks;
+use crate::solver::most_steps;
 use crate::top::{Scored, TopN};
 use eligible::{Eligible, FilterCache};
 use personal::Personal;
@@ -187,13 +189,14 @@ impl Recommender {
             return None;
         }
         let stored = |user: Option<User>| user.map_or(0, |user| self.model.histories.of(user).len());
-        let row = 4 * self.model.settings.factors;
+        let row = size_of::<Block>() * self.model.factors.items.factors.blocks_per_row();
         let links = self.model.settings.neighbours.map_or(0, |blend| 16 * blend.links.count);
         let subject = match subject {
             Subject::Person { user, events: 0 } => stored(user) * (16 + links),
             Subject::Person { .. } if self.model.settings.objective.nonnegative => return None,
-            // A solve takes at most three passes for each factor.
-            Subject::Person { user, events } => (stored(user) + events) * (3 * (row / 4 + 32) * row + links),
+            Subject::Person { user, events } => {
+                (stored(user) + events) * (most_steps(row / size_of::<Block>() + 1) * row + links)
+            }
             Subject::Cart { user, items, kind: Similarity::Taste } => 16 * stored(user) + items * row,
             Subject::Cart { .. } => return None,
         };

@@ -300,7 +300,10 @@ impl Scorer for Personal<'_> {
         let (mut last_seed, mut headroom) = (None, 0.0);
         if let Some(votes) = &self.votes {
             let count = LEAST_SEEDS.max(2 * top.capacity());
-            let seeds = match count == LEAST_SEEDS && eligible.is_only_unseen() {
+            let seeds = match count == LEAST_SEEDS
+                && eligible.is_unseen_only()
+                && votes.leaders.iter().all(|it| eligible.allows(it.item))
+            {
                 true => Cow::from(&votes.leaders),
                 false => votes.best(self.model, count, |item| eligible.allows(item)).into(),
             };

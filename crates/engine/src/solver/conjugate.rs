@@ -26,7 +26,7 @@ impl Conjugate {
         let lanes = system.lanes;
         let (steps, relaxation, tolerance) = match effort {
             Effort::Steps { steps, relaxation } => (steps, relaxation, None),
-            Effort::Tolerance(tolerance) => (3 * BLOCK * solution.len(), 1.0, Some(tolerance)),
+            Effort::Tolerance(tolerance) => (most_steps(solution.len()), 1.0, Some(tolerance)),
         };
         direction.fill(Block::default());
         let mut previous_error = f32::INFINITY;
@@ -74,4 +74,9 @@ fn size<L: Lanes>(lanes: L, solution: &[Block], preconditioner: &[Block]) -> f32
         }
     }
     lanes.sum(sums)
+}
+
+/// Exact arithmetic would end within one step for each coordinate; rounding may take more.
+pub(crate) fn most_steps(blocks: usize) -> usize {
+    2 * BLOCK * blocks
 }

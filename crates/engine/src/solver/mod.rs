@@ -15,6 +15,7 @@ use crate::matrix::{Block, Matrix, Stored, floats, floats_mut, zeros};
 use crate::settings::Objective;
 use crate::simd::{Lanes, with_lanes};
 use conjugate::Conjugate;
+pub(crate) use conjugate::most_steps;
 use system::System;
 
 /// `YᵀY`. Training rotates the factors until it is diagonal, which takes the matrix product out of every step.

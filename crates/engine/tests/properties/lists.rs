@@ -223,7 +223,8 @@ fn contributions_and_bias_add_up_to_the_score() {
             assert!(
                 (sum - scored.score).abs() <= 0.01 * scored.score.abs() + 1e-4,
                 "seed {seed}: {sum} for {} {:?}",
-scored.score, recommender.model().settings.objective
+                scored.score,
+                recommender.model().settings.objective
             );
             assert_eq!(explanation.because.len(), profile.items().len());
             explained += 1;

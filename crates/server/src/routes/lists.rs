@@ -10,8 +10,8 @@ use crate::error::ApiError;
 use crate::wire::{self, BatchReply, BatchRequest, Id, Invalid, ListReply, PredictRequest, Question, SimilarRequest};
 
 /// A hop to the pool costs about as much as scanning a megabyte, so work that provably reads no more than this,
-/// about a tenth of a millisecond, stays on the connection's thread.
-const INLINE_WORK_BYTES: usize = 4 << 20;
+/// under a fifth of a millisecond, stays on the connection's thread.
+const INLINE_WORK_BYTES: usize = 8 << 20;
 const INLINE_BODY_BYTES: usize = 4 << 10;
 
 trait ListRequest: DeserializeOwned + Send + 'static {

@@ -197,34 +197,6 @@ impl<'a> Trials<'a> {
                         Some(()) => self.run(&knob.name, settings)?,
                         None => None,
                     };
-                    if std::env::var("TRACE_TUNE").is_ok()
-                        && let Some(t) = &trial
-                    {
-                        let s = &t.model.settings;
-                        eprintln!(
-                            "{:10} {:.4} early {:.4} k{} a{:.1} r{:.5} {:?} b{:.1} d{} h{:?} {:?} {:?}",
-                            knob.name,
-                            Estimate::of(t.scores.iter().copied()).mean,
-                            t.early_score,
-                            s.factors,
-                            s.objective.alpha,
-                            s.objective.reg,
-                            s.objective.reg_scaling,
-                            s.objective.bias_reg,
-                            s.damping,
-                            s.half_life_days,
-                            (s.trend.strength, s.trend.half_life_days, s.trend.popularity),
-                            s.neighbours.map(|b| (
-                                b.weight,
-                                b.history_power,
-                                b.half_life_days,
-                                b.links.count,
-                                b.links.source_power,
-                                b.links.user_power,
-                                b.links.target_power
-                            ))
-                        );
-                    }
                     let toll = (knob.toll)(&self.best.model.settings, way);
                     let Some(better) = trial.filter(|trial| Self::beats(trial, &self.best, toll)) else { break };
                     (self.best, has_moved) = (better, true);
