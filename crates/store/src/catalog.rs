@@ -10,7 +10,7 @@ use alsike_engine::time::{DateOrder, UNDATED};
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::events::TimeReader;
+use crate::events::{SERIAL_DAYS, TimeReader};
 use crate::id_column::{IdColumn, Key, NO_ID};
 use crate::names;
 use crate::table::{Cell, Chunk, Hints, Table, sources};
@@ -19,6 +19,8 @@ use crate::table::{Cell, Chunk, Hints, Table, sources};
 const NEVER_LISTS: &str = "title name productname itemname description summary text url image imageurl link";
 /// Fields that are lists even if no item has more than one member.
 const ALWAYS_LISTS: &str = "genres tags categories labels keywords";
+/// What a spreadsheet shows for a formula that has no value.
+const FORMULA_ERRORS: [&str; 6] = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
 
 #[derive(Default)]
 pub struct CatalogOptions<'a> {
@@ -100,8 +102,10 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<(Catal
         return Err(Error::table(&path.display().to_string(), problem));
     }
 
+    let mut is_used = vec![false; reading.rows];
+    source_rows.iter().flatten().for_each(|&row| is_used[row] = true);
     let field = |(at, name): (usize, String)| {
-        let cells = FieldCells { pieces: &pieces, field: at };
+        let cells = FieldCells { pieces: &pieces, field: at, is_used: &is_used };
         let in_file_order = cells.convert(&name, options.date_order)?;
         let mut column = Column::new(in_file_order.kind());
         source_rows.iter().for_each(|row| column.push(&row.map_or(Value::Null, |row| in_file_order.get(row))));
@@ -143,7 +147,7 @@ struct Located<'a> {
 impl Located<'_> {
     fn is_missing(&self) -> bool {
         match self.cell.or_null() {
-            Cell::Text(text) => text.eq_ignore_ascii_case("nan"),
+            Cell::Text(text) => text.eq_ignore_ascii_case("nan") || FORMULA_ERRORS.contains(&text),
             Cell::Single(number) => number.is_nan(),
             Cell::Double(number) => number.is_nan(),
             cell => cell == Cell::Blank,
@@ -170,15 +174,18 @@ impl Located<'_> {
 struct FieldCells<'a> {
     pieces: &'a [Piece],
     field: usize,
+    /// Rows that no item takes, such as one of units under the header, have no say in the type.
+    is_used: &'a [bool],
 }
 
 impl<'a> FieldCells<'a> {
     fn all(&self) -> impl Iterator<Item = Option<Located<'a>>> {
-        self.pieces.iter().flat_map(|Piece { chunk, columns }| {
+        let cells = self.pieces.iter().flat_map(|Piece { chunk, columns }| {
             let column = columns.get(self.field).copied().flatten();
             (0..chunk.rows)
                 .map(move |row| column.map(|column| Located { chunk, row, column, cell: chunk.cell(row, column) }))
-        })
+        });
+        cells.zip(self.is_used).map(|(cell, &is_used)| cell.filter(|_| is_used))
     }
 
     fn present(&self) -> impl Iterator<Item = Located<'a>> {
@@ -192,11 +199,17 @@ impl<'a> FieldCells<'a> {
             cell => matches!(cell, Cell::Time(_)),
         };
         let is_flag = |it: Located| it.cell.boolean().is_some() || matches!(it.cell, Cell::Text("t" | "f"));
+        let is_serial_day = |it: Located| matches!(it.number(), Some(Ok(day)) if SERIAL_DAYS.contains(&(day as i64)));
+        let says_date =
+            name.split(|letter: char| !letter.is_alphabetic()).any(|word| word.eq_ignore_ascii_case("date"))
+                || name.ends_with("Date")
+                || name.ends_with("_at");
         let count = self.present().count();
         let with_bars = || self.present().filter(|it| it.cell.text().contains('|')).count();
         match () {
             _ if count == 0 => FieldType::Text,
             _ if self.present().all(is_flag) => FieldType::Boolean,
+            _ if says_date && self.present().all(is_serial_day) => FieldType::Date,
             _ if self.present().all(|it| it.number().is_some()) => FieldType::Number,
             _ if self.present().all(is_date) => FieldType::Date,
             _ if self.present().all(|it| json_list(&it.cell.text()).is_some()) => FieldType::List,
@@ -243,6 +256,7 @@ impl<'a> FieldCells<'a> {
                 }
             }
         }
+        reader.end_file(&mut dates);
         reader.finish(&mut dates)?;
         dates.into_iter().for_each(|date| column.push(&if date == UNDATED { Value::Null } else { Value::Date(date) }));
         Ok(column)

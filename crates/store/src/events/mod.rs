@@ -23,7 +23,7 @@ use crate::id_column::{IdColumn, NO_ID};
 use crate::table::{Chunk, Source, Table};
 use batch::Batch;
 use roles::Roles;
-pub(crate) use times::TimeReader;
+pub(crate) use times::{SERIAL_DAYS, TimeReader};
 
 const MAX_EVENT_TYPES: usize = 256;
 

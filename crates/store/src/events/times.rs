@@ -11,7 +11,7 @@ const TWO_READINGS: &str = "may be day-month or month-day; say which with --date
 const PENDING: i64 = 1 << 61;
 const GAPS: i64 = 1024;
 /// Spreadsheets count days from the end of 1899. Such counts run over this range from 1954 to 2119.
-const SERIAL_DAYS: std::ops::Range<Millis> = 20_000..80_000;
+pub(crate) const SERIAL_DAYS: std::ops::Range<Millis> = 20_000..80_000;
 const SERIAL_DAY_OF_1970: Millis = 25_569;
 
 #[derive(Default)]

@@ -17,7 +17,13 @@ use crate::error::Result;
 const KEY_SAMPLE_BYTES: u64 = 32 << 20;
 const MAX_KEYS: usize = 1000;
 
-pub(super) fn is_object(text: &[u8]) -> bool {
+/// A comment or a code fence above the objects must not get them read as CSV.
+pub(super) fn is_lines(text: &[u8]) -> bool {
+    let is_whole_object = |line: &[u8]| is_object(line) && each_member(line, |_, _| ()).is_ok();
+    is_object(text) || text.split(|&byte| byte == b'\n').take(5).any(is_whole_object)
+}
+
+fn is_object(text: &[u8]) -> bool {
     text.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""))
 }
 

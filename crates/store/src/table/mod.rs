@@ -92,7 +92,7 @@ impl Table {
                             "is one JSON array; write one object a line, as `jq -c '.[]'` does",
                         ));
                     }
-                    text if json_lines::is_object(text) => {
+                    text if json_lines::is_lines(text) => {
                         let (names, stream) = json_lines::names(stream).doing("read", &file)?;
                         (names, true, Format::JsonLines(stream))
                     }

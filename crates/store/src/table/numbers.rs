@@ -47,13 +47,13 @@ pub(super) fn parse(text: &str, marks: Marks) -> Result<f64, &'static str> {
     }
 }
 
-/// With separators, a currency sign, or brackets for a minus.
+/// With separators, a currency sign, or a minus written as brackets or at the end.
 fn parse_formatted(text: &str, marks: Marks) -> Result<f64, &'static str> {
     const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
     let is_around = |letter: char| "$€£¥₹".contains(letter) || letter.is_whitespace();
     let text = text.trim_matches(is_around);
     let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-    let (sign, text) = match bracketed.or(text.strip_prefix(['-', '−'])) {
+    let (sign, text) = match bracketed.or(text.strip_prefix(['-', '−'])).or(text.strip_suffix('-')) {
         Some(rest) => (-1.0, rest.trim_matches(is_around)),
         None => (1.0, text),
     };
