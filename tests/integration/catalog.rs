@@ -1,0 +1,78 @@
+//! Item fields: their types, their pictures and their way into CSV.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Workspace, array, assert_mentions, items, scored, sorted};
+use crate::logs::BASE;
+
+fn with_catalog(catalog: &str) -> Workspace {
+    let workspace = Workspace::new();
+    workspace.write("shop/items.csv", catalog);
+    workspace.train(BASE, &["--catalog", "shop/items.csv"]).succeeds();
+    workspace
+}
+
+fn fields_of_x(catalog: &str) -> Value {
+    with_catalog(catalog).serve().get("/items/x").ok()["fields"].take()
+}
+
+#[test]
+fn fields_get_their_types() {
+    assert_eq!(
+        fields_of_x("item,price,code,added,sale,tags\nx,\"$1,250.50\",007,2024-02-11,TRUE,a|b\ny,3,12,,false,a\n"),
+        json!({"price": 1250.5, "code": "007", "added": "2024-02-11T00:00:00Z", "sale": true, "tags": ["a", "b"]})
+    );
+}
+
+#[test]
+fn units_replaced_rows_and_formula_errors_leave_numbers_numbers() {
+    for rows in [",$\nx,1.5\n", "x,unknown\nx,1.5\n", "x,1.5\ny,#DIV/0!\n"] {
+        assert_eq!(fields_of_x(&format!("item,price\n{rows}")), json!({"price": 1.5}), "{rows}");
+    }
+}
+
+#[test]
+fn a_spreadsheets_day_numbers_are_dates_where_the_name_says_so() {
+    assert_eq!(
+        fields_of_x("item,Release Date,mileage\nx,45333,45333\ny,,45334\n"),
+        json!({"Release Date": "2024-02-11T00:00:00Z", "mileage": 45333})
+    );
+}
+
+#[test]
+fn an_item_with_no_events_is_in_no_list() {
+    let server = with_catalog("item,title\nx,Hat\nnew,Scarf\n").serve();
+    assert_eq!(server.get("/items/new").ok()["fields"]["title"], "Scarf");
+    assert_eq!(sorted(items(&server.list_for("a"))), ["w", "z"]);
+    assert_eq!(sorted(items(&server.list_for("stranger"))), ["w", "x", "y", "z"]);
+    let reply = server.predict(json!({"history": ["new"]}));
+    assert!(scored(array(&reply["recommendations"])).iter().all(|(item, score)| item != "new" && score.is_finite()));
+}
+
+#[test]
+fn text_in_csv_output_cannot_act_as_a_formula() {
+    let workspace = with_catalog("item,title,margin\nx,=1+1,-2\ny,@SUM(A1),1\nz,+cmd,1\nw,-2+3,1\n");
+    let csv = workspace.run(&["recommend", "--user", "=A1", "--fields", "*"]).succeeds().stdout;
+    assert_mentions(&csv, &["'=A1", "'=1+1", "'@SUM(A1)", "'+cmd", "'-2+3", ",-2"]);
+    assert_eq!(workspace.recommend(&["--user", "c", "--candidates", "x", "--fields", "title"])[0]["title"], "=1+1");
+}
+
+#[cfg(unix)]
+#[test]
+fn only_pictures_inside_the_catalogues_folder_are_served() {
+    let workspace = Workspace::new();
+    let outside = workspace.path("private.png");
+    let rows = format!("x,in.png\ny,../private.png\nz,{}\nw,link.png\nv,items.csv\n", outside.display());
+    workspace.write("shop/items.csv", format!("item,image\n{rows}"));
+    workspace.write("shop/in.png", "inside");
+    workspace.write("private.png", "outside");
+    std::os::unix::fs::symlink(outside, workspace.path("shop/link.png")).unwrap();
+    workspace.train(BASE, &["--catalog", "shop/items.csv"]).succeeds();
+    let server = workspace.serve();
+    let picture = server.get("/items/x/image");
+    assert_eq!((picture.status, &picture.body[..]), (200, &b"inside"[..]));
+    assert_eq!(picture.headers["content-type"], "image/png");
+    for item in ["y", "z", "w", "v"] {
+        server.get(&format!("/items/{item}/image")).fails(404, &["picture"]);
+    }
+}
