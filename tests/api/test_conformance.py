@@ -1,0 +1,57 @@
+"""The demo's replies keep to the OpenAPI document that it serves."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.request import Request, urlopen
+
+import pytest
+from conftest import Start
+
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+
+@pytest.fixture(scope="module")
+def url(start: Start) -> Iterator[str]:
+    with start("demo") as server:
+        yield server.url
+
+
+def example_requests(url: str, path: str, method: str, operation: dict[str, Any]) -> list[Request]:
+    address = url + path.format_map({it["name"]: it["example"] for it in operation.get("parameters", [])})
+    if "requestBody" not in operation:
+        return [Request(address, method=method.upper())]
+    examples = operation["requestBody"]["content"]["application/json"]["examples"].values()
+    headers = {"Content-Type": "application/json"}
+    return [Request(address, json.dumps(it["value"]).encode(), headers, method=method.upper()) for it in examples]
+
+
+def status(request: Request) -> int | str:
+    try:
+        with urlopen(request) as response:
+            return int(response.status)
+    except OSError as error:
+        return str(error)
+
+
+def test_every_example_works(url: str) -> None:
+    with urlopen(f"{url}/openapi.json") as response:
+        paths = json.load(response)["paths"]
+    failures = {}
+    for path, operations in paths.items():
+        for method, operation in operations.items():
+            statuses = [status(request) for request in example_requests(url, path, method, operation)]
+            if set(statuses) != {200}:
+                failures[f"{method} {path}"] = statuses
+    assert paths
+    assert not failures
+
+
+def test_generated_requests_get_replies_within_the_document(url: str, tmp_path: Path) -> None:
+    command = [str(Path(sys.executable).with_name("schemathesis")), "run", f"{url}/openapi.json", "--checks", CHECKS]
+    command += ["--seed", "1", "--max-examples", "30", "--phases", "examples,fuzzing"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stdout + result.stderr
