@@ -6,8 +6,11 @@ use alsike_engine::filter::Filter;
 use alsike_engine::settings::RegScaling;
 use alsike_engine::time::DateOrder;
 use alsike_engine::weighting::{RatingScale, ValueKind};
+use alsike_store::PostgresUrl;
 use alsike_store::events::{ColumnNames, ReadOptions};
+use alsike_store::live::StateLocation;
 use alsike_store::models::{ModelDirectory, read_settings};
+use alsike_store::table::{Source, sources};
 use alsike_trainer::Choices;
 use anyhow::{Context, Result, bail};
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
@@ -60,14 +63,21 @@ fn rating_scale(text: &str) -> Result<RatingScale> {
 
 #[derive(Args)]
 pub struct ModelFlags {
-    /// The model directory
-    #[arg(long, value_name = "DIR", default_value = "models")]
-    pub models: PathBuf,
+    /// The model directory: a folder or an s3:// URL
+    #[arg(long, value_name = "DIR", default_value = "models", global = true)]
+    models: PathBuf,
+    /// Where live events, item changes and deletions are kept [default: state.db in the model directory]
+    #[arg(long, value_name = "FILE|postgres://...", global = true)]
+    state: Option<PathBuf>,
 }
 
 impl ModelFlags {
-    pub fn directory(&self) -> ModelDirectory {
-        ModelDirectory::new(&self.models)
+    pub fn directory(&self) -> Result<ModelDirectory> {
+        Ok(ModelDirectory::open(&self.models)?)
+    }
+
+    pub fn state(&self, models: &ModelDirectory) -> Result<StateLocation> {
+        Ok(StateLocation::new(self.state.as_deref(), models)?)
     }
 }
 
@@ -88,9 +98,12 @@ impl ThreadFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputFlags {
-    /// Event files or folders: CSV and its kin, JSON Lines or Parquet, gzipped or not; - is standard input
-    #[arg(value_name = "EVENTS", required = true)]
-    pub events: Vec<PathBuf>,
+    /// Event files or folders, here or on s3://: CSV and its kin, JSON Lines or Parquet, gzipped or not; - is standard input
+    #[arg(value_name = "EVENTS", required_unless_present = "query")]
+    events: Vec<PathBuf>,
+    /// Read events from PostgreSQL: from a postgres:// URL among EVENTS, or else from that of --state
+    #[arg(long, value_name = "SELECT")]
+    query: Option<String>,
     /// A table of item fields, for filters and for showing items
     #[arg(long, value_name = "FILE")]
     pub catalog: Option<PathBuf>,
@@ -127,6 +140,25 @@ pub struct InputFlags {
 }
 
 impl InputFlags {
+    pub fn sources(&self, state: &StateLocation) -> Result<Vec<Source>> {
+        let (mut databases, mut paths) = (Vec::new(), Vec::new());
+        for path in &self.events {
+            match PostgresUrl::parse(&path.to_string_lossy())? {
+                Some(database) => databases.push(database),
+                None => paths.push(path.clone()),
+            }
+        }
+        let mut all = sources(&paths)?;
+        match (&self.query, &databases[..], state) {
+            (None, [], _) => {}
+            (None, ..) => bail!("a postgres:// URL among EVENTS needs --query to say what to read"),
+            (Some(sql), [], StateLocation::Postgres(database)) => all.push(Source::query(database.clone(), sql)),
+            (Some(_), [], _) => bail!("--query needs a database: give its postgres:// URL as EVENTS, or as --state"),
+            (Some(sql), ..) => all.extend(databases.into_iter().map(|database| Source::query(database, sql))),
+        }
+        Ok(all)
+    }
+
     pub fn read_options(&self, choices: &Choices) -> Result<ReadOptions> {
         let needs_ratings = choices.is_explicit() || self.rating_scale.is_some();
         if needs_ratings && self.values == Some(ValueKind::Counts) {
@@ -172,7 +204,7 @@ pub struct SettingFlags {
     /// How often items and then users are solved
     #[arg(long, value_name = "N")]
     iterations: Option<usize>,
-    /// The confidence that one unit of value adds
+    /// The confidence that one unit of value adds; --explicit has no use for it
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     alpha: Option<f32>,
     /// The penalty on the size of factors

@@ -3,6 +3,7 @@
 mod commands;
 mod demo_shop;
 mod flags;
+mod gate;
 mod html_report;
 mod progress;
 mod summary;
@@ -41,6 +42,10 @@ enum Command {
     Serve(commands::serve::Args),
     /// Write lists for one user, many or all
     Recommend(commands::recommend::Args),
+    /// List, show, choose and delete versions of the model
+    Models(commands::models::Args),
+    /// Export or prune the live state
+    State(commands::state::Args),
     /// Print the OpenAPI document
     Openapi,
     /// Print a script that completes commands and flags in a shell
@@ -54,6 +59,8 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Evaluate(args) => commands::evaluate::run(args),
         Command::Serve(args) => commands::serve::run(args),
         Command::Recommend(args) => commands::recommend::run(args),
+        Command::Models(args) => commands::models::run(args),
+        Command::State(args) => commands::state::run(args),
         Command::Openapi => commands::print(alsike_server::openapi_json()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -63,11 +70,19 @@ fn run(command: Command) -> anyhow::Result<()> {
     }
 }
 
+/// A broken pipe to a database is a failure like any other.
+fn is_closed_output(error: &anyhow::Error) -> bool {
+    match error.downcast_ref::<std::io::Error>() {
+        Some(error) => error.kind() == std::io::ErrorKind::BrokenPipe,
+        None => error.to_string().starts_with("cannot write standard output: Broken pipe"),
+    }
+}
+
 fn main() -> ExitCode {
     match run(flags::parse_with_variables::<Cli>().command) {
         Ok(()) => ExitCode::SUCCESS,
         // The reader has all that it wants, as `head` does.
-        Err(error) if error.to_string().contains("Broken pipe") => ExitCode::SUCCESS,
+        Err(error) if is_closed_output(&error) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE

@@ -7,6 +7,7 @@ use alsike_engine::settings::Settings;
 use alsike_engine::weighting::ValueKind;
 use alsike_store::catalog::CatalogReading;
 use alsike_store::events::Reading;
+use alsike_store::live::{Absorption, StateLocation};
 use indicatif::HumanCount;
 
 pub fn counted(count: usize, noun: &str) -> String {
@@ -58,6 +59,18 @@ pub fn reading(reading: &Reading, log: &EventLog, plain: bool, explicit: bool) -
         &line("found", [counted(log.users.len(), "user"), counted(log.items.len(), "item"), counted(pairs, "pair")]);
     let times = reading.first_time.as_ref().zip(reading.last_time.as_ref());
     text + &line("times", [times.map_or("none".into(), |(first, last)| format!("{first} to {last}"))])
+}
+
+pub fn absorption(absorption: &Absorption, state: &StateLocation) -> String {
+    if absorption.absorbed.position.is_none() {
+        return String::new();
+    }
+    let parts = [
+        format!("{} added", counted(absorption.absorbed.events, "event")),
+        format!("{} already in the files", HumanCount(absorption.copies as u64)),
+        format!("{} of deleted users dropped", counted(absorption.forgotten, "row")),
+    ];
+    format!("Read the live state at {state}\n") + &line("events", parts)
 }
 
 pub fn catalog(catalog: &Catalog, reading: &CatalogReading, items: usize) -> String {

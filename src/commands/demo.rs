@@ -1,23 +1,25 @@
 use std::ffi::OsStr;
 
-use alsike_server::Config;
+use alsike_store::live::StateLocation;
 use alsike_store::models::ModelDirectory;
 use anyhow::Result;
 use clap::{Args as _, FromArgMatches};
 
-use super::serve::{AddressFlags, serve};
+use super::serve::ServerFlags;
 use super::train;
 use crate::demo_shop;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    address: AddressFlags,
+    server: ServerFlags,
 }
 
-pub fn run(Args { address: AddressFlags { host, port } }: Args) -> Result<()> {
+pub fn run(Args { server }: Args) -> Result<()> {
     let folder = tempfile::Builder::new().prefix("alsike-demo-").tempdir()?;
     let [events, catalog, models] = ["events.csv", "catalog.csv", "models"].map(|name| folder.path().join(name));
+    let directory = ModelDirectory::open(&models)?;
+    let config = server.config(StateLocation::new(None, &directory)?, directory)?;
     demo_shop::write(&events, &catalog)?;
     eprintln!("Generated a shop in {}", folder.path().display());
 
@@ -33,7 +35,7 @@ pub fn run(Args { address: AddressFlags { host, port } }: Args) -> Result<()> {
     let matches = train::Args::augment_args(clap::Command::new("train")).try_get_matches_from(words)?;
     train::train(train::Args::from_arg_matches(&matches)?)?;
 
-    serve(Config { models: ModelDirectory::new(models), host, port, images: None }, |address| {
+    server.serve(config, |address| {
         let request =
             format!(r#"{{"user_id": {}, "num_recommendations": 3, "fields": ["title"]}}"#, demo_shop::FIRST_USER);
         println!(

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use alsike_engine::recommender::MAX_COUNT;
 use alsike_store::PendingFile;
+use alsike_store::table::sources;
 use alsike_trainer::evaluate::{Report, report};
 use alsike_trainer::metrics::{Truth, TruthOptions};
 use alsike_trainer::split::{Method, Split, SplitOptions};
@@ -48,15 +49,16 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     ensure!(args.test_share > 0.0 && args.test_share < 1.0, "--test-share must be between 0 and 1");
-    let choices = args.settings.choices(&args.models.directory())?;
+    let models = args.models.directory()?;
+    let choices = args.settings.choices(&models)?;
     let options = args.input.read_options(&choices)?;
     args.settings.threads.apply()?;
     let page = args.html.as_deref().map(PendingFile::create).transpose()?;
 
-    let (log, reading) = read_events(&args.input.events, &options, &choices)?;
+    let (log, reading) = read_events(&args.input.sources(&args.models.state(&models)?)?, &options, &choices)?;
     let Split { train, test, description } = match &args.test {
         Some(path) => {
-            let (test, _) = read_events(std::slice::from_ref(path), &options, &choices)?;
+            let (test, _) = read_events(&sources(std::slice::from_ref(path))?, &options, &choices)?;
             Split { train: log, test, description: "the events of the test file".into() }
         }
         None => {

@@ -1,6 +1,5 @@
 //! From files to a model, saying what happens on the way.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -12,7 +11,7 @@ use alsike_engine::quality::Measure;
 use alsike_store::catalog::CatalogOptions;
 use alsike_store::events::{ReadOptions, Reading};
 use alsike_store::models::Timings;
-use alsike_store::table::{Source, sources};
+use alsike_store::table::Source;
 use alsike_trainer::{Choices, Plan, Tuning};
 use anyhow::Result;
 
@@ -20,13 +19,11 @@ use crate::flags::InputFlags;
 use crate::progress::Meter;
 use crate::summary::{self, counted};
 
-pub fn read_events(paths: &[PathBuf], options: &ReadOptions, choices: &Choices) -> Result<(EventLog, Reading)> {
-    let sources = sources(paths)?;
+pub fn read_events(sources: &[Source], options: &ReadOptions, choices: &Choices) -> Result<(EventLog, Reading)> {
     let bytes = sources.iter().map(Source::bytes).sum();
     let (log, reading) =
-        Meter::follow("Reading", bytes, |counter| alsike_store::events::read(&sources, options, counter))?;
-    let plain = choices.params.as_ref().map_or(choices.plain, |params| params.plain);
-    eprint!("{}", summary::reading(&reading, &log, plain, choices.is_explicit()));
+        Meter::follow("Reading", bytes, |counter| alsike_store::events::read(sources, options, counter))?;
+    eprint!("{}", summary::reading(&reading, &log, choices.is_plain(), choices.is_explicit()));
     Ok((log, reading))
 }
 
@@ -50,6 +47,7 @@ pub fn learn(log: EventLog, choices: &Choices) -> Result<(Model, Tuning, Timings
     drop(meter);
     match &tuning {
         Tuning::NotAsked => {}
+        Tuning::TooLittleData if choices.params.is_some() => eprintln!("Too little data to check the settings on"),
         Tuning::TooLittleData => {
             eprintln!(
                 "Too little data to tune: nothing could be evaluated on held-out events, so default settings are used"
@@ -57,11 +55,12 @@ pub fn learn(log: EventLog, choices: &Choices) -> Result<(Model, Tuning, Timings
         }
         Tuning::Done(outcome) => {
             let sample = (outcome.sampled < 1.0).then(|| format!(" on {:.0}% of the users", 100.0 * outcome.sampled));
-            eprintln!(
-                "Tuned in {} and {tune_seconds:.1} s{}",
-                counted(outcome.trials, "trial"),
-                sample.unwrap_or_default()
-            );
+            let what = if choices.params.is_some() {
+                "Checked the settings in".into()
+            } else {
+                format!("Tuned in {} and", counted(outcome.trials, "trial"))
+            };
+            eprintln!("{what} {tune_seconds:.1} s{}", sample.unwrap_or_default());
             eprintln!("  held out  {}; {} scored", outcome.quality.split, counted(outcome.quality.users, "user"));
             eprint!(
                 "{}",

@@ -3,8 +3,10 @@
 pub mod demo;
 pub mod evaluate;
 mod learning;
+pub mod models;
 pub mod recommend;
 pub mod serve;
+pub mod state;
 pub mod train;
 
 use std::io::Write;

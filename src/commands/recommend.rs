@@ -2,11 +2,11 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use alsike_engine::ids::Ids;
-use alsike_server::Served;
 use alsike_server::wire::{
     Count, Explain, HistoryEntry, HistoryEvent, Id, Kind, PredictRequest, Question, SimilarRequest,
 };
 use alsike_store::lists::{Encoded, Format, ListLayout, ListWriter, read_users};
+use alsike_store::live::{Overlay, Served, State};
 use anyhow::Result;
 use clap::ArgGroup;
 use rayon::prelude::*;
@@ -104,7 +104,7 @@ impl Args {
                     max_per: Some(self.max_per.iter().map(|(field, most)| (field.clone(), Count(*most))).collect()),
                     $($own)*
                 }
-                .question(&served.recommender)?
+                .question(served)?
             };
         }
         let entry = |text: &String| match named_number::<f32>(text) {
@@ -132,13 +132,15 @@ pub fn run(args: Args) -> Result<()> {
     args.threads.apply()?;
     let format = args.format.map(Ok).or(args.out.as_deref().map(Format::of)).transpose()?.unwrap_or(Format::Csv);
     let listed = args.users.as_deref().map(read_users).transpose()?;
-    let models = args.models.directory();
-    let served = Served::load(&models, &models.require_current()?)?;
+    let models = args.models.directory()?;
+    let mut overlay = Overlay::load(&models, &models.require_current()?)?;
+    overlay.catch_up(&mut State::new(args.models.state(&models)?))?;
+    let served = overlay.served();
     let model = served.recommender.model();
-    let one = Ids::from_iter([args.user.as_deref().unwrap_or_default()]);
-    let users = listed.as_ref().unwrap_or(if args.all { &model.users } else { &one });
+    let one = || Ids::from_iter([args.user.as_deref().unwrap_or_default()]);
+    let users = listed.unwrap_or_else(|| if args.all { served.users() } else { one() });
 
-    let question = args.question(&served)?;
+    let question = args.question(served)?;
     served.recommender.check(&question.options)?;
     for id in &question.unknown_items {
         eprintln!("The model does not know the item {:?}, so it is ignored", id.text());
@@ -158,8 +160,7 @@ pub fn run(args: Args) -> Result<()> {
     Meter::follow("Ranking", Some(users.len() as u64), |done| {
         let task = |start: usize| {
             let ids = (start..users.len().min(start + task_users)).map(|row| users.get(row as u32));
-            let lists =
-                ids.map(|id| Ok((id, question.answer_for(model.find_user(id))?))).collect::<Result<Vec<_>>>()?;
+            let lists = ids.map(|id| Ok((id, question.answer_for(&served.person(id))?))).collect::<Result<Vec<_>>>()?;
             done.fetch_add(lists.len() as u64, Ordering::Relaxed);
             Ok(layout.encode(&lists)?)
         };

@@ -1,19 +1,51 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use alsike_server::Config;
-use anyhow::Result;
+use alsike_server::{Config, Keys};
+use alsike_store::live::StateLocation;
+use alsike_store::models::ModelDirectory;
+use anyhow::{Result, ensure};
 
-use crate::flags::ModelFlags;
+use crate::flags::{ModelFlags, one_of};
+
+const KEYS_HELP: &str = "\
+Keys come from the environment alone, and travel as `Authorization: Bearer KEY`:
+  ALSIKE_API_KEY     for lists and events
+  ALSIKE_ADMIN_KEY   for those, and for changing items and reading or deleting users";
+
+#[derive(Clone, Copy)]
+enum LogFormat {
+    Text,
+    Json,
+}
 
 #[derive(clap::Args)]
-pub struct AddressFlags {
-    /// The address to listen on
+#[command(after_help = KEYS_HELP)]
+pub struct ServerFlags {
+    /// The address to listen on; any but loopback needs a key or --no-auth
     #[arg(long, default_value = "127.0.0.1")]
-    pub host: String,
+    host: String,
     /// The port to listen on; 0 takes any free one
     #[arg(long, default_value_t = 8000)]
-    pub port: u16,
+    port: u16,
+    /// Let anyone call /predict with user_id, num_recommendations and offset, and nothing else
+    #[arg(long)]
+    no_auth: bool,
+    /// Keep the version that is loaded at start
+    #[arg(long)]
+    no_reload: bool,
+    /// How many requests may be running or waiting; more get 503
+    #[arg(long, value_name = "N", default_value_t = 384, value_parser = clap::value_parser!(u16).range(1..))]
+    queue: u16,
+    /// The form of the log on standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text", value_parser = one_of(&[("text", LogFormat::Text), ("json", LogFormat::Json)]))]
+    log_format: LogFormat,
+    /// Log every request, and not only failed ones
+    #[arg(long)]
+    access_log: bool,
+    /// The folder that the catalogue's picture paths start from [default: where the catalogue was]
+    #[arg(long, value_name = "DIR")]
+    images: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -21,21 +53,52 @@ pub struct Args {
     #[command(flatten)]
     models: ModelFlags,
     #[command(flatten)]
-    address: AddressFlags,
-    /// The folder that the catalogue's picture paths start from [default: where the catalogue was]
-    #[arg(long, value_name = "DIR")]
-    images: Option<PathBuf>,
+    server: ServerFlags,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let AddressFlags { host, port } = args.address;
-    serve(Config { models: args.models.directory(), host, port, images: args.images }, |_| {})
+    let models = args.models.directory()?;
+    let config = args.server.config(args.models.state(&models)?, models)?;
+    args.server.serve(config, |_| {})
 }
 
-pub fn serve(config: Config, on_ready: impl FnOnce(SocketAddr)) -> Result<()> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
-    Ok(alsike_server::serve(config, |address| {
-        tracing::info!("listening on http://{address}");
-        on_ready(address);
-    })?)
+/// An empty variable, as a compose file makes of a missing one, is no key.
+fn key(variable: &str) -> Result<Option<String>> {
+    let key = std::env::var_os(variable).unwrap_or_default().to_string_lossy().trim().to_owned();
+    ensure!(
+        key.bytes().all(|byte| byte.is_ascii_graphic()),
+        "{variable} may hold only ASCII letters, digits and signs"
+    );
+    Ok(Some(key).filter(|key| !key.is_empty()))
+}
+
+impl ServerFlags {
+    pub fn config(&self, state: StateLocation, models: ModelDirectory) -> Result<Config> {
+        let config = Config {
+            models,
+            state,
+            host: self.host.clone(),
+            port: self.port,
+            keys: Keys { api: key("ALSIKE_API_KEY")?, admin: key("ALSIKE_ADMIN_KEY")? },
+            no_auth: self.no_auth,
+            reload: !self.no_reload,
+            queue: self.queue.into(),
+            access_log: self.access_log,
+            images: self.images.clone(),
+        };
+        config.addresses()?;
+        Ok(config)
+    }
+
+    pub fn serve(&self, config: Config, on_ready: impl FnOnce(SocketAddr)) -> Result<()> {
+        let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+        match self.log_format {
+            LogFormat::Json => log.json().flatten_event(true).init(),
+            LogFormat::Text => log.init(),
+        }
+        Ok(alsike_server::serve(config, |address| {
+            tracing::info!("listening on http://{address}");
+            on_ready(address);
+        })?)
+    }
 }

@@ -2,11 +2,14 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use alsike_engine::ids::{IdType, Ids, json_integer};
+use alsike_store::events::Reading;
+use alsike_store::live::{State, absorb};
 use alsike_store::models::{Manifest, Record, Timings};
 use anyhow::{Result, bail};
 
 use super::learning::{learn, read_catalog, read_events};
 use crate::flags::{InputFlags, ModelFlags, SettingFlags, one_of};
+use crate::{gate, summary};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,6 +18,9 @@ pub struct Args {
     /// How JSON shows item ids [default: as the version in service does, or else as numbers if all are]
     #[arg(long, value_name = "TYPE", value_parser = one_of(&[("number", IdType::Number), ("string", IdType::String)]))]
     id_type: Option<IdType>,
+    /// Put the version in service even if it has far fewer events than the last, or is worse than the popular list
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
@@ -26,7 +32,8 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 pub fn train(args: Args) -> Result<Manifest> {
-    let models = args.models.directory();
+    let models = args.models.directory()?;
+    let mut state = State::new(args.models.state(&models)?);
     let choices = args.settings.choices(&models)?;
     let options = args.input.read_options(&choices)?;
     args.settings.threads.apply()?;
@@ -34,7 +41,12 @@ pub fn train(args: Args) -> Result<Manifest> {
     let in_service = models.current().ok().flatten().and_then(|version| models.manifest(&version).ok());
 
     let start = Instant::now();
-    let (log, data) = read_events(&args.input.events, &options, &choices)?;
+    // Asked now, so that a state that cannot be read stops the run before the long part.
+    state.position()?;
+    let (log, data) = read_events(&args.input.sources(state.location())?, &options, &choices)?;
+    let (log, absorption) = absorb(log, &mut state, choices.is_plain())?;
+    eprint!("{}", summary::absorption(&absorption, state.location()));
+    let data = Reading { events: log.len(), ..data };
     let catalog = read_catalog(&args.input, &data, &log.items)?;
     let read_seconds = start.elapsed().as_secs_f64();
     let all_items = catalog.as_ref().map_or(&log.items, |catalog| &catalog.ids);
@@ -43,7 +55,10 @@ pub fn train(args: Args) -> Result<Manifest> {
 
     let (mut model, tuning, timings) = learn(log, &choices)?;
     model.catalog = catalog;
+    let refused = (!args.force).then(|| gate::objection(data.events, in_service.as_ref(), &tuning)).flatten();
     let record = Record {
+        absorbed: absorption.absorbed,
+        refused: refused.clone(),
         item_id_type,
         data,
         catalog_folder: args.input.catalog.as_deref().and_then(folder_of),
@@ -51,8 +66,14 @@ pub fn train(args: Args) -> Result<Manifest> {
         timings: Timings { read_seconds, ..timings },
     };
     let manifest = models.save(&model, record)?;
+    if let Some(reason) = refused {
+        let version = &manifest.version;
+        bail!(
+            "version {version} was kept but not put in service: {reason}; if that is as it should be, run `alsike models use {version}`, or train with --force"
+        );
+    }
     models.put_in_service(&manifest.version)?;
-    eprintln!("Version {} is now in service in {}", manifest.version, args.models.models.display());
+    eprintln!("Version {} is now in service in {models}", manifest.version);
     Ok(manifest)
 }
 

@@ -11,6 +11,9 @@ use crate::time::Millis;
 /// The name under which filters see the id.
 pub const ID_FIELD: &str = "item_id";
 
+/// The field that hides an item when it is false.
+pub const AVAILABLE_FIELD: &str = "available";
+
 /// The code of a missing text.
 pub const NO_TEXT: u32 = u32::MAX;
 
@@ -78,6 +81,14 @@ pub enum Column {
     },
 }
 
+/// Words that are shared with another column are copied only if this one is new.
+fn code_of(words: &mut Arc<Ids>, word: &str) -> u32 {
+    match Arc::get_mut(words) {
+        Some(words) => words.intern(word),
+        None => words.find(word).unwrap_or_else(|| Arc::make_mut(words).intern(word)),
+    }
+}
+
 impl Column {
     pub fn new(kind: FieldType) -> Self {
         match kind {
@@ -102,14 +113,44 @@ impl Column {
             (Self::Numeric { values, .. }, &Value::Boolean(flag)) => values.push(flag.into()),
             (Self::Numeric { values, .. }, &Value::Date(time)) => values.push(time as f64),
             (Self::Numeric { values, .. }, _) => values.push(f64::NAN),
-            (Self::Text { words, codes }, Value::Text(text)) => codes.push(Arc::make_mut(words).intern(text)),
+            (Self::Text { words, codes }, Value::Text(text)) => codes.push(code_of(words, text)),
             (Self::Text { codes, .. }, _) => codes.push(NO_TEXT),
             (Self::List { words, members }, Value::List(list)) => {
-                let words = Arc::make_mut(words);
-                members.push_row(list.iter().map(|member| words.intern(member)));
+                members.push_row(list.iter().map(|member| code_of(words, member)))
             }
             (Self::List { members, .. }, _) => members.push_row([]),
         }
+    }
+
+    /// A copy with other values in some rows, of which none is named twice.
+    pub fn with_changes(&self, changes: &[(usize, Value)]) -> Self {
+        let mut new = match self {
+            Self::Numeric { kind, .. } => Self::new(*kind),
+            Self::Text { words, .. } => Self::Text { words: words.clone(), codes: Vec::new() },
+            Self::List { words, .. } => Self::List { words: words.clone(), members: Pattern::default() },
+        };
+        changes.iter().for_each(|(_, value)| new.push(value));
+        fn patched<T: Copy>(old: &[T], changes: &[(usize, Value)], new: &[T]) -> Vec<T> {
+            let mut all = old.to_vec();
+            changes.iter().zip(new).for_each(|(&(row, _), &value)| all[row] = value);
+            all
+        }
+        match (self, &mut new) {
+            (Self::Numeric { values: old, .. }, Self::Numeric { values, .. }) => {
+                *values = patched(old, changes, values)
+            }
+            (Self::Text { codes: old, .. }, Self::Text { codes, .. }) => *codes = patched(old, changes, codes),
+            (Self::List { members: old, .. }, Self::List { members, .. }) => {
+                let changed = std::mem::take(members);
+                let places = patched(&vec![usize::MAX; old.rows()], changes, &Vec::from_iter(0..changes.len()));
+                for (row, place) in places.into_iter().enumerate() {
+                    members
+                        .push_row(if place == usize::MAX { old.row(row) } else { changed.row(place) }.iter().copied());
+                }
+            }
+            _ => unreachable!("the copy has the same type"),
+        }
+        new
     }
 
     pub fn get(&self, row: usize) -> Value<'_> {
@@ -164,7 +205,7 @@ pub fn find_field<'a>(names: impl Iterator<Item = &'a str> + Clone, name: &str) 
 }
 
 /// The first rows are the model's items, in its order. Items with no events follow.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Catalog {
     pub ids: Arc<Ids>,
     pub fields: Vec<Field>,

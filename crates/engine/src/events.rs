@@ -173,6 +173,41 @@ impl EventLog {
         Self { users: Arc::new(users), items: Arc::new(items), meaning: self.meaning.clone(), offsets, columns }
     }
 
+    /// Keeps the events for which `keep(user, time)` holds and adds `more`, mostly in the log's own memory.
+    pub fn amended(self, keep: impl Fn(usize, Millis) -> bool, more: Additions) -> Self {
+        let Self { users, items, meaning, offsets, mut columns } = self;
+        let mut event_users = Vec::with_capacity(columns.items.len() + more.events.len());
+        let (is_dated, has_kinds) = (!columns.times.is_empty(), !columns.kinds.is_empty());
+        columns.values.resize(columns.items.len(), 1.0);
+        for user in 0..users.len() {
+            for at in offsets[user]..offsets[user + 1] {
+                let (event, to) = (columns.get(at), event_users.len());
+                if keep(user, event.time) {
+                    event_users.push(user as u32);
+                    (columns.items[to], columns.values[to]) = (event.item, event.value);
+                    put(&mut columns.times, to, event.time);
+                    put(&mut columns.kinds, to, event.kind);
+                }
+            }
+        }
+        let kept = event_users.len();
+        let added = || more.events.iter().map(|(_, event)| event);
+        event_users.extend(more.events.iter().map(|(user, _)| users.len() as u32 + user));
+        columns.items.splice(kept.., added().map(|event| items.len() as u32 + event.item));
+        columns.values.splice(kept.., added().map(|event| event.value));
+        if is_dated {
+            columns.times.splice(kept.., added().map(|event| event.time));
+        }
+        if has_kinds {
+            columns.kinds.splice(kept.., added().map(|event| event.kind));
+        }
+        let (users, items) = rayon::join(
+            || renumber(&users, &more.users, &mut event_users),
+            || renumber(&items, &more.items, &mut columns.items),
+        );
+        Self::new(users, items, meaning, event_users, columns)
+    }
+
     /// When the events happened, or `None` if that says nothing: there are no times, or they are all the same.
     pub fn timeline(&self) -> Option<Timeline> {
         let dated = || self.columns.times.iter().copied().filter(|&time| time != UNDATED);
@@ -185,6 +220,25 @@ impl EventLog {
         let reference = dated().filter(|&time| time <= limit).max()?;
         (sample[0] < reference).then_some(Timeline { sample, reference })
     }
+}
+
+/// Events to add to a log, each with its user. Their rows are those of these ids.
+#[derive(Default)]
+pub struct Additions {
+    pub users: Ids,
+    pub items: Ids,
+    pub events: Vec<(u32, Event)>,
+}
+
+/// `rows` count through `first` and on through `second`. Gives the ids that they use, and points them at those.
+fn renumber(first: &Ids, second: &Ids, rows: &mut [u32]) -> Ids {
+    let mut new_rows = vec![None; first.len() + second.len()];
+    rows.iter().for_each(|&row| new_rows[row as usize] = Some(0));
+    let (ids, places) =
+        Ids::sorted(first.iter().chain(second.iter()).zip(&new_rows).filter_map(|(id, used)| used.map(|_| id)));
+    new_rows.iter_mut().flatten().zip(places).for_each(|(slot, place)| *slot = place);
+    rows.iter_mut().for_each(|row| *row = new_rows[*row as usize].unwrap_or(0));
+    ids
 }
 
 /// The times of a log, without stray dates in the far future.

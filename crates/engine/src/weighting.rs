@@ -14,6 +14,24 @@ const WEAK_LIKE: f32 = 0.25;
 /// Decay stops here, so that a pair of any age is still a like or a dislike.
 const LEAST_DECAY: f32 = 1e-6;
 
+/// Words in the name of an event type, and its weight before tuning. The first match counts.
+const EVENT_WEIGHTS: [(&str, f32); 5] = [
+    ("dislike unlike downvote thumbsdown notinterested", -3.0),
+    ("return refund cancel", -5.0),
+    ("remove", -2.0),
+    ("purchase buy bought order transaction checkout", 5.0),
+    ("cart basket wishlist fav like save share", 3.0),
+];
+
+/// `kind` is in lower case.
+pub fn usual_event_weight(kind: &str) -> f32 {
+    let kind: String = kind.chars().filter(char::is_ascii_alphabetic).collect();
+    let is_match = |words: &str| words.split(' ').any(|word| kind.contains(word));
+    // `view_cart` is a view, but `review` is not.
+    let matched = EVENT_WEIGHTS.iter().find(|(words, _)| is_match(words)).filter(|_| !kind.starts_with("view"));
+    matched.map_or(1.0, |&(_, weight)| weight)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ValueKind {
@@ -116,19 +134,42 @@ impl Weighting<'_> {
     }
 
     /// What an event adds to its pair's total. With no value, it counts 1 or gives the highest rating.
-    pub fn event_total(self, value: Option<f32>, event: Option<&str>) -> Result<f32, EventError> {
-        let scale = self.calibration.rating_scale;
-        let value = value.unwrap_or(scale.map_or(1.0, |scale| scale.highest));
-        if !(-MAX_VALUE..=MAX_VALUE).contains(&value) {
-            return Err(EventError::TooLarge);
+    pub fn event_total(self, value: Option<f32>, event: Option<&str>) -> f32 {
+        let Calibration { values, rating_scale, .. } = *self.calibration;
+        let (weights, value) = (&self.settings.event_weights, event_value(value, rating_scale));
+        let Some(kind) = event.filter(|_| values == ValueKind::Counts).map(str::to_lowercase) else { return value };
+        let unlisted = || unlisted_event_weight(&kind, !weights.is_empty(), self.settings.plain);
+        value * weights.get(&kind).copied().unwrap_or_else(unlisted)
+    }
+
+    pub fn check_value(self, value: Option<f32>) -> Result<(), EventError> {
+        match (value, self.calibration.rating_scale) {
+            (Some(value), _) if !(-MAX_VALUE..=MAX_VALUE).contains(&value) => Err(EventError::TooLarge),
+            (Some(value), Some(scale)) if !scale.contains(value) => Err(EventError::OffScale { value, scale }),
+            _ => Ok(()),
         }
-        if let Some(scale) = scale.filter(|scale| !scale.contains(value) && !self.is_raw()) {
-            return Err(EventError::OffScale { value, scale });
-        }
+    }
+
+    pub fn check_event_type(self, event: Option<&str>) -> Result<(), EventError> {
         let weights = &self.settings.event_weights;
-        let Some(name) = event.filter(|_| !weights.is_empty()) else { return Ok(value) };
-        let unknown = || EventError::UnknownType { name: name.into(), known: weights.keys().cloned().collect() };
-        Ok(value * weights.get(&name.to_lowercase()).ok_or_else(unknown)?)
+        match event.filter(|name| !weights.is_empty() && !weights.contains_key(&name.to_lowercase())) {
+            Some(name) => Err(EventError::UnknownType { name: name.into(), known: weights.keys().cloned().collect() }),
+            None => Ok(()),
+        }
+    }
+}
+
+/// An event's value, which may have been stored under a model with another scale.
+pub fn event_value(value: Option<f32>, scale: Option<RatingScale>) -> f32 {
+    scale.map_or(value.unwrap_or(1.0), |scale| value.unwrap_or(scale.highest).max(scale.lowest).min(scale.highest))
+}
+
+/// The weight of a type that the files lacked. If they had no types, it only tells a like from a dislike.
+pub fn unlisted_event_weight(kind: &str, files_have_types: bool, plain: bool) -> f32 {
+    match (plain, files_have_types) {
+        (true, _) => 1.0,
+        (false, true) => usual_event_weight(kind),
+        (false, false) => usual_event_weight(kind).signum(),
     }
 }
 

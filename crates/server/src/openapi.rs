@@ -3,9 +3,11 @@
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
-use crate::Served;
+use crate::access::Level;
 use crate::error::ApiError;
-use crate::routes::{items, lists, status, users};
+use crate::routes::{events, items, lists, status, users};
+use crate::wire::ItemId;
+use alsike_store::live::Served;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -14,69 +16,108 @@ use crate::routes::{items, lists, status, users};
         lists::predict,
         lists::predict_batch,
         lists::similar,
+        events::post_events,
         items::get_item,
+        items::put_item,
+        items::patch_item,
+        items::delete_item,
         items::get_image,
         users::sample_users,
         users::get_user,
+        users::delete_user,
         status::health,
+        status::ready,
+        status::metrics,
         status::model,
     ),
     components(schemas(ApiError))
 )]
 struct Api;
 
-/// The ids that the examples use.
-struct Examples {
-    user: String,
-    items: [Value; 2],
-}
+const EXAMPLE_USER: i64 = 1001;
+/// The examples that replace or delete name these, so that trying them harms nothing real.
+const SPARE_ID: &str = "987654321";
 
-/// The document as it is committed, with made-up ids in its examples.
+/// The document as it is committed.
 pub fn openapi_json() -> String {
-    format!("{:#}\n", document(&Examples { user: "1001".into(), items: [json!(2002), json!(2003)] }))
+    format!("{:#}\n", document(None))
 }
 
-/// The document with examples that work on this model. They name no user, since it needs no key.
-pub(crate) fn for_model(served: &Served) -> Value {
-    let items = served.recommender.most_popular();
-    let item = |place: usize| json!(items.get(place).or(items.first()).map(|&item| served.item_id(item)));
-    document(&Examples { user: "1001".into(), items: [item(0), item(1)] })
-}
-
-fn document(Examples { user, items: [first, second] }: &Examples) -> Value {
-    let user_id = user.parse::<i64>().map_or(json!(user), |number| json!(number));
-    let for_user = json!({"user_id": user_id, "num_recommendations": 3});
-    let for_visitor = json!({"history": [first, {"item_id": second}], "explain": true, "fields": ["*"]});
-    let example = |value: &Value| json!({"value": value});
-    let item_text = first.as_str().map_or_else(|| first.to_string(), String::from);
-
+/// With `served`, the examples name its most popular items.
+pub(crate) fn document(served: Option<&Served>) -> Value {
+    let item = |place: usize| {
+        let real = served.map(|served| {
+            let listed = served
+                .recommender
+                .most_popular()
+                .iter()
+                .filter(|item| !served.recommender.hidden().contains(item.row()));
+            listed.take(place + 1).last().map(|&item| ItemId::of(served, item))
+        });
+        json!(real.flatten().unwrap_or(ItemId::Number(2002 + place as i64)))
+    };
     let mut document = json!(Api::openapi());
-    let paths = document["paths"].as_object_mut().into_iter().flatten();
-    for (path, operation) in
-        paths.flat_map(|(path, item)| item.as_object_mut().into_iter().flatten().map(move |(_, it)| (path, it)))
-    {
-        let examples = match path.as_str() {
-            "/predict" => json!({"1 A user": example(&for_user), "2 A visitor": example(&for_visitor)}),
-            "/predict/batch" => json!({"Two lists": example(&json!({"requests": [for_user, for_visitor]}))}),
-            "/similar" => json!({
-                "1 By taste": example(&json!({"item_ids": [first]})),
-                "2 Bought together": example(&json!({"item_ids": [first, second], "kind": "together"})),
-            }),
-            _ => Value::Null,
-        };
-        let mut errors = vec![("503", "The queue is full; see Retry-After")];
-        if let Some(body) = operation.pointer_mut("/requestBody/content/application~1json") {
-            body["examples"] = examples;
-            errors.extend([("413", "The body is larger than 8 MiB"), ("422", "The request is invalid")]);
-        }
-        if let Some(id) = operation.pointer_mut("/parameters/0") {
-            id["example"] = json!(if path.starts_with("/users") { user } else { &item_text });
-            errors.extend([("404", "There is nothing under this id"), ("422", "The request is invalid")]);
-        }
-        for (status, description) in errors {
-            let content = json!({"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}});
-            operation["responses"][status] = json!({"description": description, "content": content});
+    document["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
+    for (path, methods) in document["paths"].as_object_mut().into_iter().flatten() {
+        for (method, operation) in methods.as_object_mut().into_iter().flatten() {
+            add_examples(method, path, operation, [item(0), item(1)]);
+            add_errors(method, path, operation);
         }
     }
     document
+}
+
+fn add_examples(method: &str, path: &str, operation: &mut Value, [first, second]: [Value; 2]) {
+    let for_user = json!({"user_id": EXAMPLE_USER, "num_recommendations": 3});
+    let for_visitor = json!({"history": [first, {"item_id": second}], "explain": true, "fields": ["*"]});
+    let bodies = match (method, path) {
+        (_, "/predict") => vec![("A known user", for_user), ("A visitor", for_visitor)],
+        (_, "/predict/batch") => vec![("Two lists", json!({"requests": [for_user, for_visitor]}))],
+        (_, "/similar") => vec![
+            ("By taste", json!({"item_ids": [first]})),
+            ("Together", json!({"item_ids": [first, second], "kind": "together"})),
+        ],
+        (_, "/events") => {
+            vec![("One event", json!({"events": [{"user_id": SPARE_ID, "item_id": first, "id": "example-1"}]}))]
+        }
+        ("put", _) => vec![("A new item", json!({"title": "Red wool hat", "available": true}))],
+        _ => vec![("In stock", json!({"available": true}))],
+    };
+    if let Some(body) = operation.pointer_mut("/requestBody/content/application~1json") {
+        body["examples"] = bodies.into_iter().map(|(name, value)| (name, json!({"value": value}))).collect();
+    }
+    if let Some(id) = operation.pointer_mut("/parameters/0") {
+        id["example"] = json!(match method {
+            "put" | "delete" => SPARE_ID.into(),
+            _ if path.starts_with("/users") => EXAMPLE_USER.to_string(),
+            _ => first.as_str().map_or_else(|| first.to_string(), String::from),
+        });
+    }
+}
+
+fn add_errors(method: &str, path: &str, operation: &mut Value) {
+    let mut errors = Vec::new();
+    if Level::needed(&method.to_uppercase().parse().unwrap_or_default(), path) > Level::Public {
+        // The empty requirement says that a server on loopback may run with no key.
+        operation["security"] = json!([{"key": []}, {}]);
+        errors.extend([
+            ("401", "The key is missing or wrong"),
+            ("403", "The key is not enough, or the request comes from another site"),
+            ("503", "The queue is full, or the live state cannot be written; see Retry-After"),
+        ]);
+    }
+    if operation.get("requestBody").is_some() {
+        errors.extend([
+            ("408", "The body came too slowly"),
+            ("413", "The body is too large"),
+            ("422", "The request is invalid"),
+        ]);
+    }
+    if operation.get("parameters").is_some() {
+        errors.extend([("404", "There is nothing under this id"), ("422", "The request is invalid")]);
+    }
+    for (status, description) in errors {
+        let content = json!({"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}});
+        operation["responses"][status] = json!({"description": description, "content": content});
+    }
 }

@@ -7,16 +7,19 @@ use tokio::sync::{Semaphore, oneshot};
 
 use crate::error::ApiError;
 
-/// Requests that may be running or waiting. The runtime bounds how many of them run.
-const PLACES: usize = 512;
-
 pub(crate) struct Pool {
+    /// One for each request that may be running or waiting. The runtime bounds how many of them run.
     places: Arc<Semaphore>,
+    size: usize,
 }
 
 impl Pool {
-    pub fn new() -> Self {
-        Self { places: Arc::new(Semaphore::new(PLACES)) }
+    pub fn new(size: usize) -> Self {
+        Self { places: Arc::new(Semaphore::new(size)), size }
+    }
+
+    pub fn depth(&self) -> usize {
+        self.size - self.places.available_permits()
     }
 
     /// Refuses at once if the queue is full. `work` can ask whether its client has gone.

@@ -102,5 +102,5 @@ export function detailsOf(item) {
  */
 export async function withFields(item) {
   if (!catalog.fields.length) return item;
-  return call(itemPath(item)).then(({ fields }) => ({ ...item, fields }), () => item);
+  return call(itemPath(item)).then((fields) => ({ ...item, fields }), () => item);
 }

@@ -5,7 +5,7 @@ use alsike_engine::filter::FilterError;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-type Cause = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -20,13 +20,23 @@ pub enum Error {
     #[error("{file}, {place}, column {column}: {problem}")]
     Cell { file: String, place: String, column: String, problem: String },
     #[error("--where: {0}")]
-    Where(#[from] FilterError),
+    Where(FilterError),
     #[error("there is no model in {directory}; run `alsike train EVENTS` first, or name another folder with --models")]
     NoModel { directory: String },
+    #[error("there is no version {version} in {directory}; `alsike models list` shows those that there are")]
+    NoVersion { version: String, directory: String },
+    #[error("there is nowhere to keep live state, since the models are in object storage; name a place with --state")]
+    NoState,
     #[error("the model is damaged: {path} {problem}; train again, or restore that file")]
     Damaged { path: String, problem: String },
     #[error("{path} has format version {found}, which is newer than this alsike reads; upgrade alsike")]
     NewerFormat { path: String, found: u32 },
+}
+
+impl From<FilterError> for Error {
+    fn from(error: FilterError) -> Self {
+        Self::Where(error)
+    }
 }
 
 impl Error {

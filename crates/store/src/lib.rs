@@ -1,15 +1,20 @@
 //! Files in and out: event logs, catalogues, lists and model directories.
 
 mod arrays;
+mod bucket;
 pub mod catalog;
 mod durable;
 mod error;
 pub mod events;
 mod id_column;
 pub mod lists;
+pub mod live;
 pub mod models;
 mod names;
+mod postgres_client;
 pub mod table;
+mod tls;
 
 pub use durable::PendingFile;
 pub use error::{Error, Result};
+pub use postgres_client::PostgresUrl;

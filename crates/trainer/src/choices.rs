@@ -4,17 +4,9 @@ use std::collections::BTreeMap;
 
 use alsike_engine::events::EventLog;
 use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings, Trend};
+use alsike_engine::weighting::usual_event_weight;
 
 use crate::Error;
-
-/// Words in the name of an event type, and its weight before tuning. The first match counts.
-const EVENT_WEIGHTS: [(&str, f32); 5] = [
-    ("dislike unlike downvote thumbsdown notinterested", -3.0),
-    ("return refund cancel", -5.0),
-    ("remove", -2.0),
-    ("purchase buy bought order transaction checkout", 5.0),
-    ("cart basket wishlist fav like save share", 3.0),
-];
 
 #[derive(Clone, Debug, Default)]
 pub struct Choices {
@@ -45,6 +37,10 @@ impl Choices {
         Ok(self.applied_to(self.params.clone().unwrap_or_else(|| self.usual(None))).check()?)
     }
 
+    pub fn is_plain(&self) -> bool {
+        self.params.as_ref().map_or(self.plain, |params| params.plain)
+    }
+
     pub fn is_explicit(&self) -> bool {
         self.explicit || self.params.as_ref().is_some_and(|params| params.objective.explicit)
     }
@@ -56,7 +52,7 @@ impl Choices {
         }
         let mut settings = self.params.clone().unwrap_or_else(|| self.usual(Some(log)));
         for kind in kinds {
-            let weight = if settings.plain { 1.0 } else { usual_weight(&kind) };
+            let weight = if settings.plain { 1.0 } else { usual_event_weight(&kind) };
             settings.event_weights.entry(kind).or_insert(weight);
         }
         let settings = self.applied_to(settings);
@@ -115,12 +111,4 @@ impl Choices {
             neighbours: None,
         }
     }
-}
-
-fn usual_weight(kind: &str) -> f32 {
-    let kind: String = kind.chars().filter(char::is_ascii_alphabetic).collect();
-    let is_match = |words: &str| words.split(' ').any(|word| kind.contains(word));
-    // `view_cart` is a view, but `review` is not.
-    let matched = EVENT_WEIGHTS.iter().find(|(words, _)| is_match(words)).filter(|_| !kind.starts_with("view"));
-    matched.map_or(1.0, |&(_, weight)| weight)
 }

@@ -73,7 +73,7 @@ pub(crate) fn neighbours_alone(data: &Data, model: &Model, blend: Blend) -> Mode
     data.model(&settings, model.calibration, Arc::new(factors), Some(links))
 }
 
-fn biases_alone(data: &Data, model: &Model) -> Result<Model, Error> {
+pub(crate) fn biases_alone(data: &Data, model: &Model) -> Result<Model, Error> {
     // One factor, which the penalty holds at zero.
     let objective =
         Objective { reg: 1e9, reg_scaling: RegScaling::None, nonnegative: false, ..model.settings.objective };

@@ -61,10 +61,10 @@ pub struct Plan {
     pub tuning: Tuning,
 }
 
-/// Keeps what `choices` fix, and searches for the rest on a held-out part of `log`.
+/// Keeps what `choices` fix, and searches for the rest on a held-out part of `log`. Reused settings are only measured.
 pub fn plan(log: &EventLog, choices: &Choices, observer: Observer) -> Result<Plan, Error> {
     let settings = choices.starting_point(log)?;
-    if settings.plain || choices.params.is_some() {
+    if settings.plain {
         return Ok(Plan { settings, tuning: Tuning::NotAsked });
     }
     tune::search(log, choices, settings, observer)

@@ -1,12 +1,12 @@
 //! Which items a list may hold.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use fixedbitset::FixedBitSet;
 use quick_cache::sync::Cache;
 
 use super::ListOptions;
-use crate::catalog::{Column, FieldType, ID_FIELD, UnknownField};
+use crate::catalog::{Column, Field, FieldType, ID_FIELD, UnknownField, find_field};
 use crate::filter::{Filter, FilterError, Rows};
 use crate::ids::Item;
 use crate::index::{Index, Visitor};
@@ -22,6 +22,32 @@ const MAX_CACHED_FILTERS: usize = 1024;
 pub(super) struct Passing {
     items: FixedBitSet,
     shortlist: Option<Vec<Item>>,
+    /// The columns that were read, by their place. A changed column is a new one.
+    read: Vec<(usize, Weak<Column>)>,
+}
+
+impl Passing {
+    fn new(sql: &str, model: &Model) -> Result<Self, FilterError> {
+        let filter = Filter::parse(sql)?;
+        let items = filter.select(model)?;
+        let few = items.count_ones(..) <= items.len() / SHORTLIST_RATIO;
+        let shortlist = few.then(|| items.ones().map(|row| Item(row as u32)).collect());
+        let fields = fields_of(model);
+        let place = |name| find_field(fields.iter().map(|field| field.name.as_str()), name).ok();
+        let read = filter.fields().into_iter().filter_map(place).map(|at| (at, Arc::downgrade(&fields[at].column)));
+        Ok(Self { items, shortlist, read: read.collect() })
+    }
+
+    fn holds_for(&self, model: &Model) -> bool {
+        let fields = fields_of(model);
+        self.read
+            .iter()
+            .all(|(at, column)| fields.get(*at).is_some_and(|field| Arc::as_ptr(&field.column) == column.as_ptr()))
+    }
+}
+
+fn fields_of(model: &Model) -> &[Field] {
+    model.catalog.as_ref().map_or(&[], |catalog| &catalog.fields)
 }
 
 pub(super) struct FilterCache(Cache<String, Arc<Passing>>);
@@ -32,12 +58,12 @@ impl FilterCache {
     }
 
     pub fn passing(&self, sql: &str, model: &Model) -> Result<Arc<Passing>, FilterError> {
-        self.0.get_or_insert_with(sql, || {
-            let items = Filter::parse(sql)?.select(model)?;
-            let few = items.count_ones(..) <= items.len() / SHORTLIST_RATIO;
-            let shortlist = few.then(|| items.ones().map(|row| Item(row as u32)).collect());
-            Ok(Arc::new(Passing { items, shortlist }))
-        })
+        if let Some(known) = self.0.get(sql).filter(|known| known.holds_for(model)) {
+            return Ok(known);
+        }
+        let passing = Arc::new(Passing::new(sql, model)?);
+        self.0.insert(sql.into(), passing.clone());
+        Ok(passing)
     }
 }
 
@@ -62,6 +88,7 @@ impl Rows for Model {
 #[derive(Clone, Copy)]
 pub(super) struct Eligible<'a> {
     seen: &'a [u32],
+    hidden: &'a FixedBitSet,
     options: &'a ListOptions,
     passing: Option<&'a Passing>,
     also: Option<&'a dyn Fn(Item) -> bool>,
@@ -69,8 +96,13 @@ pub(super) struct Eligible<'a> {
 
 impl<'a> Eligible<'a> {
     /// `seen` is in ascending order.
-    pub fn new(seen: &'a [u32], options: &'a ListOptions, passing: Option<&'a Passing>) -> Self {
-        Self { seen, options, passing, also: None }
+    pub fn new(
+        seen: &'a [u32],
+        hidden: &'a FixedBitSet,
+        options: &'a ListOptions,
+        passing: Option<&'a Passing>,
+    ) -> Self {
+        Self { seen, hidden, options, passing, also: None }
     }
 
     pub fn narrowed(self, also: &'a dyn Fn(Item) -> bool) -> Self {
@@ -84,6 +116,7 @@ impl<'a> Eligible<'a> {
     #[inline]
     pub fn allows(&self, item: Item) -> bool {
         self.passing.is_none_or(|passing| passing.items.contains(item.row()))
+            && !self.hidden.contains(item.row())
             && self.seen.binary_search(&item.0).is_err()
             && !self.options.exclude.contains(item)
             && self.options.candidates.as_ref().is_none_or(|candidates| candidates.contains(item))

@@ -9,6 +9,7 @@ mod variety;
 
 use std::sync::{Arc, OnceLock};
 
+pub use fixedbitset::FixedBitSet as ItemBits;
 pub use personal::{Explanation, Profile};
 pub use query::*;
 
@@ -33,25 +34,41 @@ trait Scorer {
     fn offer(&self, eligible: &Eligible, top: &mut TopN);
 }
 
-pub struct Recommender {
-    model: Model,
-    index: Index,
+/// What is derived from the factors and histories, and so outlasts changes to the catalogue.
+struct Indexes {
+    personal: Index,
     by_popularity: OnceLock<Vec<Item>>,
     taste: OnceLock<TasteIndex>,
     walks: OnceLock<Walks>,
     filters: FilterCache,
 }
 
+#[derive(Clone)]
+pub struct Recommender {
+    model: Model,
+    indexes: Arc<Indexes>,
+    hidden: Arc<ItemBits>,
+}
+
 impl Recommender {
     pub fn new(model: Model) -> Self {
-        Self {
-            index: personal::index(&model),
+        let indexes = Indexes {
+            personal: personal::index(&model),
             by_popularity: OnceLock::new(),
             taste: OnceLock::new(),
             walks: OnceLock::new(),
             filters: FilterCache::new(model.items.len()),
-            model,
-        }
+        };
+        Self { model, indexes: Arc::new(indexes), hidden: Arc::default() }
+    }
+
+    /// The same model with other item fields, and with some items kept out of every list. Nothing is rebuilt.
+    pub fn with_items(&self, catalog: Option<Arc<Catalog>>, hidden: Arc<ItemBits>) -> Self {
+        Self { model: Model { catalog, ..self.model.clone() }, indexes: self.indexes.clone(), hidden }
+    }
+
+    pub fn hidden(&self) -> &Arc<ItemBits> {
+        &self.hidden
     }
 
     pub fn model(&self) -> &Model {
@@ -66,11 +83,11 @@ impl Recommender {
 
     /// Every item, in the order of the popular list.
     pub fn most_popular(&self) -> &[Item] {
-        self.by_popularity.get_or_init(|| popular::order(&self.model))
+        self.indexes.by_popularity.get_or_init(|| popular::order(&self.model))
     }
 
     fn taste(&self) -> &TasteIndex {
-        self.taste.get_or_init(|| TasteIndex::new(&self.model))
+        self.indexes.taste.get_or_init(|| TasteIndex::new(&self.model))
     }
 
     fn field(&self, name: &str) -> Result<&Field, UnknownField> {
@@ -106,7 +123,7 @@ impl Recommender {
             return self.popular(profile, options);
         }
         let seen = profile.left_out(options);
-        let scorer = Personal::new(&self.model, &self.index, profile);
+        let scorer = Personal::new(&self.model, &self.indexes.personal, profile);
         let items = self.rank(&scorer, seen, options)?;
         let explain = |scored: &Scored| scorer.explain(scored.item, options.explain);
         let explanations = if options.explain > 0 { items.iter().map(explain).collect() } else { Vec::new() };
@@ -135,8 +152,10 @@ impl Recommender {
             },
             Similarity::Together => {
                 let model = &self.model;
-                let walks =
-                    self.walks.get_or_init(|| Walks::new(&model.histories, model.weighting(), model.items.len()));
+                let walks = self
+                    .indexes
+                    .walks
+                    .get_or_init(|| Walks::new(&model.histories, model.weighting(), model.items.len()));
                 self.rank(&Together::new(model, walks, &cart), &seen, options)?
             }
         };
@@ -160,8 +179,13 @@ impl Recommender {
 
     fn rank(&self, scorer: &dyn Scorer, seen: &[u32], options: &ListOptions) -> Result<Vec<Scored>, QueryError> {
         options.check()?;
-        let passing = options.filter.as_deref().map(|sql| self.filters.passing(sql, &self.model)).transpose()?;
-        let eligible = Eligible::new(seen, options, passing.as_ref().map(Arc::as_ref));
+        let passing = options
+            .filter
+            .as_deref()
+            .map(|sql| self.indexes.filters.passing(sql, &self.model))
+            .transpose()
+            .map_err(QueryError::Filter)?;
+        let eligible = Eligible::new(seen, &self.hidden, options, passing.as_ref().map(Arc::as_ref));
         let wanted = options.offset + options.count;
         let depth = if options.diversity > 0.0 { wanted + variety::WINDOW } else { wanted };
         let mut list = if options.max_per.is_empty() {
@@ -185,7 +209,7 @@ impl Recommender {
         let ListOptions { count, offset, filter: None, exclude, candidates: None, explain: 0, .. } = options else {
             return None;
         };
-        if options.diversity > 0.0 || !options.max_per.is_empty() || self.taste.get().is_none() {
+        if options.diversity > 0.0 || !options.max_per.is_empty() || self.indexes.taste.get().is_none() {
             return None;
         }
         let stored = |user: Option<User>| user.map_or(0, |user| self.model.histories.of(user).len());
@@ -200,6 +224,11 @@ impl Recommender {
             Subject::Cart { user, items, kind: Similarity::Taste } => 16 * stored(user) + items * row,
             Subject::Cart { .. } => return None,
         };
-        Some(self.index.bytes() + subject + count.saturating_add(*offset).min(1 << 20) * 16 * row + 16 * exclude.len())
+        Some(
+            self.indexes.personal.bytes()
+                + subject
+                + count.saturating_add(*offset).min(1 << 20) * 16 * row
+                + 16 * exclude.len(),
+        )
     }
 }

@@ -133,7 +133,7 @@ pub enum QueryError {
     #[error("{name} must be between {least} and {most}")]
     OutOfRange { name: &'static str, least: usize, most: usize },
     #[error("filter: {0}")]
-    Filter(#[from] FilterError),
+    Filter(FilterError),
     #[error("max_per: {0}")]
     MaxPerField(UnknownField),
 }

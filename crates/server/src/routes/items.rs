@@ -2,17 +2,19 @@
 
 use std::path::Path;
 
-use alsike_engine::catalog::Value;
 use axum::extract::State;
-use axum::http::header;
+use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::{PathId, Reply, Shared, json};
-use crate::Served;
+use crate::app::App;
+use crate::body::Body;
 use crate::error::ApiError;
-use crate::wire::{Fields, Id, ItemId};
+use crate::wire::{self, Id, Invalid, ItemId, storable_item_id};
+use alsike_store::live::{ItemEdit, ItemView, Served};
 
 const MAX_IMAGE_BYTES: u64 = 20 << 20;
 const IMAGE_TYPES: [(&str, &str); 6] = [
@@ -24,45 +26,94 @@ const IMAGE_TYPES: [(&str, &str); 6] = [
     ("avif", "image/avif"),
 ];
 
+const MAX_ITEM_BYTES: usize = 256 << 10;
+
+/// An item's fields by name. `available: false` keeps it out of every list.
+#[derive(Deserialize, ToSchema)]
+#[schema(value_type = Object)]
+struct ItemFields(Map<String, Value>);
+
+/// An item, with its fields beside these two.
 #[derive(Serialize, ToSchema)]
 struct ItemReply<'a> {
     #[schema(value_type = Id)]
     item_id: ItemId<'a>,
-    #[schema(value_type = Object)]
-    fields: Fields<'a>,
+    available: bool,
+    #[serde(flatten)]
+    #[schema(ignore)]
+    fields: Map<String, Value>,
 }
 
-fn row_of(served: &Served, id: &str) -> Result<usize, ApiError> {
-    let model = served.recommender.model();
-    let ids = model.catalog.as_ref().map_or(&model.items, |catalog| &catalog.ids);
-    ids.find(id).map(|row| row as usize).ok_or_else(|| ApiError::not_found("there is no such item"))
+#[derive(Serialize, ToSchema)]
+struct DeletedItem<'a> {
+    #[schema(value_type = Id)]
+    item_id: ItemId<'a>,
+    deleted: bool,
+}
+
+fn find(served: &Served, id: &str) -> Result<ItemView, ApiError> {
+    served.item(id).ok_or_else(|| ApiError::not_found("there is no such item"))
+}
+
+fn reply(served: &Served, id: &str) -> Reply {
+    let ItemView { available, fields } = find(served, id)?;
+    Ok(json(&ItemReply { item_id: ItemId::shown(served, id), available, fields }))
+}
+
+async fn store(app: &App, id: &str, edit: ItemEdit) -> Result<(), ApiError> {
+    let id = storable_item_id(&app.served(), id)?;
+    app.keeper.change(move |state| state.edit_item(&id, |change| change.apply(edit))).await
+}
+
+async fn set(app: &App, id: &str, body: &[u8], replace: bool) -> Reply {
+    if body.len() > MAX_ITEM_BYTES {
+        return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "an item's fields may take at most 256 KiB"));
+    }
+    let ItemFields(fields) = wire::parse(body)?;
+    let edit = ItemEdit::set(&app.served().recommender, fields, replace)
+        .map_err(|(name, problem)| Invalid::at(name, problem))?;
+    store(app, id, edit).await?;
+    reply(&app.served(), id)
 }
 
 /// Read an item's fields
 #[utoipa::path(get, path = "/items/{id}", tag = "Items", params(("id" = String, Path)), responses((status = 200, description = "The item", body = ItemReply)))]
 pub(crate) async fn get_item(State(app): Shared, PathId(id): PathId) -> Reply {
-    let served = app.served();
-    let fields: Vec<_> = served.recommender.model().catalog.iter().flat_map(|catalog| &catalog.fields).collect();
-    Ok(json(&ItemReply {
-        item_id: served.shown_id(&id),
-        fields: Fields { fields: &fields, row: row_of(&served, &id)? },
-    }))
+    reply(&app.served(), &id)
+}
+
+/// Add an item, or replace all its fields
+///
+/// A new item enters the lists once a training has seen events for it.
+#[utoipa::path(put, path = "/items/{id}", tag = "Items", params(("id" = String, Path)), request_body = ItemFields, responses((status = 200, description = "The item as it is now", body = ItemReply)))]
+pub(crate) async fn put_item(State(app): Shared, PathId(id): PathId, body: Body) -> Reply {
+    set(&app, &id, &body, true).await
+}
+
+/// Change some of an item's fields
+#[utoipa::path(patch, path = "/items/{id}", tag = "Items", params(("id" = String, Path)), request_body = ItemFields, responses((status = 200, description = "The item as it is now", body = ItemReply)))]
+pub(crate) async fn patch_item(State(app): Shared, PathId(id): PathId, body: Body) -> Reply {
+    find(&app.served(), &id)?;
+    set(&app, &id, &body, false).await
+}
+
+/// Remove an item from every list, until it is put again
+#[utoipa::path(delete, path = "/items/{id}", tag = "Items", params(("id" = String, Path)), responses((status = 200, description = "It is removed", body = DeletedItem)))]
+pub(crate) async fn delete_item(State(app): Shared, PathId(id): PathId) -> Reply {
+    // Also an item that this version lacks: the next one may have it.
+    store(&app, &id, ItemEdit::Remove).await?;
+    Ok(json(&DeletedItem { item_id: ItemId::shown(&app.served(), &id), deleted: true }))
 }
 
 /// Fetch an item's picture
 ///
-/// The first field that names a picture file inside the catalogue's folder, or the one given by `--images`.
+/// A field that names a picture file inside the catalogue's folder, or the one given by `--images`.
 #[utoipa::path(get, path = "/items/{id}/image", tag = "Items", params(("id" = String, Path)), responses((status = 200, description = "The picture", content_type = "image/*")))]
 pub(crate) async fn get_image(State(app): Shared, PathId(id): PathId) -> Reply {
     let served = app.served();
     let folder = app.config.images.clone().or_else(|| served.manifest.record.catalog_folder.clone());
     let work = move |_: &dyn Fn() -> bool| {
-        let row = row_of(&served, &id)?;
-        let mut fields = served.recommender.model().catalog.iter().flat_map(|catalog| &catalog.fields);
-        let found = fields.find_map(|field| match field.column.get(row) {
-            Value::Text(name) => picture(folder.as_deref()?, name),
-            _ => None,
-        });
+        let found = find(&served, &id)?.fields.values().find_map(|value| picture(folder.as_deref()?, value.as_str()?));
         let (media_type, bytes) = found.ok_or_else(|| ApiError::not_found("the item has no picture file"))?;
         Ok(([(header::CONTENT_TYPE, media_type), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")], bytes).into_response())
     };

@@ -1,12 +1,14 @@
 //! The routes that return lists.
 
-use alsike_engine::recommender::Recommender;
+use alsike_store::live::Served;
 use axum::extract::State;
+use axum::http::StatusCode;
 use serde::de::DeserializeOwned;
 
-use super::{Body, Reply, Shared, json};
-use crate::Served;
+use super::{Caller, Reply, Shared, json};
+use crate::body::Body;
 use crate::error::ApiError;
+use crate::metrics::Metrics;
 use crate::wire::{self, BatchReply, BatchRequest, Id, Invalid, ListReply, PredictRequest, Question, SimilarRequest};
 
 /// A hop to the pool costs about as much as scanning a megabyte, so work that provably reads no more than this,
@@ -16,7 +18,7 @@ const INLINE_BODY_BYTES: usize = 4 << 10;
 
 trait ListRequest: DeserializeOwned + Send + 'static {
     fn user_id(&self) -> Option<&Id>;
-    fn question<'a>(&self, recommender: &'a Recommender) -> Result<Question<'a>, Invalid>;
+    fn question<'a>(&self, served: &'a Served) -> Result<Question<'a>, Invalid>;
 }
 
 macro_rules! list_requests {
@@ -26,55 +28,77 @@ macro_rules! list_requests {
                 self.user_id.as_ref()
             }
 
-            fn question<'a>(&self, recommender: &'a Recommender) -> Result<Question<'a>, Invalid> {
-                self.question(recommender)
+            fn question<'a>(&self, served: &'a Served) -> Result<Question<'a>, Invalid> {
+                self.question(served)
             }
         }
     )*};
 }
 list_requests!(PredictRequest, SimilarRequest);
 
-fn reply(served: &Served, request: &impl ListRequest, question: &Question) -> Reply {
-    Ok(json(&ListReply::new(served, request.user_id(), question, &question.answer()?)))
+fn reply<'a>(
+    request: &'a impl ListRequest,
+    question: &'a Question,
+    metrics: &Metrics,
+) -> Result<ListReply<'a>, Invalid> {
+    let list = question.answer()?;
+    metrics.count_list(&list, question.options.count);
+    Ok(ListReply::new(request.user_id(), question, &list))
 }
 
-async fn list<R: ListRequest>(State(app): Shared, Body(body): Body) -> Reply {
-    let served = app.served();
-    let mut parsed = None;
-    if body.len() <= INLINE_BODY_BYTES {
-        let request: R = wire::parse(&body)?;
-        let question = request.question(&served.recommender)?;
+async fn list<R: ListRequest>(
+    State(app): Shared,
+    body: Body,
+    admit: impl Fn(&R) -> Result<(), ApiError> + Send + 'static,
+) -> Reply {
+    let (served, mut parsed) = (app.served(), None);
+    let parse = move |body: &[u8]| {
+        let request = wire::parse(body)?;
+        admit(&request).map(|()| request)
+    };
+    // With more clients than the queue holds, everything goes through it, so that the surplus is refused quickly.
+    if body.len() <= INLINE_BODY_BYTES && app.metrics.connections.get() as usize <= app.config.queue {
+        let request = parse(&body)?;
+        let question = request.question(&served)?;
         if question.work_bound().is_some_and(|bytes| bytes <= INLINE_WORK_BYTES) {
-            return reply(&served, &request, &question);
+            return Ok(json(&reply(&request, &question, &app.metrics)?));
         }
         parsed = Some(request);
     }
+    let metrics = app.metrics.clone();
     let work = move |_: &dyn Fn() -> bool| {
-        let request = parsed.map_or_else(|| wire::parse(&body), Ok)?;
-        reply(&served, &request, &request.question(&served.recommender)?)
+        let request = parsed.map_or_else(|| parse(&body), Ok)?;
+        Ok(json(&reply(&request, &request.question(&served)?, &metrics)?))
     };
     app.pool.run(work).await
 }
 
 /// Recommend items to a user or a visitor
 #[utoipa::path(post, path = "/predict", tag = "Lists", request_body = PredictRequest, responses((status = 200, description = "The list", body = ListReply)))]
-pub(crate) async fn predict(app: Shared, body: Body) -> Reply {
-    list::<PredictRequest>(app, body).await
+pub(crate) async fn predict(app: Shared, anonymous: Caller, body: Body) -> Reply {
+    let admit = move |request: &PredictRequest| match anonymous.is_none() || request.is_basic() {
+        true => Ok(()),
+        false => Err(ApiError::new(
+            StatusCode::FORBIDDEN,
+            "without a key, only user_id, num_recommendations and offset may be sent",
+        )),
+    };
+    list(app, body, admit).await
 }
 
 /// Find items like an item or a cart
 #[utoipa::path(post, path = "/similar", tag = "Lists", request_body = SimilarRequest, responses((status = 200, description = "The list", body = ListReply)))]
 pub(crate) async fn similar(app: Shared, body: Body) -> Reply {
-    list::<SimilarRequest>(app, body).await
+    list(app, body, |_: &SimilarRequest| Ok(())).await
 }
 
 /// Answer several requests from one version of the model
 ///
 /// If any request is invalid, the whole batch is refused.
 #[utoipa::path(post, path = "/predict/batch", tag = "Lists", request_body = BatchRequest, responses((status = 200, description = "The lists", body = BatchReply)))]
-pub(crate) async fn predict_batch(State(app): Shared, Body(body): Body) -> Reply {
+pub(crate) async fn predict_batch(State(app): Shared, body: Body) -> Reply {
     const MAX_REPLY_BYTES: usize = 256 << 20;
-    let served = app.served();
+    let (served, metrics) = (app.served(), app.metrics.clone());
     let work = move |is_abandoned: &dyn Fn() -> bool| {
         let batch: BatchRequest = wire::parse(&body)?;
         let (mut results, mut bytes) = (Vec::new(), 0);
@@ -83,8 +107,8 @@ pub(crate) async fn predict_batch(State(app): Shared, Body(body): Body) -> Reply
                 return Err(ApiError::busy());
             }
             let placed = |invalid: Invalid| invalid.within(&format!("requests[{at}]"));
-            let question = request.question(&served.recommender).map_err(placed)?;
-            let reply = ListReply::new(&served, request.user_id(), &question, &question.answer().map_err(placed)?);
+            let question = request.question(&served).map_err(placed)?;
+            let reply = reply(request, &question, &metrics).map_err(placed)?;
             let result = serde_json::value::to_raw_value(&reply).expect("replies have only text keys");
             bytes += result.get().len();
             if bytes > MAX_REPLY_BYTES {

@@ -1,5 +1,6 @@
 //! The routes, one file for each resource.
 
+pub(crate) mod events;
 pub(crate) mod items;
 pub(crate) mod lists;
 mod page;
@@ -7,26 +8,23 @@ pub(crate) mod status;
 pub(crate) mod users;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
-use axum::body::Bytes;
-use axum::extract::{FromRequest, FromRequestParts, Path, Request, State};
+use axum::extract::{FromRequestParts, Path, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::Response;
 use axum::routing::{get, post};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Serialize;
 use utoipa_swagger_ui::SwaggerUi;
 
+use crate::app::App;
 use crate::error::ApiError;
+use crate::front::Anonymous;
 use crate::openapi;
-use crate::state::App;
 
-const MAX_BODY_BYTES: usize = 8 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
-
+/// Present if the caller has no key.
+type Caller = Option<axum::Extension<Anonymous>>;
 type Shared = State<Arc<App>>;
 type Reply = Result<Response, ApiError>;
 
@@ -37,18 +35,29 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/predict", post(lists::predict))
         .route("/predict/batch", post(lists::predict_batch))
         .route("/similar", post(lists::similar))
-        .route("/items/{id}", get(items::get_item))
+        .route("/events", post(events::post_events))
+        .route(
+            "/items/{id}",
+            get(items::get_item).put(items::put_item).patch(items::patch_item).delete(items::delete_item),
+        )
         .route("/items/{id}/image", get(items::get_image))
         .route("/users", get(users::sample_users))
-        .route("/users/{id}", get(users::get_user))
+        .route("/users/{id}", get(users::get_user).delete(users::delete_user))
         .route("/health", get(status::health))
+        .route("/ready", get(status::ready))
+        .route("/metrics", get(status::metrics))
         .route("/model", get(status::model))
-        .route("/openapi.json", get(async |State(app): Shared| json(&openapi::for_model(&app.served()))))
+        .route("/openapi.json", get(document))
         .merge(page::router())
         .merge(docs)
         .fallback(async || ApiError::not_found("Not Found"))
         .method_not_allowed_fallback(async || ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "Method Not Allowed"))
         .with_state(app)
+}
+
+/// Its examples name real items only for a caller who may see them.
+async fn document(State(app): Shared, anonymous: Caller) -> Response {
+    json(&openapi::document(Some(&*app.served()).filter(|_| anonymous.is_none())))
 }
 
 fn json(value: &impl Serialize) -> Response {
@@ -57,25 +66,6 @@ fn json(value: &impl Serialize) -> Response {
     let mut response = Response::new(body.into());
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
-}
-
-/// A request's whole body, within the limits of size and time.
-pub(crate) struct Body(Bytes);
-
-impl<S: Sync> FromRequest<S> for Body {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let collected = tokio::time::timeout(BODY_TIMEOUT, Limited::new(request.into_body(), MAX_BODY_BYTES).collect());
-        match collected.await {
-            Ok(Ok(body)) => Ok(Self(body.to_bytes())),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => {
-                Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is larger than 8 MiB"))
-            }
-            Ok(Err(error)) => Err(ApiError::new(StatusCode::BAD_REQUEST, format!("cannot read the body: {error}"))),
-            Err(_) => Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive")),
-        }
-    }
 }
 
 /// The `{id}` of a path.

@@ -1,7 +1,9 @@
 //! Whether the service runs, and on what.
 
+use alsike_store::models::Manifest;
 use axum::extract::State;
-use axum::response::Response;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -21,10 +23,34 @@ pub(crate) async fn health() -> Response {
     json(&Health { status: "running", model_loaded: true })
 }
 
+#[derive(Serialize, ToSchema)]
+struct Ready<'a> {
+    ready: bool,
+    model_version: &'a str,
+    /// Whether the live state can be read. Lists are served either way.
+    state_up: bool,
+}
+
+/// Check that the service can take requests
+#[utoipa::path(get, path = "/ready", tag = "Service", responses((status = 200, description = "It can", body = Ready)))]
+pub(crate) async fn ready(State(app): Shared) -> Response {
+    json(&Ready {
+        ready: true,
+        model_version: &app.served().manifest.version,
+        state_up: app.metrics.state_up.get() == 1,
+    })
+}
+
+/// Read the metrics
+#[utoipa::path(get, path = "/metrics", tag = "Service", responses((status = 200, description = "In Prometheus's text format", body = String, content_type = "text/plain")))]
+pub(crate) async fn metrics(State(app): Shared) -> Response {
+    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], app.metrics.text(&app)).into_response()
+}
+
 /// Describe the model in service
 #[utoipa::path(get, path = "/model", tag = "Service", responses((status = 200, description = "Its manifest", body = Object)))]
 pub(crate) async fn model(State(app): Shared) -> Response {
-    let mut manifest = app.served().manifest.clone();
+    let mut manifest = Manifest::clone(&app.served().manifest);
     // A path on the machine that trained is no business of a client.
     manifest.record.catalog_folder = None;
     json(&manifest)

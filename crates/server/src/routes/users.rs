@@ -1,5 +1,6 @@
 //! Users and their histories.
 
+use alsike_engine::ids::User;
 use alsike_engine::time::{self, UNDATED};
 use axum::extract::State;
 use axum::response::Response;
@@ -8,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{PathId, Reply, Shared, json};
 use crate::error::ApiError;
-use crate::wire::{Id, ItemId};
+use crate::wire::{Id, ItemId, storable_id};
 
 const SAMPLE: usize = 50;
 
@@ -36,29 +37,52 @@ struct PastItem<'a> {
 }
 
 /// List a few users to try
-#[utoipa::path(get, path = "/users", tag = "Users", responses((status = 200, description = "Up to 50 ids", body = UserSample)))]
+#[utoipa::path(get, path = "/users", tag = "Live", responses((status = 200, description = "Up to 50 ids", body = UserSample)))]
 pub(crate) async fn sample_users(State(app): Shared) -> Response {
     let served = app.served();
     let users = &served.recommender.model().users;
     let rows = (0..users.len() as u32).step_by(users.len().div_ceil(SAMPLE).max(1));
-    json(&UserSample { user_ids: rows.map(|row| users.get(row)).collect() })
+    json(&UserSample {
+        user_ids: rows.filter(|&row| !served.is_forgotten(User(row))).map(|row| users.get(row)).collect(),
+    })
 }
 
 /// Read a user's history
-#[utoipa::path(get, path = "/users/{id}", tag = "Users", params(("id" = String, Path)), responses((status = 200, description = "The history", body = UserHistory)))]
+#[utoipa::path(get, path = "/users/{id}", tag = "Live", params(("id" = String, Path)), responses((status = 200, description = "The history", body = UserHistory)))]
 pub(crate) async fn get_user(State(app): Shared, PathId(id): PathId) -> Reply {
     let served = app.served();
     let work = move |_: &dyn Fn() -> bool| {
-        let user =
-            served.recommender.model().find_user(&id).ok_or_else(|| ApiError::not_found("there is no such user"))?;
-        let mut pairs: Vec<_> = served.recommender.profile(Some(user), Vec::new()).pairs().collect();
-        pairs.sort_by_key(|pair| !pair.last_time);
-        let history = pairs.iter().map(|pair| PastItem {
-            item_id: served.item_id(pair.item),
+        let (person, new_items) = (served.person(&id), served.pairs_of_new_items(&id));
+        let profile = served.recommender.profile(person.stored, person.live);
+        let known = profile.pairs().map(|pair| (ItemId::of(&served, pair.item), pair));
+        let mut pairs: Vec<_> =
+            known.chain(new_items.iter().map(|(item, pair)| (ItemId::shown(&served, item), *pair))).collect();
+        if pairs.is_empty() {
+            return Err(ApiError::not_found("there is no such user"));
+        }
+        pairs.sort_by_key(|(_, pair)| !pair.last_time);
+        let history = pairs.into_iter().map(|(item_id, pair)| PastItem {
+            item_id,
             value: pair.total,
             timestamp: (pair.last_time != UNDATED).then(|| time::format(pair.last_time)),
         });
         Ok(json(&UserHistory { user_id: &id, history: history.collect() }))
     };
     app.pool.run(work).await
+}
+
+#[derive(Serialize, ToSchema)]
+struct DeletedUser<'a> {
+    user_id: &'a str,
+    deleted: bool,
+}
+
+/// Forget a user
+///
+/// Their events so far are dropped from every version's lists and from every later training, whatever the files hold.
+#[utoipa::path(delete, path = "/users/{id}", tag = "Live", params(("id" = String, Path)), responses((status = 200, description = "They are forgotten", body = DeletedUser)))]
+pub(crate) async fn delete_user(State(app): Shared, PathId(id): PathId) -> Reply {
+    let user = storable_id("id", &id)?;
+    app.keeper.change(move |state| state.forget(&user)).await?;
+    Ok(json(&DeletedUser { user_id: &id, deleted: true }))
 }

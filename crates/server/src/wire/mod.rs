@@ -1,14 +1,18 @@
 //! Requests and replies as they travel, and how they map to the engine. The command line uses the same.
 
+mod question;
 mod reply;
 mod request;
 mod scalars;
 
 use serde::de::DeserializeOwned;
 
-pub use reply::{BatchReply, Fields, ItemId, ListReply};
-pub use request::{BatchRequest, HistoryEntry, HistoryEvent, Kind, PredictRequest, Question, SimilarRequest};
+pub use question::Question;
+pub use reply::{BatchReply, ItemId, ListReply};
+pub(crate) use request::within_limit;
+pub use request::{BatchRequest, HistoryEntry, HistoryEvent, Kind, PredictRequest, SimilarRequest};
 pub use scalars::{Count, Explain, Id, Time};
+pub(crate) use scalars::{TimeSchema, storable_id, storable_item_id};
 
 /// A request that cannot be answered as it is.
 #[derive(Debug, thiserror::Error)]

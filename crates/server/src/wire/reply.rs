@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
 
 use super::{Id, Question};
-use crate::Served;
+use alsike_store::live::Served;
 
 /// An item's id, in the form that the model shows all of them in.
 #[derive(Serialize)]
@@ -17,21 +17,22 @@ pub enum ItemId<'a> {
     Text(&'a str),
 }
 
-impl Served {
-    pub(crate) fn shown_id<'a>(&self, id: &'a str) -> ItemId<'a> {
-        let number = json_integer(id).filter(|_| self.manifest.record.item_id_type == IdType::Number);
-        number.map_or(ItemId::Text(id), ItemId::Number)
+impl<'a> ItemId<'a> {
+    pub(crate) fn shown(served: &Served, id: &'a str) -> Self {
+        json_integer(id)
+            .filter(|_| served.manifest.record.item_id_type == IdType::Number)
+            .map_or(Self::Text(id), Self::Number)
     }
 
-    pub(crate) fn item_id(&self, item: Item) -> ItemId<'_> {
-        self.shown_id(self.recommender.model().items.get(item.0))
+    pub(crate) fn of(served: &'a Served, item: Item) -> Self {
+        Self::shown(served, served.recommender.model().items.get(item.0))
     }
 }
 
 /// Some fields of one row of the catalogue.
-pub struct Fields<'a> {
-    pub fields: &'a [&'a Field],
-    pub row: usize,
+struct Fields<'a> {
+    fields: &'a [&'a Field],
+    row: usize,
 }
 
 impl Serialize for Fields<'_> {
@@ -103,17 +104,22 @@ pub struct BatchReply {
 }
 
 impl<'a> ListReply<'a> {
-    pub fn new(served: &'a Served, user_id: Option<&'a Id>, question: &'a Question, list: &List) -> Self {
+    pub fn new(user_id: Option<&'a Id>, question: &'a Question, list: &List) -> Self {
         use alsike_engine::recommender::Source as From;
+        let served = question.served;
         let fields = |item: Item| question.fields.as_deref().map(|fields| Fields { fields, row: item.row() });
         let reasons = |Explanation { bias, because }: &Explanation| Reasons {
             because: (because.iter())
-                .map(|it| Reason { item_id: served.item_id(it.item), contribution: it.score, fields: fields(it.item) })
+                .map(|it| Reason {
+                    item_id: ItemId::of(served, it.item),
+                    contribution: it.score,
+                    fields: fields(it.item),
+                })
                 .collect(),
             bias: *bias,
         };
         let recommendations = list.items.iter().enumerate().map(|(at, scored)| Recommendation {
-            item_id: served.item_id(scored.item),
+            item_id: ItemId::of(served, scored.item),
             score: scored.score,
             fields: fields(scored.item),
             explanation: list.explanations.get(at).map(reasons),

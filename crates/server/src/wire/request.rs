@@ -2,27 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use alsike_engine::catalog::Field;
 use alsike_engine::histories::Pair;
-use alsike_engine::ids::{Item, User};
-use alsike_engine::recommender::{ItemSet, List, ListOptions, Recommender, Similarity, Subject};
+use alsike_engine::recommender::{ItemSet, ListOptions, Similarity};
 use alsike_engine::time::Millis;
+use alsike_store::live::Served;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
 
 use super::scalars::TimeSchema;
-use super::{Count, Explain, Id, Invalid, Time};
+use super::{Count, Explain, Id, Invalid, Question, Time};
 
 const DEFAULT_COUNT: usize = 5;
 const MAX_IDS: usize = 100_000;
 const MAX_CART: usize = 1000;
-const MAX_FIELDS: usize = 1000;
 const MAX_BATCH: usize = 1000;
 const MAX_BATCH_RESULTS: usize = 1_000_000;
 
-fn within_limit<'a, T>(name: &str, list: &'a [T], most: usize) -> Result<&'a [T], Invalid> {
+pub(crate) fn within_limit<'a, T>(name: &str, list: &'a [T], most: usize) -> Result<&'a [T], Invalid> {
     if list.len() <= most { Ok(list) } else { Err(Invalid::at(name, format!("may have at most {most} entries"))) }
 }
 
@@ -63,8 +61,8 @@ macro_rules! list_request {
 
         impl $name {
             /// A question with these options, about nobody yet.
-            fn with_options<'a>(&self, recommender: &'a Recommender) -> Result<Question<'a>, Invalid> {
-                let items = |name, ids: &Option<Vec<Id>>| ids.as_ref().map(|ids| known_items(recommender, name, ids)).transpose();
+            fn with_options<'a>(&self, served: &'a Served) -> Result<Question<'a>, Invalid> {
+                let items = |name, ids: &Option<Vec<Id>>| ids.as_ref().map(|ids| known_items(served, name, ids)).transpose();
                 let options = ListOptions {
                     count: self.num_recommendations.map_or(DEFAULT_COUNT, |count| count.0),
                     offset: self.offset.map_or(0, |count| count.0),
@@ -76,7 +74,7 @@ macro_rules! list_request {
                     max_per: self.max_per.iter().flatten().map(|(name, most)| (name.clone(), most.0)).collect(),
                     explain: 0,
                 };
-                Question::new(recommender, self.user_id.as_ref(), options, self.fields.as_deref())
+                Question::new(served, self.user_id.as_ref(), options, self.fields.as_deref())
             }
         }
     };
@@ -182,16 +180,40 @@ impl<'de> Deserialize<'de> for HistoryEntry {
     }
 }
 
-fn known_items(recommender: &Recommender, name: &str, ids: &[Id]) -> Result<ItemSet, Invalid> {
-    Ok(within_limit(name, ids, MAX_IDS)?.iter().filter_map(|id| recommender.model().find_item(&id.text())).collect())
+fn known_items(served: &Served, name: &str, ids: &[Id]) -> Result<ItemSet, Invalid> {
+    Ok(within_limit(name, ids, MAX_IDS)?
+        .iter()
+        .filter_map(|id| served.recommender.model().find_item(&id.text()))
+        .collect())
 }
 
 impl PredictRequest {
-    pub fn question<'a>(&self, recommender: &'a Recommender) -> Result<Question<'a>, Invalid> {
+    /// Whether it asks for no more than a plain list for a user.
+    pub(crate) fn is_basic(&self) -> bool {
+        matches!(
+            self,
+            Self {
+                user_id: _,
+                num_recommendations: _,
+                offset: _,
+                history: None,
+                explain: None,
+                filter: None,
+                exclude: None,
+                candidates: None,
+                include_seen: None,
+                fields: None,
+                diversity: None,
+                max_per: None,
+            }
+        )
+    }
+
+    pub fn question<'a>(&self, served: &'a Served) -> Result<Question<'a>, Invalid> {
         if self.user_id.is_none() && self.history.is_none() {
             return Err(Invalid::at("user_id", "is required, unless there is a history"));
         }
-        let (model, mut question) = (recommender.model(), self.with_options(recommender)?);
+        let (model, mut question) = (served.recommender.model(), self.with_options(served)?);
         question.options.explain = self.explain.map_or(0, Explain::count);
         for (at, entry) in
             within_limit("history", self.history.as_deref().unwrap_or_default(), MAX_IDS)?.iter().enumerate()
@@ -200,10 +222,10 @@ impl PredictRequest {
                 HistoryEntry::Item(id) => (id, None, None, None),
                 HistoryEntry::Event(it) => (&it.item_id, it.value, it.event.as_deref(), it.timestamp),
             };
-            let total = model
-                .weighting()
-                .event_total(value, event)
-                .map_err(|error| Invalid::at(format!("history[{at}]"), error))?;
+            let weighting = model.weighting();
+            let checked = weighting.check_value(value).and(weighting.check_event_type(event));
+            checked.map_err(|error| Invalid::at(format!("history[{at}]"), error))?;
+            let total = weighting.event_total(value, event);
             // Later than any other, and clamped to the model's reference time wherever age counts.
             let last_time = time.map_or(Millis::MAX, |time| time.0);
             let pair = question.find_item(id).map(|item| Pair { item, total, last_time });
@@ -214,11 +236,11 @@ impl PredictRequest {
 }
 
 impl SimilarRequest {
-    pub fn question<'a>(&self, recommender: &'a Recommender) -> Result<Question<'a>, Invalid> {
+    pub fn question<'a>(&self, served: &'a Served) -> Result<Question<'a>, Invalid> {
         if self.item_ids.is_empty() {
             return Err(Invalid::at("item_ids", "needs at least one item"));
         }
-        let mut question = self.with_options(recommender)?;
+        let mut question = self.with_options(served)?;
         let cart = within_limit("item_ids", &self.item_ids, MAX_CART)?
             .iter()
             .filter_map(|id| question.find_item(id))
@@ -227,69 +249,7 @@ impl SimilarRequest {
             Kind::Taste => Similarity::Taste,
             Kind::Together => Similarity::Together,
         };
-        Ok(Question { cart: Some((cart, kind)), ..question })
-    }
-}
-
-/// A request in the rows of one model.
-pub struct Question<'a> {
-    recommender: &'a Recommender,
-    pub user: Option<User>,
-    events: Vec<Pair>,
-    cart: Option<(Vec<Item>, Similarity)>,
-    pub options: ListOptions,
-    /// Present if fields were asked for.
-    pub fields: Option<Vec<&'a Field>>,
-    pub unknown_items: Vec<Id>,
-}
-
-impl<'a> Question<'a> {
-    fn new(
-        recommender: &'a Recommender,
-        user: Option<&Id>,
-        options: ListOptions,
-        fields: Option<&[String]>,
-    ) -> Result<Self, Invalid> {
-        let find = |names| {
-            recommender.fields(within_limit("fields", names, MAX_FIELDS)?).map_err(|error| Invalid::at("fields", error))
-        };
-        Ok(Self {
-            recommender,
-            user: user.and_then(|id| recommender.model().find_user(&id.text())),
-            events: Vec::new(),
-            cart: None,
-            options,
-            fields: fields.map(find).transpose()?,
-            unknown_items: Vec::new(),
-        })
-    }
-
-    fn find_item(&mut self, id: &Id) -> Option<Item> {
-        let item = self.recommender.model().find_item(&id.text());
-        self.unknown_items.extend(item.is_none().then(|| id.clone()));
-        item
-    }
-
-    /// An upper bound on the bytes that answering reads, if there is one.
-    pub(crate) fn work_bound(&self) -> Option<usize> {
-        let subject = match &self.cart {
-            Some((items, kind)) => Subject::Cart { user: self.user, items: items.len(), kind: *kind },
-            None => Subject::Person { user: self.user, events: self.events.len() },
-        };
-        let fields = self.fields.as_ref().map_or(0, Vec::len).saturating_mul(self.options.count).saturating_mul(4096);
-        Some(self.recommender.work_bound(subject, &self.options)?.saturating_add(fields))
-    }
-
-    pub fn answer(&self) -> Result<List, Invalid> {
-        self.answer_for(self.user)
-    }
-
-    /// The same question, asked for another user.
-    pub fn answer_for(&self, user: Option<User>) -> Result<List, Invalid> {
-        let profile = self.recommender.profile(user, self.events.clone());
-        Ok(match &self.cart {
-            Some((items, kind)) => self.recommender.similar(items, *kind, &profile, &self.options)?,
-            None => self.recommender.recommend(&profile, &self.options)?,
-        })
+        question.cart = Some((cart, kind));
+        Ok(question)
     }
 }

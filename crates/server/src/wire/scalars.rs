@@ -2,10 +2,14 @@
 
 use std::borrow::Cow;
 
+use alsike_engine::ids::{IdType, json_integer};
 use alsike_engine::time::{self, Millis};
+use alsike_store::live::Served;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
+
+use super::Invalid;
 
 const MAX_ID_BYTES: usize = 1024;
 /// How many history items `explain: true` names.
@@ -87,6 +91,25 @@ deserialize_from_scalar!(Id, "an id: a whole number, or text of at most 1,024 by
     _ => None,
 });
 
+/// An id that can be stored, and that reads back from an export as itself.
+pub(crate) fn storable_id(name: &str, id: &str) -> Result<String, Invalid> {
+    match (1..=MAX_ID_BYTES).contains(&id.len()) && id.trim_ascii() == id && !id.contains(char::is_control) {
+        true => Ok(id.into()),
+        false => {
+            Err(Invalid::at(name, "must have 1 to 1,024 bytes, with no control character and no space at either end"))
+        }
+    }
+}
+
+pub(crate) fn storable_item_id(served: &Served, id: &str) -> Result<String, Invalid> {
+    match served.manifest.record.item_id_type {
+        IdType::Number if json_integer(id).is_none() => {
+            Err(Invalid::at("item_id", "must be a whole number, as this model's item ids are"))
+        }
+        _ => storable_id("item_id", id),
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Count(pub usize);
 
@@ -127,7 +150,7 @@ pub struct Time(pub Millis);
 #[serde(untagged)]
 #[schema(as = Time)]
 #[expect(dead_code, reason = "describes the spellings of Time")]
-pub(super) enum TimeSchema {
+pub(crate) enum TimeSchema {
     Count(f64),
     Text(String),
 }

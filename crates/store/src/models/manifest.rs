@@ -7,11 +7,13 @@ use alsike_engine::catalog::FieldType;
 use alsike_engine::ids::IdType;
 use alsike_engine::quality::Quality;
 use alsike_engine::settings::Settings;
+use alsike_engine::time::Millis;
 use alsike_engine::weighting::Calibration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
 use crate::events::Reading;
+use crate::live::Position;
 
 pub const FORMAT_VERSION: u32 = 1;
 pub(super) const FILE: &str = "manifest.json";
@@ -51,6 +53,20 @@ pub struct Record {
     /// Absent when nothing was held out.
     pub quality: Option<Quality>,
     pub timings: Timings,
+    pub absorbed: Absorbed,
+    /// Why the gate kept this version out of service, if it did.
+    pub refused: Option<String>,
+}
+
+/// What a version has learned from the live state. Serving lays the rest over it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Absorbed {
+    /// The last change that training read, if there was a state.
+    pub position: Option<Position>,
+    /// Live events that were trained on. The others were copies of rows of the files.
+    pub events: usize,
+    /// The latest time that the files reach, if they have times.
+    pub files_reach: Option<Millis>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -86,20 +102,27 @@ impl Checksum {
 }
 
 impl Manifest {
-    pub(super) fn read(folder: &Path) -> Result<Self> {
+    /// The events that the version was trained on.
+    pub fn events(&self) -> usize {
+        self.record.data.events
+    }
+
+    pub fn created_at(&self) -> Millis {
+        alsike_engine::time::parse(&self.created).unwrap_or(0)
+    }
+
+    pub(super) fn parse(text: &[u8], path: &Path) -> Result<Self> {
         #[derive(Deserialize)]
         struct Format {
             format_version: u32,
         }
-        let path = folder.join(FILE);
-        let text = std::fs::read(&path).map_err(|error| Error::damaged(&path, format!("cannot be read ({error})")))?;
-        let invalid = |error| Error::damaged(&path, format!("is not a manifest ({error})"));
-        let Format { format_version: found } = serde_json::from_slice(&text).map_err(invalid)?;
+        let invalid = |error| Error::damaged(path, format!("is not a manifest ({error})"));
+        let Format { format_version: found } = serde_json::from_slice(text).map_err(invalid)?;
         if found > FORMAT_VERSION {
             return Err(Error::NewerFormat { path: path.display().to_string(), found });
         }
-        let manifest: Self = serde_json::from_slice(&text).map_err(invalid)?;
-        manifest.settings.check().map_err(|error| Error::damaged(&path, format!("has a bad setting ({error})")))?;
+        let manifest: Self = serde_json::from_slice(text).map_err(invalid)?;
+        manifest.settings.check().map_err(|error| Error::damaged(path, format!("has a bad setting ({error})")))?;
         Ok(manifest)
     }
 }

@@ -2,21 +2,20 @@
 
 mod load;
 mod manifest;
+mod place;
 mod save;
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use alsike_engine::model::Model;
 
-pub use manifest::{Checksum, FORMAT_VERSION, FieldSummary, Manifest, Record, Timings, read_settings};
+pub use manifest::{Absorbed, Checksum, FORMAT_VERSION, FieldSummary, Manifest, Record, Timings, read_settings};
 
-use crate::durable::{PendingFile, sync_folder};
+use crate::durable::PendingFile;
 use crate::error::{Context, Error, Result};
+use place::Place;
 
 const CURRENT: &str = "CURRENT";
-/// A version is written under a name that starts with this, and renamed once it is whole.
-const STAGING: &str = ".partial-";
 
 const USER_FACTORS: &str = "user_factors.parquet";
 const ITEM_FACTORS: &str = "item_factors.parquet";
@@ -26,62 +25,94 @@ const HISTORIES: &str = "histories.parquet";
 const NEIGHBOURS: &str = "neighbours.parquet";
 const CATALOG: &str = "catalog.parquet";
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ModelDirectory {
     root: PathBuf,
+    place: Place,
+}
+
+impl std::fmt::Display for ModelDirectory {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.root.display().fmt(out)
+    }
+}
+
+/// Whether `name` can only mean something directly inside the directory.
+fn is_version_name(name: &str) -> bool {
+    Path::new(name).file_name().is_some_and(|only| only == name) && !name.starts_with('.')
 }
 
 impl ModelDirectory {
-    pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into() }
+    /// `root` is a folder or an `s3://` URL.
+    pub fn open(root: impl Into<PathBuf>) -> Result<Self> {
+        let root = root.into();
+        Ok(Self { place: Place::of(&root)?, root })
+    }
+
+    /// The directory, if it is on this machine.
+    pub fn folder(&self) -> Option<&Path> {
+        matches!(self.place, Place::Folder(_)).then_some(&self.root)
     }
 
     /// The version in service, if there is one.
     pub fn current(&self) -> Result<Option<String>> {
-        let path = self.root.join(CURRENT);
-        match std::fs::read_to_string(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-            text => match text.doing("read", &path)?.trim() {
-                name if Path::new(name).file_name().is_some_and(|only| only == name) => Ok(Some(name.into())),
-                _ => Err(Error::damaged(&path, "does not name a version")),
-            },
+        let Some(text) = self.place.read(CURRENT)? else { return Ok(None) };
+        match String::from_utf8_lossy(&text).trim() {
+            name if is_version_name(name) => Ok(Some(name.into())),
+            _ => Err(Error::damaged(&self.root.join(CURRENT), "does not name a version")),
         }
     }
 
     pub fn require_current(&self) -> Result<String> {
-        self.current()?.ok_or_else(|| Error::NoModel { directory: self.root.display().to_string() })
+        self.current()?.ok_or_else(|| Error::NoModel { directory: self.to_string() })
     }
 
     pub fn manifest(&self, version: &str) -> Result<Manifest> {
-        Manifest::read(&self.root.join(version))
+        let name = format!("{version}/{}", manifest::FILE);
+        match is_version_name(version).then(|| self.place.read(&name)).transpose()?.flatten() {
+            // A copied folder goes by its new name.
+            Some(text) => Ok(Manifest { version: version.into(), ..Manifest::parse(&text, &self.root.join(name))? }),
+            None if self.place.folders()?.iter().any(|folder| folder == version) => {
+                Err(Error::damaged(&self.root.join(name), "is missing"))
+            }
+            None => Err(Error::NoVersion { version: version.into(), directory: self.to_string() }),
+        }
+    }
+
+    /// Every version whose manifest can be read, the newest first.
+    pub fn versions(&self) -> Result<Vec<Manifest>> {
+        let mut versions = Vec::new();
+        for folder in self.place.folders()?.iter().filter(|folder| is_version_name(folder)) {
+            match self.manifest(folder) {
+                Err(Error::Damaged { .. } | Error::NewerFormat { .. } | Error::NoVersion { .. }) => {}
+                manifest => versions.push(manifest?),
+            }
+        }
+        versions.sort_by_cached_key(|manifest| std::cmp::Reverse((manifest.created_at(), manifest.version.clone())));
+        Ok(versions)
     }
 
     /// Checks every file against its checksum and the others.
     pub fn load(&self, version: &str) -> Result<(Model, Manifest)> {
         let manifest = self.manifest(version)?;
-        Ok((load::model(&self.root.join(version), &manifest)?, manifest))
+        let files = manifest.files.keys().map(String::as_str).filter(|name| is_version_name(name));
+        let model = self.place.with_local_copy(version, files, |folder| load::model(folder, &manifest))?;
+        Ok((model, manifest))
     }
 
     /// Fails now if a version could not be written later.
     pub fn check_writable(&self) -> Result<()> {
-        std::fs::create_dir_all(&self.root).doing("create", &self.root)?;
-        tempfile::tempfile_in(&self.root).map(drop).doing("write in", &self.root)
+        self.place.check_writable()
     }
 
     /// Writes a new version, without putting it in service.
     pub fn save(&self, model: &Model, record: Record) -> Result<Manifest> {
-        self.check_writable()?;
-        self.remove_abandoned();
-        let mut staging =
-            tempfile::Builder::new().prefix(STAGING).tempdir_in(&self.root).doing("write in", &self.root)?;
-        let _lock = File::open(staging.path()).inspect(|folder| _ = folder.try_lock());
-
+        let staging = self.place.stage()?;
         let now = jiff::Timestamp::now();
-        let unique = staging.path().to_string_lossy().rsplit('-').next().unwrap_or_default().to_lowercase();
         let fields = model.catalog.iter().flat_map(|catalog| &catalog.fields);
         let manifest = Manifest {
             format_version: FORMAT_VERSION,
-            version: format!("{}-{unique}", now.strftime("%Y%m%d-%H%M%S")),
+            version: format!("{}-{}", now.strftime("%Y%m%d-%H%M%S"), staging.unique_suffix()),
             created: now.to_string(),
             settings: model.settings.clone(),
             calibration: model.calibration,
@@ -94,29 +125,25 @@ impl ModelDirectory {
         };
         let path = staging.path().join(manifest::FILE);
         PendingFile::create(&path)?.commit_with(&serde_json::to_vec_pretty(&manifest).doing("write", &path)?)?;
-
-        let folder = self.root.join(&manifest.version);
-        std::fs::rename(staging.path(), &folder).doing("create", &folder)?;
-        staging.disable_cleanup(true);
-        sync_folder(&self.root)?;
+        // The manifest goes last: in a bucket, it is what makes the files a version.
+        self.place.publish(
+            staging,
+            &manifest.version,
+            manifest.files.keys().map(String::as_str).chain([manifest::FILE]),
+        )?;
         Ok(manifest)
     }
 
     pub fn put_in_service(&self, version: &str) -> Result<()> {
-        PendingFile::create(&self.root.join(CURRENT))?.commit_with(format!("{version}\n").as_bytes())
+        self.place.replace(CURRENT, format!("{version}\n").as_bytes())
     }
 
-    /// Clears what killed runs left. A living run holds a lock on its folder, from just after making it.
-    fn remove_abandoned(&self) {
-        for entry in std::fs::read_dir(&self.root).into_iter().flatten().flatten() {
-            let age =
-                entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
-            if entry.file_name().to_string_lossy().starts_with(STAGING)
-                && age.is_some_and(|age| age.as_secs() >= 60)
-                && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
-            {
-                std::fs::remove_dir_all(entry.path()).ok();
-            }
-        }
+    pub fn remove(&self, version: &Manifest) -> Result<()> {
+        self.place.remove_folder(&version.version, manifest::FILE)
+    }
+
+    /// Clears what killed runs left.
+    pub fn remove_abandoned(&self) -> Result<()> {
+        self.place.remove_abandoned(manifest::FILE)
     }
 }

@@ -7,44 +7,71 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use walkdir::WalkDir;
 
+use crate::PostgresUrl;
+use crate::bucket::{Bucket, Object};
 use crate::error::{Context, Error, Result};
 
 /// What Spark and Hive write in a folder's name for a missing value.
 const NO_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
-#[derive(Debug)]
+enum Location {
+    StandardInput,
+    File(PathBuf),
+    Object { bucket: Arc<Bucket>, name: String, bytes: u64 },
+    Query { database: PostgresUrl, sql: String },
+}
+
 pub struct Source {
-    /// `None` is standard input.
-    path: Option<PathBuf>,
+    location: Location,
     /// The `name=value` folders that the file lies in.
     pub(super) partitions: Vec<(String, String)>,
 }
 
-/// Each path is a file, a folder to be read whole in the order of names, or `-`. No file is listed twice.
+/// Each path is a file, a folder to be read whole in the order of names, either of those on S3, or `-`.
+/// No file is listed twice.
 pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>> {
     let (mut sources, mut listed) = (Vec::new(), std::collections::HashSet::new());
     for path in paths {
-        if path == Path::new("-") {
-            sources.push(Source { path: None, partitions: Vec::new() });
-            continue;
-        }
-        path.metadata().doing("read", path)?;
-        let mut found = false;
-        let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || is_data(&entry.file_name().to_string_lossy())) {
-            let file = entry.doing("read", path)?.into_path();
-            if !file.is_dir() {
-                found = true;
-                if listed.insert(file.canonicalize().unwrap_or_else(|_| file.clone())) {
-                    sources.push(Source { partitions: partitions(path, &file), path: Some(file) });
-                }
+        let found = match Bucket::at(path)? {
+            Some(bucket) => objects(&Arc::new(bucket))?,
+            None if path == Path::new("-") => {
+                vec![Source { location: Location::StandardInput, partitions: Vec::new() }]
             }
-        }
-        if !found {
+            None => files(path)?,
+        };
+        if found.is_empty() {
             return Err(Error::table(&path.display().to_string(), "holds no data files"));
         }
+        sources.extend(found.into_iter().filter(|source| {
+            listed
+                .insert(source.regular_file().and_then(|file| file.canonicalize().ok()).unwrap_or(source.name().into()))
+        }));
     }
     Ok(sources)
+}
+
+fn files(path: &Path) -> Result<Vec<Source>> {
+    path.metadata().doing("read", path)?;
+    let (walk, mut found) = (WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter(), Vec::new());
+    for entry in walk.filter_entry(|entry| entry.depth() == 0 || is_data(&entry.file_name().to_string_lossy())) {
+        let file = entry.doing("read", path)?.into_path();
+        if !file.is_dir() {
+            let partitions = partitions(file.strip_prefix(path).unwrap_or(Path::new("")));
+            found.push(Source { location: Location::File(file), partitions });
+        }
+    }
+    Ok(found)
+}
+
+fn objects(bucket: &Arc<Bucket>) -> Result<Vec<Source>> {
+    let mut found = bucket.itself_or_contents()?;
+    found.retain(|object| object.name.split('/').all(is_data));
+    found.sort_by(|a, b| a.name.cmp(&b.name));
+    let source = |Object { name, bytes, .. }| Source {
+        partitions: partitions(Path::new(&name)),
+        location: Location::Object { bucket: bucket.clone(), name, bytes },
+    };
+    Ok(found.into_iter().map(source).collect())
 }
 
 /// Leaves out markers such as `_SUCCESS`, checksums, lock files and notes.
@@ -55,8 +82,8 @@ fn is_data(name: &str) -> bool {
     !is_aside && !name.ends_with(".md")
 }
 
-fn partitions(root: &Path, file: &Path) -> Vec<(String, String)> {
-    let folders = file.strip_prefix(root).ok().and_then(Path::parent).into_iter().flatten();
+fn partitions(below_root: &Path) -> Vec<(String, String)> {
+    let folders = below_root.parent().into_iter().flatten();
     let partition = |folder: &std::ffi::OsStr| {
         let (name, value) = folder.to_str()?.split_once('=')?;
         let value = percent_encoding::percent_decode_str(if value == NO_PARTITION { "" } else { value });
@@ -66,23 +93,38 @@ fn partitions(root: &Path, file: &Path) -> Vec<(String, String)> {
 }
 
 impl Source {
-    pub fn name(&self) -> String {
-        self.path.as_ref().map_or("standard input".into(), |path| path.display().to_string())
+    /// The rows that a `SELECT` gives.
+    pub fn query(database: PostgresUrl, sql: &str) -> Self {
+        Self { location: Location::Query { database, sql: sql.into() }, partitions: Vec::new() }
     }
 
-    /// Unknown for a pipe.
+    pub fn name(&self) -> String {
+        match &self.location {
+            Location::StandardInput => "standard input".into(),
+            Location::File(path) => path.display().to_string(),
+            Location::Object { bucket, name, .. } => bucket.url_of(name),
+            Location::Query { database, .. } => format!("the query on {database}"),
+        }
+    }
+
+    /// Unknown for a pipe or a query.
     pub fn bytes(&self) -> Option<u64> {
-        Some(self.regular_file()?.metadata().ok()?.len())
+        match self.location {
+            Location::Object { bytes, .. } => Some(bytes),
+            _ => Some(self.regular_file()?.metadata().ok()?.len()),
+        }
     }
 
     pub(super) fn regular_file(&self) -> Option<&Path> {
-        self.path.as_deref().filter(|path| path.is_file())
+        if let Location::File(path) = &self.location { path.is_file().then_some(path) } else { None }
     }
 
     pub(super) fn open(&self, progress: &Arc<AtomicU64>) -> Result<impl Read + Send + use<>> {
-        let inner: Box<dyn Read + Send> = match &self.path {
-            Some(path) => Box::new(std::fs::File::open(path).doing("read", path)?),
-            None => Box::new(std::io::stdin()),
+        let inner: Box<dyn Read + Send> = match &self.location {
+            Location::StandardInput => Box::new(std::io::stdin()),
+            Location::File(path) => Box::new(std::fs::File::open(path).doing("read", path)?),
+            Location::Object { bucket, name, .. } => Box::new(bucket.open(name)?),
+            Location::Query { database, sql } => Box::new(database.query_as_csv(sql).doing("run", self.name())?),
         };
         Ok(Counted { inner, count: progress.clone() })
     }

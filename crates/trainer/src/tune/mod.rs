@@ -6,10 +6,11 @@ mod trials;
 
 use alsike_engine::events::EventLog;
 use alsike_engine::quality::Quality;
-use alsike_engine::settings::{Blend, Settings};
+use alsike_engine::settings::{Blend, Settings, Trend};
 use alsike_engine::weighting::ValueKind;
 
 use crate::choices::USUAL_BLEND;
+use crate::metrics::Estimate;
 use crate::split::{Method, Split, SplitOptions};
 use crate::{Choices, Error, Observer, Plan, evaluate};
 use knobs::Knob;
@@ -36,6 +37,8 @@ pub struct Outcome {
     pub sampled: f64,
     /// The best found for neighbours alone.
     pub blend: Blend,
+    /// How much more NDCG the model has than the popular list, or less squared error than biases alone.
+    pub lead: Estimate,
 }
 
 impl Tuning {
@@ -48,8 +51,9 @@ impl Tuning {
     }
 }
 
+/// Searches from `start`; or, if `choices` reuse settings, only measures it.
 pub(crate) fn search(log: &EventLog, choices: &Choices, start: Settings, observer: Observer) -> Result<Plan, Error> {
-    let sample = Sample::of(log, start.seed);
+    let (sample, is_fixed) = (Sample::of(log, start.seed), choices.params.is_some());
     // Few users rate on both sides of a date, and a rating model has no use for one.
     let method =
         start.objective.explicit.then(|| if log.timeline().is_some() { Method::UserTime } else { Method::Random });
@@ -58,7 +62,11 @@ pub(crate) fn search(log: &EventLog, choices: &Choices, start: Settings, observe
     let Some(split) = Split::new(&sample.log, options).filter(|split| split.test.users.len() >= LEAST_USERS) else {
         return untuned();
     };
-    let mut trials = match Trials::new(&split, start.clone(), observer) {
+    let mut on_sample = start.clone();
+    if is_fixed || choices.reg.is_some() {
+        on_sample.objective.reg /= sample.reg_correction(log, &start.objective);
+    }
+    let mut trials = match Trials::new(&split, on_sample, observer) {
         Err(Error::NoLikes) => return untuned(),
         other => other?,
     };
@@ -67,24 +75,18 @@ pub(crate) fn search(log: &EventLog, choices: &Choices, start: Settings, observe
     }
 
     let space = Space { choices, log, train: &split.train, span_days: split.train.timeline().map(|it| it.span_days()) };
-    if let Some(span) = space.span_days {
-        trials.climb_apart(Mode::Popular, &[knobs::popular_half_life(span)], |from, to| {
-            to.popular_half_life_days = from.popular_half_life_days;
-        })?;
-    }
-    let blend =
-        if start.objective.explicit { space.for_ratings(&mut trials)? } else { space.for_lists(&mut trials)? };
-
+    let blend = if is_fixed { start.neighbours.unwrap_or(USUAL_BLEND) } else { space.search(&mut trials)? };
     let model = trials.best_model();
     let quality = evaluate::report(model, blend, &trials.truth, K, split.description.clone())?.quality;
-    let tuning = Tuning::Done(Box::new(Outcome { quality, trials: trials.count(), sampled: sample.share, blend }));
+    let outcome = Outcome { quality, trials: trials.count(), sampled: sample.share, blend, lead: trials.lead()? };
 
     let mut settings = Settings { iterations: start.iterations, ..model.settings.clone() };
-    if choices.reg.is_none() {
-        settings.objective.reg *= sample.reg_correction(log, &settings.objective);
-    }
+    settings.objective.reg = match is_fixed || choices.reg.is_some() {
+        true => start.objective.reg,
+        false => settings.objective.reg * sample.reg_correction(log, &settings.objective),
+    };
     settings.check()?;
-    Ok(Plan { settings, tuning })
+    Ok(Plan { settings, tuning: Tuning::Done(Box::new(outcome)) })
 }
 
 /// Which settings are open, and the order in which they are searched.
@@ -145,6 +147,25 @@ impl Space<'_> {
         (damping.into_iter().chain(self.span_days.map(knobs::half_life)))
             .chain(open.take(MOST_TUNED_EVENT_TYPES).map(|(_, kind)| knobs::event_weight(kind)))
             .collect()
+    }
+
+    /// Gives the best settings for neighbours alone.
+    fn search(&self, trials: &mut Trials) -> Result<Blend, Error> {
+        if let Some(span) = self.span_days {
+            trials.climb_apart(Mode::Popular, &[knobs::popular_half_life(span)], |from, to| {
+                to.popular_half_life_days = from.popular_half_life_days;
+            })?;
+        }
+        let blend = if self.choices.explicit { self.for_ratings(trials)? } else { self.for_lists(trials)? };
+        if !self.choices.explicit && self.choices.factors.is_none() && trials.lead()?.mean < 0.0 {
+            // People here differ by no more than chance. One factor under a strong trend is the popular list.
+            let nearly_popular = |it: &mut Settings| {
+                it.trend = Trend { half_life_days: it.popular_half_life_days, strength: 3.0, popularity: 3.0 };
+                (it.factors, it.neighbours) = (1, None);
+            };
+            trials.branch(nearly_popular, &[knobs::factors(self.log.users.len(), self.log.items.len())])?;
+        }
+        Ok(blend)
     }
 
     fn for_ratings(&self, trials: &mut Trials) -> Result<Blend, Error> {

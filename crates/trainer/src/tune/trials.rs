@@ -11,7 +11,7 @@ use super::knobs::{Knob, Way};
 use crate::als::{Als, Finish};
 use crate::assemble::Data;
 use crate::choices::USUAL_BLEND;
-use crate::evaluate::neighbours_alone;
+use crate::evaluate::{biases_alone, neighbours_alone};
 use crate::metrics::{Estimate, Truth, TruthOptions};
 use crate::split::{Split, hash};
 use crate::{Error, Observer, Progress};
@@ -85,7 +85,8 @@ impl<'a> Trials<'a> {
         let start = Settings { iterations: start.iterations.min(trial_iterations), ..start };
         let data = Arc::new(Data::new(split.train.clone(), &start));
         let (calibration, problem) = data.problem(&start)?;
-        let model = data.model(&start, calibration, Als::new(problem, &start).into_factors(), None);
+        let unfitted = Settings { neighbours: None, ..start.clone() };
+        let model = data.model(&unfitted, calibration, Als::new(problem, &start).into_factors(), None);
 
         let mut truth = Truth::new(&model, &split.test, TruthOptions { repeats: false, only_likes: true });
         // In a random order, so that any first few are a fair sample.
@@ -107,15 +108,32 @@ impl<'a> Trials<'a> {
         &self.best.model
     }
 
+    /// How far the best model is ahead of the popular list or, for ratings, of biases alone.
+    pub fn lead(&self) -> Result<Estimate, Error> {
+        let Trial { data, model, scores, .. } = &self.best;
+        let rival = match model.settings.objective.explicit {
+            true => self.scores_as(Mode::Whole, &biases_alone(data, model)?, usize::MAX),
+            false => {
+                let current = data.model(&model.settings, model.calibration, model.factors.clone(), None);
+                self.scores_as(Mode::Popular, &current, usize::MAX)
+            }
+        };
+        Ok(Estimate::paired(scores, &rival))
+    }
+
     pub fn count(&self) -> usize {
         self.tried.len()
     }
 
     fn scores(&self, model: &Model, users: usize) -> Vec<f64> {
-        if model.settings.objective.explicit && self.mode == Mode::Whole {
+        self.scores_as(self.mode, model, users)
+    }
+
+    fn scores_as(&self, mode: Mode, model: &Model, users: usize) -> Vec<f64> {
+        if model.settings.objective.explicit && mode == Mode::Whole {
             return self.truth.errors(model).into_iter().map(|error| -error * error).collect();
         }
-        let lists = self.truth.first_lists(users, &Recommender::new(model.clone()), K, self.mode == Mode::Popular);
+        let lists = self.truth.first_lists(users, &Recommender::new(model.clone()), K, mode == Mode::Popular);
         self.truth.judge(&lists, K).iter().map(|judgement| judgement.ndcg).collect()
     }
 
@@ -158,7 +176,7 @@ impl<'a> Trials<'a> {
         }
         let (settings, Trial { data, model, early_score, scores }) = (attempt.1.clone(), self.best.clone());
         let needs_fit = !fit_alike(&settings, &model.settings);
-        if needs_fit && self.work_left < 0.0 {
+        if needs_fit && self.work_left < 0.0 && settings.factors > 1 {
             return Ok(None);
         }
         self.tried.push(attempt);

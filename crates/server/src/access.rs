@@ -1,0 +1,119 @@
+//! Who may call what.
+
+use std::net::IpAddr;
+
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use subtle::ConstantTimeEq;
+
+use crate::error::ApiError;
+
+/// Not `Debug`, so that it cannot reach a log.
+#[derive(Clone, Default)]
+pub struct Keys {
+    /// For lists and events.
+    pub api: Option<String>,
+    /// For those, and also for changing items and for reading or deleting users.
+    pub admin: Option<String>,
+}
+
+impl Keys {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.api.is_none() && self.admin.is_none()
+    }
+}
+
+/// What a caller may do. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) enum Level {
+    Public,
+    /// `/predict` with `user_id`, `num_recommendations` and `offset` alone.
+    Basic,
+    Api,
+    Admin,
+}
+
+impl Level {
+    /// A path that is not named here needs a key.
+    pub fn needed(method: &Method, path: &str) -> Self {
+        match path.split('/').nth(1).unwrap_or_default() {
+            "predict" if path == "/predict" => Self::Basic,
+            "" | "web" | "docs" | "openapi.json" | "health" | "ready" => Self::Public,
+            "users" => Self::Admin,
+            "items" if !method.is_safe() => Self::Admin,
+            _ => Self::Api,
+        }
+    }
+}
+
+pub(crate) struct Gate {
+    keys: Keys,
+    no_auth: bool,
+}
+
+impl Gate {
+    /// With no key and no `no_auth`, the server is on loopback.
+    pub fn new(keys: Keys, no_auth: bool) -> Self {
+        Self { keys, no_auth }
+    }
+
+    fn is_local_only(&self) -> bool {
+        self.keys.is_empty() && !self.no_auth
+    }
+
+    fn level(&self, headers: &HeaderMap) -> Level {
+        if self.is_local_only() {
+            return if is_from_this_site(headers) { Level::Admin } else { Level::Public };
+        }
+        let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
+        let given =
+            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer ")).map(|(_, key)| key.trim_ascii());
+        let matches = |key: &Option<String>| {
+            key.as_ref().zip(given).is_some_and(|(key, given)| key.as_bytes().ct_eq(given).into())
+        };
+        match () {
+            _ if matches(&self.keys.admin) => Level::Admin,
+            _ if matches(&self.keys.api) => Level::Api,
+            _ if self.no_auth => Level::Basic,
+            _ => Level::Public,
+        }
+    }
+
+    /// The caller's level, if it is enough for the route.
+    pub fn admit(&self, method: &Method, path: &str, headers: &HeaderMap) -> Result<Level, ApiError> {
+        let forbidden = |detail| Err(ApiError::new(StatusCode::FORBIDDEN, detail));
+        match (self.level(headers), Level::needed(method, path)) {
+            (level, needed) if level >= needed => Ok(level),
+            _ if self.is_local_only() => forbidden(
+                "with no key, the server answers only under a loopback name, and not to pages of other sites; \
+                 behind a proxy, set ALSIKE_API_KEY or pass --no-auth",
+            ),
+            _ if self.keys.is_empty() => {
+                forbidden("--no-auth opens /predict alone; set ALSIKE_API_KEY for the other routes")
+            }
+            (Level::Api, _) => forbidden("this route needs the admin key, which ALSIKE_ADMIN_KEY sets"),
+            _ => Err(ApiError::new(
+                StatusCode::UNAUTHORIZED,
+                "this route needs a valid key, sent as `Authorization: Bearer KEY`",
+            )),
+        }
+    }
+}
+
+/// False for a request that a page of another site made, directly or through a name that it pointed at loopback.
+fn is_from_this_site(headers: &HeaderMap) -> bool {
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
+    let is_loopback = |host: &str| {
+        let Ok(authority) = host.parse::<Authority>() else { return false };
+        let name = authority.host().trim_matches(['[', ']']);
+        name.parse::<IpAddr>().map_or_else(|_| name.eq_ignore_ascii_case("localhost"), |address| address.is_loopback())
+    };
+    let host = text("host");
+    host.is_none_or(is_loopback)
+        && match (text("sec-fetch-site"), text("origin")) {
+            (Some(site), _) if !matches!(site, "same-origin" | "none") => false,
+            // A page that sends no referrer may hide its origin too.
+            (Some(_), Some("null")) | (_, None) => true,
+            (_, Some(origin)) => origin.strip_prefix("http://").is_some_and(|origin| Some(origin) == host),
+        }
+}

@@ -1,0 +1,70 @@
+//! Follows the version in service, and swaps each new one in once it has proved whole.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use alsike_store::live::{Overlay, State};
+
+use crate::app::App;
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// A version that failed is tried again, since its files may still be arriving, with waits that double up to this.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+struct Failure {
+    /// `None` if it was `CURRENT` itself that could not be read.
+    version: Option<String>,
+    wait: Duration,
+    at: Instant,
+}
+
+pub(crate) fn follow(app: &App) -> ! {
+    let mut failure: Option<Failure> = None;
+    loop {
+        std::thread::sleep(LOOK_EVERY);
+        let named = app.config.models.require_current();
+        let version = named.as_ref().ok().cloned();
+        let earlier = failure.take().filter(|failure| failure.version == version);
+        if version.as_ref() == Some(&app.served().manifest.version) {
+            continue;
+        }
+        if earlier.as_ref().is_some_and(|failure| failure.at.elapsed() < failure.wait) {
+            failure = earlier;
+            continue;
+        }
+        match named.and_then(|version| swap_in(app, &version)) {
+            Ok(()) => tracing::info!(version, "now serving a new version"),
+            Err(error) => {
+                app.metrics.failed_reloads.inc();
+                tracing::error!(version, %error, "keeping the version that is loaded");
+                let wait = earlier.map_or(Duration::from_secs(2), |failure| (2 * failure.wait).min(LONGEST_WAIT));
+                failure = Some(Failure { version, wait, at: Instant::now() });
+            }
+        }
+        return_freed_memory();
+    }
+}
+
+fn swap_in(app: &App, version: &str) -> alsike_store::Result<()> {
+    let mut overlay = Overlay::load(&app.config.models, version)?;
+    // Most of the catching up is done here, so that writes wait only for the rest.
+    overlay.catch_up(&mut State::new(app.config.state.clone()))?;
+    overlay.served().recommender.warm_up();
+    let old = app.keeper.swap(overlay).map_err(|(_, error)| error)?;
+    app.metrics.reloads.inc();
+    // Freeing a model takes a while, so it should happen here and not in whichever request holds it last.
+    let start = Instant::now();
+    while Arc::strong_count(old.served()) > 1 && start.elapsed() < Duration::from_secs(2) {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(())
+}
+
+/// glibc would keep the pages of a freed model.
+fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the call takes no pointer, and locks each arena as any allocation does.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

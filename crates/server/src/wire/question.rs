@@ -1,0 +1,85 @@
+//! A request in the rows of one model.
+
+use alsike_engine::catalog::Field;
+use alsike_engine::histories::Pair;
+use alsike_engine::ids::Item;
+use alsike_engine::recommender::{List, ListOptions, Similarity, Source, Subject};
+use alsike_store::live::{Person, Served};
+
+use super::{Id, Invalid, within_limit};
+
+const MAX_FIELDS: usize = 1000;
+/// What a field of one item is taken to cost, in the bound on work.
+const FIELD_BYTES: usize = 4096;
+
+pub struct Question<'a> {
+    pub(super) served: &'a Served,
+    person: Person,
+    /// The request's own history.
+    pub(super) events: Vec<Pair>,
+    pub(super) cart: Option<(Vec<Item>, Similarity)>,
+    pub options: ListOptions,
+    /// Present if fields were asked for.
+    pub fields: Option<Vec<&'a Field>>,
+    pub unknown_items: Vec<Id>,
+}
+
+impl<'a> Question<'a> {
+    pub(super) fn new(
+        served: &'a Served,
+        user: Option<&Id>,
+        options: ListOptions,
+        fields: Option<&[String]>,
+    ) -> Result<Self, Invalid> {
+        let find = |names| {
+            served
+                .recommender
+                .fields(within_limit("fields", names, MAX_FIELDS)?)
+                .map_err(|error| Invalid::at("fields", error))
+        };
+        Ok(Self {
+            served,
+            person: user.map(|id| served.person(&id.text())).unwrap_or_default(),
+            events: Vec::new(),
+            cart: None,
+            options,
+            fields: fields.map(find).transpose()?,
+            unknown_items: Vec::new(),
+        })
+    }
+
+    pub(super) fn find_item(&mut self, id: &Id) -> Option<Item> {
+        let item = self.served.recommender.model().find_item(&id.text());
+        self.unknown_items.extend(item.is_none().then(|| id.clone()));
+        item
+    }
+
+    /// An upper bound on the bytes that answering reads, if there is one.
+    pub(crate) fn work_bound(&self) -> Option<usize> {
+        let (user, events) = (self.person.stored, self.person.live.len() + self.events.len());
+        let subject = match &self.cart {
+            Some((items, kind)) => Subject::Cart { user, items: items.len() + events, kind: *kind },
+            None => Subject::Person { user, events },
+        };
+        let fields =
+            self.fields.as_ref().map_or(0, Vec::len).saturating_mul(self.options.count).saturating_mul(FIELD_BYTES);
+        Some(self.served.recommender.work_bound(subject, &self.options)?.saturating_add(fields))
+    }
+
+    pub fn answer(&self) -> Result<List, Invalid> {
+        self.answer_for(&self.person)
+    }
+
+    /// The same question, asked for someone else.
+    pub fn answer_for(&self, person: &Person) -> Result<List, Invalid> {
+        let recommender = &self.served.recommender;
+        let profile = recommender.profile(person.stored, [&person.live[..], &self.events].concat());
+        if let Some((items, kind)) = &self.cart {
+            return Ok(recommender.similar(items, *kind, &profile, &self.options)?);
+        }
+        let list = recommender.recommend(&profile, &self.options)?;
+        // A user who is known from live events alone is known all the same.
+        let is_personal = list.source == Source::History && !person.live.is_empty();
+        Ok(List { source: if is_personal { Source::Personal } else { list.source }, ..list })
+    }
+}

@@ -1,0 +1,95 @@
+//! Brings the live state into a log for training, so that each event counts once.
+
+use alsike_engine::events::{Additions, Event, EventLog, MAX_EVENTS};
+use alsike_engine::time::{DAY, Millis};
+use alsike_engine::weighting::{ValueKind, event_value, unlisted_event_weight};
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::{LiveEvent, State, now};
+use crate::error::{Error, Result};
+use crate::models::Absorbed;
+
+#[derive(Default)]
+pub struct Absorption {
+    pub absorbed: Absorbed,
+    /// Live events that the files hold too.
+    pub copies: usize,
+    /// Rows of the files that belong to deleted users.
+    pub forgotten: usize,
+}
+
+/// Exports often keep whole seconds, so times are compared in those.
+pub(super) fn reaches(files_reach: Option<Millis>, time: Millis) -> bool {
+    files_reach.is_none_or(|reach| reach.div_euclid(1000) >= time.div_euclid(1000))
+}
+
+/// Drops the earlier events of deleted users from `log`, and adds the live events that it lacks.
+pub fn absorb(mut log: EventLog, state: &mut State, plain: bool) -> Result<(EventLog, Absorption)> {
+    // A stray date in the future would make every live event look exported.
+    let tomorrow = now() + DAY;
+    let files_reach = log.columns.times.par_iter().map(|&time| if time <= tomorrow { time } else { Millis::MIN }).max();
+    let position = state.position()?;
+    let mut report = Absorption {
+        absorbed: Absorbed { position: position.clone(), events: 0, files_reach },
+        ..Absorption::default()
+    };
+    let Some(through) = position.map(|position| position.sequence) else { return Ok((log, report)) };
+
+    let marks = state.forgotten(0..through)?.into_iter();
+    let deleted_at: HashMap<usize, Millis> =
+        marks.filter_map(|mark| Some((log.users.find(&mark.user)? as usize, mark.time))).collect();
+    // An undated row is older than any deletion; and no row can be shown to be newer by a date in the future.
+    let keep =
+        |user: usize, time: Millis| deleted_at.get(&user).is_none_or(|&deleted| deleted < time && time <= tomorrow);
+    let rows_of = |user: usize| log.offsets[user]..log.offsets[user + 1];
+    let dropped = |&user: &usize| rows_of(user).filter(|&at| !keep(user, log.columns.get(at).time)).count();
+    report.forgotten = deleted_at.keys().map(dropped).sum();
+
+    let is_copy = |event: &LiveEvent| {
+        let Some((user, item)) = log.users.find(&event.user).zip(log.items.find(&event.item)) else { return false };
+        let rows = rows_of(user as usize);
+        let items = &log.columns.items[rows.clone()];
+        let pair =
+            rows.start + items.partition_point(|&it| it < item)..rows.start + items.partition_point(|&it| it <= item);
+        reaches(files_reach, event.time) && pair.rev().any(|at| keep(user as usize, log.columns.get(at).time))
+    };
+    let (mut more, mut kinds) = (Additions::default(), log.meaning.kinds.clone());
+    let has_kinds = kinds.iter().any(|kind| !kind.is_empty());
+    state.events(0..through, |page| {
+        for (_, event) in page {
+            if is_copy(event) {
+                report.copies += 1;
+                continue;
+            }
+            let mut value = event_value(event.value, log.meaning.rating_scale);
+            let name = event
+                .event
+                .as_deref()
+                .filter(|_| log.meaning.values == ValueKind::Counts)
+                .unwrap_or_default()
+                .to_lowercase();
+            if has_kinds && kinds.len() <= u8::MAX.into() && !kinds.contains(&name) {
+                kinds.push(name.clone());
+            }
+            // A type that the log cannot hold goes into the value, and the event counts as one with none.
+            let kind = kinds.iter().position(|kind| *kind == name).unwrap_or_else(|| {
+                value *= unlisted_event_weight(&name, has_kinds, plain);
+                0
+            });
+            let added = Event { item: more.items.intern(&event.item), value, time: event.time, kind: kind as u8 };
+            more.events.push((more.users.intern(&event.user), added));
+        }
+        Ok(())
+    })?;
+    report.absorbed.events = more.events.len();
+    match log.len() - report.forgotten + more.events.len() {
+        0 => return Err(Error::table("the input", "has no events but those of deleted users")),
+        events if events > MAX_EVENTS => {
+            return Err(Error::table("the input", format!("has more than {MAX_EVENTS} events, with the live ones")));
+        }
+        _ if report.forgotten + more.events.len() == 0 => return Ok((log, report)),
+        _ => log.meaning.kinds = kinds,
+    }
+    Ok((log.amended(keep, more), report))
+}

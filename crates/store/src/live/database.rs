@@ -1,0 +1,251 @@
+//! SQLite and PostgreSQL behind one small interface, so that the state's SQL is written once.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use postgres::types::ToSql;
+
+use crate::PostgresUrl;
+use crate::error::{Cause, Result};
+use crate::models::ModelDirectory;
+use crate::postgres_client::explained;
+
+pub(super) type Outcome<T> = std::result::Result<T, Cause>;
+
+#[derive(Clone)]
+pub enum StateLocation {
+    File(PathBuf),
+    Postgres(PostgresUrl),
+    /// Nothing can be written.
+    Nowhere,
+}
+
+impl StateLocation {
+    /// `given` is a file or a `postgres://` URL. The default is `state.db` in the model directory.
+    pub fn new(given: Option<&Path>, models: &ModelDirectory) -> Result<Self> {
+        let Some(given) = given else {
+            return Ok(models.folder().map_or(Self::Nowhere, |folder| Self::File(folder.join("state.db"))));
+        };
+        let text = given.to_string_lossy();
+        match (PostgresUrl::parse(&text)?, text.split_once("://")) {
+            (Some(url), _) => Ok(Self::Postgres(url)),
+            (None, Some((scheme, _))) => {
+                Err(crate::Error::table("--state", format!("must be a file or a postgres:// URL, not {scheme}://")))
+            }
+            (None, None) => Ok(Self::File(given.into())),
+        }
+    }
+
+    /// `None` if there is no database yet, unless `create` makes it.
+    pub(super) fn connect(&self, create: bool) -> Outcome<Option<Box<dyn Database>>> {
+        Ok(match self {
+            Self::File(path) if create || path.try_exists()? => Some(Box::new(Sqlite::open(path)?)),
+            Self::File(_) | Self::Nowhere => None,
+            Self::Postgres(url) => Some(Box::new(Postgres::open(url)?)),
+        })
+    }
+}
+
+impl std::fmt::Display for StateLocation {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(out),
+            Self::Postgres(url) => url.fmt(out),
+            Self::Nowhere => out.write_str("nowhere"),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Parameter<'a> {
+    Integer(i64),
+    Real(Option<f64>),
+    Text(Option<&'a str>),
+}
+
+pub(super) trait Row {
+    fn integer(&self, column: usize) -> Outcome<i64>;
+    fn real(&self, column: usize) -> Outcome<Option<f64>>;
+    fn text(&self, column: usize) -> Outcome<Option<&str>>;
+}
+
+/// The statements that the two spell differently.
+pub(super) struct Dialect {
+    pub begin: &'static str,
+    /// Begins a transaction that no other creator of the tables can be in.
+    pub begin_creating: &'static str,
+    /// Gives a row if the tables exist.
+    pub find_tables: &'static str,
+    /// A 64-bit key that rows are stored in the order of.
+    pub key_type: &'static str,
+    /// Run after an erasure, so that no copy lingers in a log.
+    pub scrub: &'static str,
+}
+
+pub(super) trait Database: Send {
+    fn dialect(&self) -> &'static Dialect;
+    /// Any number of statements with no parameters.
+    fn run(&mut self, sql: &str) -> Outcome<()>;
+    /// Parameters are `$1`, `$2` and so on, first used in that order. Gives the number of rows changed.
+    fn execute(&mut self, sql: &str, parameters: &[Parameter]) -> Outcome<usize>;
+    fn query(
+        &mut self,
+        sql: &str,
+        parameters: &[Parameter],
+        take: &mut dyn FnMut(&dyn Row) -> Outcome<()>,
+    ) -> Outcome<()>;
+}
+
+struct Sqlite(rusqlite::Connection);
+
+impl Sqlite {
+    fn open(path: &Path) -> Outcome<Self> {
+        let connection = rusqlite::Connection::open(path)?;
+        connection.busy_timeout(Duration::from_secs(5))?;
+        // FULL syncs the log at every commit. A long log lets one checkpoint write a busy index page once.
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
+             PRAGMA wal_autocheckpoint = 16000; PRAGMA cache_size = -32000",
+        )?;
+        Ok(Self(connection))
+    }
+}
+
+impl rusqlite::ToSql for Parameter<'_> {
+    fn to_sql(&self, slot: rusqlite::types::Assign) -> rusqlite::Result<()> {
+        match self {
+            Self::Integer(number) => rusqlite::ToSql::to_sql(number, slot),
+            Self::Real(number) => rusqlite::ToSql::to_sql(number, slot),
+            Self::Text(text) => rusqlite::ToSql::to_sql(text, slot),
+        }
+    }
+}
+
+impl Row for rusqlite::Row<'_> {
+    fn integer(&self, column: usize) -> Outcome<i64> {
+        Ok(self.get(column)?)
+    }
+
+    fn real(&self, column: usize) -> Outcome<Option<f64>> {
+        Ok(self.get(column)?)
+    }
+
+    fn text(&self, column: usize) -> Outcome<Option<&str>> {
+        Ok(self.get_ref(column)?.as_str_or_null()?)
+    }
+}
+
+impl Database for Sqlite {
+    fn dialect(&self) -> &'static Dialect {
+        &Dialect {
+            begin: "BEGIN IMMEDIATE",
+            begin_creating: "BEGIN IMMEDIATE",
+            find_tables: "SELECT 1 FROM sqlite_master WHERE name = 'alsike_state'",
+            key_type: "INTEGER",
+            scrub: "PRAGMA wal_checkpoint(TRUNCATE)",
+        }
+    }
+
+    fn run(&mut self, sql: &str) -> Outcome<()> {
+        Ok(self.0.execute_batch(sql)?)
+    }
+
+    fn execute(&mut self, sql: &str, parameters: &[Parameter]) -> Outcome<usize> {
+        Ok(self.0.prepare_cached(sql)?.execute(rusqlite::params_from_iter(parameters))?)
+    }
+
+    fn query(
+        &mut self,
+        sql: &str,
+        parameters: &[Parameter],
+        take: &mut dyn FnMut(&dyn Row) -> Outcome<()>,
+    ) -> Outcome<()> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        let mut rows = statement.query(rusqlite::params_from_iter(parameters))?;
+        while let Some(row) = rows.next()? {
+            take(row)?;
+        }
+        Ok(())
+    }
+}
+
+struct Postgres {
+    client: postgres::Client,
+    statements: HashMap<String, postgres::Statement>,
+}
+
+impl Postgres {
+    fn open(url: &PostgresUrl) -> Outcome<Self> {
+        let mut database = Self { client: url.connect()?, statements: HashMap::default() };
+        // A replica that freezes in a transaction must not hold up the others, and a commit must be on disk.
+        database.run(
+            "SET lock_timeout = '5s'; SET idle_in_transaction_session_timeout = '10s';
+             SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
+        )?;
+        Ok(database)
+    }
+
+    fn prepare<'a>(
+        &mut self,
+        sql: &str,
+        parameters: &'a [Parameter],
+    ) -> Outcome<(postgres::Statement, Vec<&'a (dyn ToSql + Sync)>)> {
+        if !self.statements.contains_key(sql) {
+            self.statements.insert(sql.into(), self.client.prepare(sql).map_err(explained)?);
+        }
+        let value = |parameter: &'a Parameter| -> &'a (dyn ToSql + Sync) {
+            match parameter {
+                Parameter::Integer(number) => number,
+                Parameter::Real(number) => number,
+                Parameter::Text(text) => text,
+            }
+        };
+        Ok((self.statements[sql].clone(), parameters.iter().map(value).collect()))
+    }
+}
+
+impl Row for postgres::Row {
+    fn integer(&self, column: usize) -> Outcome<i64> {
+        self.try_get(column).map_err(explained)
+    }
+
+    fn real(&self, column: usize) -> Outcome<Option<f64>> {
+        self.try_get(column).map_err(explained)
+    }
+
+    fn text(&self, column: usize) -> Outcome<Option<&str>> {
+        self.try_get(column).map_err(explained)
+    }
+}
+
+impl Database for Postgres {
+    fn dialect(&self) -> &'static Dialect {
+        &Dialect {
+            begin: "BEGIN ISOLATION LEVEL READ COMMITTED",
+            begin_creating: "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('alsike_state'))",
+            find_tables: "SELECT 1 WHERE to_regclass('alsike_state') IS NOT NULL",
+            key_type: "BIGINT",
+            scrub: "",
+        }
+    }
+
+    fn run(&mut self, sql: &str) -> Outcome<()> {
+        self.client.batch_execute(sql).map_err(explained)
+    }
+
+    fn execute(&mut self, sql: &str, parameters: &[Parameter]) -> Outcome<usize> {
+        let (statement, values) = self.prepare(sql, parameters)?;
+        Ok(self.client.execute(&statement, &values).map_err(explained)? as usize)
+    }
+
+    fn query(
+        &mut self,
+        sql: &str,
+        parameters: &[Parameter],
+        take: &mut dyn FnMut(&dyn Row) -> Outcome<()>,
+    ) -> Outcome<()> {
+        let (statement, values) = self.prepare(sql, parameters)?;
+        self.client.query(&statement, &values).map_err(explained)?.iter().try_for_each(|row| take(row))
+    }
+}

@@ -1,0 +1,212 @@
+//! Live changes to items, and how they lie over a catalogue.
+
+use std::sync::Arc;
+
+use alsike_engine::catalog::{AVAILABLE_FIELD, Catalog, Column, Field, FieldType, ID_FIELD, Value};
+use alsike_engine::ids::Ids;
+use alsike_engine::recommender::{ItemBits, Recommender};
+use alsike_engine::time;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+
+/// Live changes may add fields to the catalogue's, up to this many in all.
+const MAX_FIELDS: usize = 256;
+const MAX_NAME_BYTES: usize = 128;
+
+/// All that has happened to one item. It holds over the catalogue of every version.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ItemChange {
+    removed: bool,
+    /// Whether `fields` are all there are, and not just those that differ from the catalogue.
+    replaced: bool,
+    available: Option<bool>,
+    fields: Map<String, Json>,
+}
+
+/// A change that has been checked against the catalogue.
+pub enum ItemEdit {
+    Remove,
+    Set { replace: bool, available: Option<bool>, fields: Map<String, Json> },
+}
+
+/// `None` if `json` is not of this type.
+fn typed(json: &Json, kind: FieldType) -> Option<Value<'_>> {
+    match (json, kind) {
+        (Json::Null, _) => Some(Value::Null),
+        (Json::Number(number), FieldType::Number) => number.as_f64().map(Value::Number),
+        (&Json::Bool(flag), FieldType::Boolean) => Some(Value::Boolean(flag)),
+        (Json::String(text), FieldType::Text) => Some(Value::Text(text)),
+        (Json::String(text), FieldType::Date) => time::parse_date(text)?.resolve(None).map(Value::Date),
+        (Json::String(text), FieldType::List) => {
+            Some(Value::List(text.split('|').map(str::trim).filter(|it| !it.is_empty()).collect()))
+        }
+        (Json::Array(members), FieldType::List) => {
+            members.iter().map(Json::as_str).collect::<Option<_>>().map(Value::List)
+        }
+        _ => None,
+    }
+}
+
+/// The type that a field gets from its first value.
+fn natural_type(json: &Json) -> Option<FieldType> {
+    use FieldType::*;
+    [Number, Boolean, Date, Text, List].into_iter().find(|&kind| !json.is_null() && typed(json, kind).is_some())
+}
+
+fn is_availability(name: &str) -> bool {
+    name.eq_ignore_ascii_case(AVAILABLE_FIELD)
+}
+
+impl ItemEdit {
+    /// Fails with the name of a field and what is wrong with it.
+    pub fn set(recommender: &Recommender, body: Map<String, Json>, replace: bool) -> Result<Self, (String, String)> {
+        let catalog = recommender.model().catalog.as_deref();
+        let (mut available, mut fields, mut count) =
+            (None, Map::new(), catalog.map_or(0, |catalog| catalog.fields.len()));
+        for (name, json) in body.into_iter().filter(|(name, _)| name != ID_FIELD) {
+            let known = catalog.and_then(|catalog| catalog.field(&name).ok());
+            count += usize::from(known.is_none() && !is_availability(&name));
+            let problem = match known.map(|field| field.column.kind()) {
+                _ if is_availability(&name) => {
+                    available = Some(json.as_bool().ok_or((name, "must be true or false".into()))?);
+                    continue;
+                }
+                Some(kind) if typed(&json, kind).is_none() => format!("must be {kind}, as it is for other items"),
+                None if name.is_empty() || name.len() > MAX_NAME_BYTES || name == "*" => "is not a usable name".into(),
+                None if count > MAX_FIELDS => format!("would make more than {MAX_FIELDS} fields"),
+                None if natural_type(&json).is_none() && !json.is_null() => {
+                    "must be text, a number, true, false or a list of text".into()
+                }
+                _ => {
+                    fields.insert(known.map_or(name, |field| field.name.clone()), json);
+                    continue;
+                }
+            };
+            return Err((name, problem));
+        }
+        Ok(Self::Set { replace, available, fields })
+    }
+}
+
+impl ItemChange {
+    pub fn apply(&mut self, edit: ItemEdit) {
+        match edit {
+            ItemEdit::Remove => *self = Self { removed: true, ..Self::default() },
+            ItemEdit::Set { replace: true, available, fields } => {
+                *self = Self { removed: false, replaced: true, available: available.or(Some(true)), fields };
+            }
+            ItemEdit::Set { available, fields, .. } => {
+                self.available = available.or(self.available);
+                self.fields.extend(fields);
+            }
+        }
+    }
+
+    pub(super) fn without_fields(&self) -> Self {
+        Self { removed: self.removed, available: self.available.filter(|available| !available), ..Self::default() }
+    }
+
+    /// What the item has for `field`, given what the catalogue has.
+    fn value<'a>(&'a self, field: &Field, listed: Value<'a>) -> Value<'a> {
+        let (kind, given) = (field.column.kind(), self.fields.get(&field.name));
+        let given = given.or_else(|| {
+            self.fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(&field.name)).map(|(_, json)| json)
+        });
+        match (given, self.available) {
+            (_, Some(flag)) if is_availability(&field.name) && kind == FieldType::Boolean => Value::Boolean(flag),
+            (_, Some(flag)) if is_availability(&field.name) && kind == FieldType::Number => Value::Number(flag.into()),
+            (Some(json), _) => typed(json, kind).unwrap_or(Value::Null),
+            (None, _) if self.replaced => Value::Null,
+            (None, _) => listed,
+        }
+    }
+}
+
+/// An item as it is now.
+pub struct ItemView {
+    pub available: bool,
+    pub fields: Map<String, Json>,
+}
+
+/// The catalogue as it was trained, which changes are laid over.
+pub(super) struct Listed(pub Arc<Catalog>);
+
+impl Listed {
+    /// Without a catalogue, the model's items with no fields.
+    pub fn of(recommender: &Recommender) -> Self {
+        let model = recommender.model();
+        Self(
+            model.catalog.clone().unwrap_or_else(|| Arc::new(Catalog { ids: model.items.clone(), fields: Vec::new() })),
+        )
+    }
+
+    fn value(&self, field: usize, row: Option<usize>) -> Value<'_> {
+        self.0.fields.get(field).zip(row).map_or(Value::Null, |(field, row)| field.column.get(row))
+    }
+
+    fn ids(&self) -> &Arc<Ids> {
+        &self.0.ids
+    }
+
+    fn availability(&self) -> Option<&Column> {
+        self.0.fields.iter().find(|field| is_availability(&field.name)).map(|field| &*field.column)
+    }
+
+    fn is_available(&self, row: Option<usize>, change: &ItemChange) -> bool {
+        !change.removed
+            && change
+                .available
+                .unwrap_or_else(|| !self.availability().zip(row).is_some_and(|(column, row)| says_no(column, row)))
+    }
+
+    /// The recommender with the items hidden that the catalogue itself calls unavailable.
+    pub fn hide_unavailable(&self, recommender: &Recommender) -> Recommender {
+        let mut hidden = ItemBits::with_capacity(self.ids().len());
+        if let Some(column) = self.availability() {
+            hidden.extend((0..self.ids().len()).filter(|&row| says_no(column, row)));
+        }
+        recommender.with_items(recommender.model().catalog.clone(), Arc::new(hidden))
+    }
+
+    /// Copies only the columns in which a value changes. No item is named twice.
+    pub fn lay_over(&self, recommender: &Recommender, changes: &[(String, ItemChange)]) -> Recommender {
+        let mut fields = recommender.model().catalog.as_ref().map_or_else(Vec::new, |catalog| catalog.fields.clone());
+        for (name, json) in changes.iter().flat_map(|(_, change)| &change.fields) {
+            let is_new = fields.len() < MAX_FIELDS && fields.iter().all(|field| !field.name.eq_ignore_ascii_case(name));
+            if let Some(kind) = natural_type(json).filter(|_| is_new) {
+                let mut column = Column::new(kind);
+                (0..self.ids().len()).for_each(|_| column.push(&Value::Null));
+                fields.push(Field { name: name.clone(), column: Arc::new(column) });
+            }
+        }
+        let rows: Vec<_> =
+            changes.iter().filter_map(|(id, change)| Some((self.ids().find(id)? as usize, change))).collect();
+        for (at, field) in fields.iter_mut().enumerate() {
+            let values = rows.iter().map(|&(row, change)| (row, change.value(field, self.value(at, Some(row)))));
+            let changed: Vec<_> = values.filter(|(row, value)| *value != field.column.get(*row)).collect();
+            if !changed.is_empty() {
+                field.column = Arc::new(field.column.with_changes(&changed));
+            }
+        }
+        let mut hidden = ItemBits::clone(recommender.hidden());
+        rows.iter().for_each(|&(row, change)| hidden.set(row, !self.is_available(Some(row), change)));
+        let catalog = (!fields.is_empty()).then(|| Arc::new(Catalog { ids: self.ids().clone(), fields }));
+        recommender.with_items(catalog, Arc::new(hidden))
+    }
+
+    /// `None` for an item that is neither listed nor was put, or that was removed.
+    pub fn view(&self, recommender: &Recommender, id: &str, change: Option<&ItemChange>) -> Option<ItemView> {
+        let (row, unchanged) = (self.ids().find(id).map(|row| row as usize), ItemChange::default());
+        let change = change.or(row.map(|_| &unchanged)).filter(|change| !change.removed)?;
+        let fields = recommender.model().catalog.iter().flat_map(|catalog| catalog.fields.iter().enumerate());
+        let entry = |(at, field): (usize, &Field)| {
+            (field.name.clone(), serde_json::json!(change.value(field, self.value(at, row))))
+        };
+        let fields = fields.filter(|(_, field)| !is_availability(&field.name)).map(entry).collect();
+        Some(ItemView { available: self.is_available(row, change), fields })
+    }
+}
+
+fn says_no(availability: &Column, row: usize) -> bool {
+    matches!(availability.get(row), Value::Boolean(false) | Value::Number(0.0) | Value::Text("N" | "n"))
+}
