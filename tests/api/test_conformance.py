@@ -9,7 +9,7 @@ from typing import Any
 from urllib.request import Request, urlopen
 
 import pytest
-from conftest import Start
+from conftest import Run, Serve, Start
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
@@ -17,6 +17,18 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 @pytest.fixture(scope="module")
 def url(start: Start) -> Iterator[str]:
     with start("demo") as server:
+        yield server.url
+
+
+@pytest.fixture(scope="module")
+def url_with_pictures(run: Run, serve: Serve, tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+    """The demo's pictures are inside its catalogue, so it has no files to serve."""
+    shop = tmp_path_factory.mktemp("shop")
+    (shop / "events.csv").write_text("user_id,item_id\n1001,1\n1001,2\n1002,2\n1002,3\n")
+    (shop / "items.csv").write_text("item_id,image\n1,hat.png\n2,hat.png\n3,hat.png\n")
+    (shop / "hat.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    run("train", shop / "events.csv", "--catalog", shop / "items.csv", "--models", shop / "models")
+    with serve(shop / "models") as server:
         yield server.url
 
 
@@ -37,17 +49,25 @@ def status(request: Request) -> int | str:
         return str(error)
 
 
-def test_every_example_works(url: str) -> None:
+def failing_examples(url: str) -> dict[str, list[int | str]]:
     with urlopen(f"{url}/openapi.json") as response:
         paths = json.load(response)["paths"]
+    assert paths
     failures = {}
     for path, operations in paths.items():
         for method, operation in operations.items():
             statuses = [status(request) for request in example_requests(url, path, method, operation)]
             if set(statuses) != {200}:
                 failures[f"{method} {path}"] = statuses
-    assert paths
-    assert not failures
+    return failures
+
+
+def test_every_example_works_and_works_again(url_with_pictures: str) -> None:
+    assert [failing_examples(url_with_pictures) for _ in range(2)] == [{}, {}]
+
+
+def test_on_the_demo_every_example_works_but_that_of_a_picture_file(url: str) -> None:
+    assert failing_examples(url) == {"get /items/{id}/image": ["HTTP Error 404: Not Found"]}
 
 
 def test_generated_requests_get_replies_within_the_document(url: str, tmp_path: Path) -> None:

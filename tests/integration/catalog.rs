@@ -13,7 +13,9 @@ fn with_catalog(catalog: &str) -> Workspace {
 }
 
 fn fields_of_x(catalog: &str) -> Value {
-    with_catalog(catalog).serve().get("/items/x").ok()["fields"].take()
+    let mut item = with_catalog(catalog).serve().get("/items/x").ok();
+    item.as_object_mut().unwrap().retain(|name, _| name != "item_id" && name != "available");
+    item
 }
 
 #[test]
@@ -42,7 +44,7 @@ fn a_spreadsheets_day_numbers_are_dates_where_the_name_says_so() {
 #[test]
 fn an_item_with_no_events_is_in_no_list() {
     let server = with_catalog("item,title\nx,Hat\nnew,Scarf\n").serve();
-    assert_eq!(server.get("/items/new").ok()["fields"]["title"], "Scarf");
+    assert_eq!(server.get("/items/new").ok()["title"], "Scarf");
     assert_eq!(sorted(items(&server.list_for("a"))), ["w", "z"]);
     assert_eq!(sorted(items(&server.list_for("stranger"))), ["w", "x", "y", "z"]);
     let reply = server.predict(json!({"history": ["new"]}));

@@ -1,5 +1,6 @@
 //! Runs the binary in a folder of its own, and talks to its server.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
@@ -89,6 +90,18 @@ impl Workspace {
         String::from_utf8(self.read("models/CURRENT")).unwrap().trim().into()
     }
 
+    /// Runs `alsike models` with `args`.
+    pub fn models(&self, args: &[&str]) -> Outcome {
+        self.run(&[&["models"], args].concat())
+    }
+
+    /// The stored live events.
+    #[track_caller]
+    pub fn live_events(&self) -> Vec<Value> {
+        let outcome = self.run(&["state", "export"]).succeeds();
+        outcome.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
     /// The name in the workspace of a file of the version in service.
     pub fn version_file(&self, name: &str) -> String {
         format!("models/{}/{name}", self.current())
@@ -121,7 +134,7 @@ impl Workspace {
         server.address = eventually("the server listens", || {
             assert!(server.child.try_wait().unwrap().is_none(), "the server did not start:\n{}", server.log());
             let log = server.log();
-            Some(log.split_once("listening on http://")?.1.split_once(char::is_whitespace)?.0.into())
+            Some(log.split_once("listening on http://")?.1.split_once(['\n', ' ', '"'])?.0.into())
         });
         server
     }
@@ -215,6 +228,46 @@ impl Server {
     #[track_caller]
     pub fn list_for(&self, user: &str) -> Value {
         self.predict(json!({"user_id": user, "num_recommendations": 1000}))
+    }
+
+    /// Posts events, which must be taken.
+    #[track_caller]
+    pub fn record(&self, events: Value) -> Value {
+        self.post("/events", &json!({"events": events})).ok()
+    }
+
+    pub fn delete(&self, path: &str) -> Reply {
+        self.request("DELETE", path, &[], b"")
+    }
+
+    /// A user's history as `item=total`, in the order of items.
+    #[track_caller]
+    pub fn totals(&self, user: &str) -> String {
+        let reply = self.get(&format!("/users/{user}")).ok();
+        let total = |pair: &Value| format!("{}={}", id(&pair["item_id"]), number(&pair["value"]));
+        sorted(array(&reply["history"]).iter().map(total).collect()).join(" ")
+    }
+
+    #[track_caller]
+    pub fn version(&self) -> String {
+        id(&self.get("/ready").ok()["model_version"])
+    }
+
+    /// Waits until the workspace's version in service is the one that is served.
+    #[track_caller]
+    pub fn follow(&self, workspace: &Workspace) {
+        let version = workspace.current();
+        eventually("the version is served", || (self.version() == version).then_some(()));
+    }
+
+    /// Each series by its name and labels, as they are printed.
+    #[track_caller]
+    pub fn metrics(&self) -> BTreeMap<String, f64> {
+        let reply = self.get("/metrics");
+        assert_eq!(reply.status, 200);
+        let text = String::from_utf8(reply.body).unwrap();
+        let samples = text.lines().filter(|line| !line.starts_with('#')).map(|line| line.rsplit_once(' ').unwrap());
+        samples.map(|(series, value)| (series.into(), value.parse().unwrap())).collect()
     }
 
     /// `name` is as `kill -s` takes it.

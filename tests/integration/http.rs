@@ -67,7 +67,7 @@ fn limits_allow_a_thousand_results_from_ten_thousand_candidates() {
 }
 
 /// A connection on which the head of a request is sent, and its body is not.
-fn begin_request(server: &Server, length: usize) -> TcpStream {
+pub fn begin_request(server: &Server, length: usize) -> TcpStream {
     let mut stream = TcpStream::connect(&server.address).unwrap();
     stream.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
     let headers = "Host: localhost\r\nContent-Type: application/json\r\nConnection: close\r\nExpect: 100-continue";
@@ -76,7 +76,7 @@ fn begin_request(server: &Server, length: usize) -> TcpStream {
 }
 
 /// The server may reset a connection after its reply, if it has not read the whole request.
-fn rest_of(mut stream: TcpStream) -> String {
+pub fn rest_of(mut stream: TcpStream) -> String {
     let mut bytes = Vec::new();
     stream.read_to_end(&mut bytes).ok();
     String::from_utf8(bytes).unwrap()

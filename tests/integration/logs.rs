@@ -7,6 +7,9 @@ use crate::harness::Workspace;
 
 /// The smallest log in which users overlap.
 pub const BASE: &str = "user,item,value\na,x,1\na,y,1\nb,y,1\nb,z,1\nc,z,1\nc,w,1\n";
+/// The same, on the first days of 2024.
+pub const TIMED: &str = "user,item,value,timestamp\na,x,1,2024-01-01\na,y,1,2024-01-02\nb,y,1,2024-01-03\n\
+    b,z,1,2024-01-04\nc,z,1,2024-01-05\nc,w,1,2024-01-06\n";
 /// For tests that are not about the model.
 pub const QUICK: &[&str] = &["--plain", "--factors", "8", "--iterations", "3"];
 const TASTES: usize = 6;

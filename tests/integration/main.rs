@@ -1,9 +1,14 @@
 //! Tests that drive the real binary, as a user would.
 
+mod access;
 mod catalog;
+mod counting;
 mod demo;
 mod evaluation;
+mod events;
+mod forgetting;
 mod formats;
+mod gate;
 mod harness;
 mod http;
 mod ids;
@@ -11,6 +16,9 @@ mod input;
 mod lists;
 mod logs;
 mod meaning;
+mod operations;
+mod rollouts;
 mod solver;
+mod stock;
 mod tuning;
 mod versions;

@@ -1,0 +1,79 @@
+//! A version that looks like an accident is kept, but not put in service.
+
+use rand::RngExt;
+use serde_json::{Value, json};
+
+use crate::harness::{Workspace, assert_mentions, id};
+use crate::logs::{BASE, QUICK, SHOP, Shape, Values, seeded};
+
+/// Everyone draws from the same few hits and the same long tail.
+fn nothing_but_popularity(seed: u64, timed: bool) -> String {
+    let mut random = seeded(seed);
+    let mut text = format!("user,item{}\n", if timed { ",timestamp" } else { "" });
+    for event in 0..8000 {
+        let item = (random.random::<f64>().powi(3) * 300.0) as usize;
+        let time = format!(",{}", 1_760_000_000 + random.random_range(0..10_000_000));
+        text += &format!("{},{item}{}\n", event / 10, if timed { &time } else { "" });
+    }
+    text
+}
+
+/// Trains again with some of the settings in service changed, which the gate must refuse until it is forced.
+#[track_caller]
+fn assert_refuses(workspace: &Workspace, changes: Value, words: &[&str]) {
+    let (before, mut settings) = (workspace.current(), workspace.manifest()["settings"].clone());
+    settings.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    workspace.write("params.json", settings.to_string());
+    workspace.run(&["train", "events.csv", "--params", "params.json"]).fails(words);
+    assert_eq!(workspace.current(), before);
+    workspace.run(&["train", "events.csv", "--params", "params.json", "--force"]).succeeds();
+    assert_ne!(workspace.current(), before);
+}
+
+#[test]
+fn less_than_half_the_events_is_refused_but_kept() {
+    let workspace = Workspace::trained(BASE, QUICK);
+    let (before, two, three) = (workspace.current(), "user,item\na,x\nb,y\n", "user,item\na,x\nb,y\nb,x\n");
+    workspace.train(two, QUICK).fails(&["2 events", "half", "--force"]);
+    assert_eq!(workspace.current(), before);
+    let kept = workspace.models(&["list", "--json"]).json()[0].clone();
+    assert_mentions(kept["refused"].as_str().unwrap(), &["half"]);
+    workspace.models(&["use", &id(&kept["version"])]).succeeds();
+
+    for (events, flags) in [(three, &[][..]), (two, &["--force"])] {
+        workspace.models(&["use", &before]).succeeds();
+        workspace.train(events, flags).succeeds();
+        assert_ne!(workspace.current(), before);
+    }
+}
+
+#[test]
+fn clearly_worse_than_popular_is_refused() {
+    let workspace = Workspace::trained(&nothing_but_popularity(1, false), QUICK);
+    let overfitted = json!({"plain": false, "factors": 64, "reg": 0.001, "reg_scaling": "none", "alpha": 40});
+    assert_refuses(&workspace, overfitted, &["clearly worse", "popular"]);
+}
+
+#[test]
+fn ratings_are_held_to_biases_alone() {
+    let ratings = Shape { values: Values::Ratings, ..SHOP }.csv();
+    let workspace = Workspace::trained(&ratings, &["--explicit"]);
+    let overfitted = json!({"factors": 8, "reg": 0.001, "reg_scaling": "none", "item_prior": false});
+    assert_refuses(&workspace, overfitted, &["clearly worse", "biases"]);
+}
+
+#[test]
+fn plain_skips_the_check_of_quality() {
+    let overfitted = ["--plain", "--factors", "64", "--reg", "0.001", "--reg-scaling", "none", "--alpha", "40"];
+    let workspace = Workspace::trained(&nothing_but_popularity(1, false), &overfitted);
+    workspace.run(&["train", "events.csv", "--params", "current"]).succeeds();
+    assert!(workspace.manifest()["quality"].is_null());
+}
+
+#[test]
+fn the_default_passes_on_nothing_but_popularity() {
+    for (seed, timed) in [(1, false), (2, true), (3, false)] {
+        let workspace = Workspace::trained(&nothing_but_popularity(seed, timed), &[]);
+        assert!(workspace.manifest()["quality"].is_object());
+    }
+}
