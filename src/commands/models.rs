@@ -29,7 +29,7 @@ enum Action {
     },
     /// Check a version and put it in service, until the next training
     Use { version: String },
-    /// Go back to the version before the one in service, passing over those that the gate refused
+    /// Go back to the version that the one in service replaced
     Rollback,
     /// Delete old versions; never the one in service, nor the live state
     Prune {
@@ -105,7 +105,9 @@ fn previous(models: &ModelDirectory) -> Result<String> {
     let (current, versions) = (models.require_current()?, models.versions()?);
     // If the one in service is too damaged to be listed, the newest that is whole comes before it.
     let older = versions.iter().position(|manifest| manifest.version == current).map_or(0, |at| at + 1);
-    let found = versions[older..].iter().find(|manifest| manifest.record.refused.is_none());
+    let replaced = older.checked_sub(1).and_then(|at| versions[at].record.replaces.as_ref());
+    let found = versions.iter().find(|manifest| Some(&manifest.version) == replaced);
+    let found = found.or(versions[older..].iter().find(|manifest| manifest.record.refused.is_none()));
     Ok(found.with_context(|| format!("there is no version before {current} to go back to"))?.version.clone())
 }
 
@@ -126,6 +128,9 @@ fn prune(models: &ModelDirectory, keep: usize) -> Result<()> {
         }
     }
     models.remove_abandoned()?;
+    for folder in models.strays()? {
+        eprintln!("{folder} has no manifest that can be read, so it was left; delete it by hand if it was a version");
+    }
     eprintln!("Deleted {}", counted(pruned, "version"));
     Ok(())
 }

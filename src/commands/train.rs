@@ -58,6 +58,7 @@ pub fn train(args: Args) -> Result<Manifest> {
     let refused = (!args.force).then(|| gate::objection(data.events, in_service.as_ref(), &tuning)).flatten();
     let record = Record {
         absorbed: absorption.absorbed,
+        replaces: in_service.map(|manifest| manifest.version),
         refused: refused.clone(),
         item_id_type,
         data,

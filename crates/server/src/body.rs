@@ -10,6 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::app::App;
 use crate::error::ApiError;
+use crate::front::Anonymous;
 
 const MAX_BYTES: usize = 8 << 20;
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -40,9 +41,12 @@ impl std::ops::Deref for Body {
 }
 
 impl Body {
-    fn push(&mut self, more: &[u8], budget: &BodyBudget) -> Result<(), ApiError> {
-        if self.len() + more.len() > MAX_BYTES {
-            return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is larger than 8 MiB"));
+    fn push(&mut self, more: &[u8], most: usize, budget: &BodyBudget) -> Result<(), ApiError> {
+        if self.len() + more.len() > most {
+            return Err(ApiError::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("the body is larger than {}", if most == MAX_BYTES { "8 MiB" } else { "8 KiB" }),
+            ));
         }
         if self.len() + more.len() > FREE_BYTES {
             let permit = budget.0.clone().try_acquire_many_owned(more.len() as u32).map_err(|_| ApiError::busy())?;
@@ -60,13 +64,15 @@ impl FromRequest<Arc<App>> for Body {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
+        // A caller with no key gets no share of the budget.
+        let most = if request.extensions().get::<Anonymous>().is_some() { FREE_BYTES } else { MAX_BYTES };
         let read = async {
             let (mut stream, mut body) = (request.into_body(), Self::default());
             while let Some(frame) = stream.frame().await {
                 let frame = frame.map_err(|error| {
                     ApiError::new(StatusCode::BAD_REQUEST, format!("cannot read the body: {error}"))
                 })?;
-                frame.data_ref().map_or(Ok(()), |data| body.push(data, &app.bodies))?;
+                frame.data_ref().map_or(Ok(()), |data| body.push(data, most, &app.bodies))?;
             }
             Ok(body)
         };

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use alsike_store::Error;
 use alsike_store::live::{LiveEvent, Overlay, State};
@@ -39,7 +39,7 @@ pub(crate) struct Keeper {
 impl Keeper {
     pub fn start(overlay: Overlay, state: State, current: Arc<Current>, metrics: Arc<Metrics>) -> Self {
         let (jobs, queue) = mpsc::sync_channel(WAITING_WRITES);
-        std::thread::spawn(move || Worker { overlay, state, current, metrics }.run(&queue));
+        std::thread::spawn(move || Worker { overlay, state, current, metrics, caught_up: Instant::now() }.run(&queue));
         Self { jobs }
     }
 
@@ -86,15 +86,21 @@ struct Worker {
     state: State,
     current: Arc<Current>,
     metrics: Arc<Metrics>,
+    caught_up: Instant,
 }
 
 impl Worker {
     fn run(mut self, queue: &Receiver<Job>) {
         let mut next = None;
         loop {
-            match next.take().map_or_else(|| queue.recv_timeout(POLL_EVERY), Ok) {
+            // Also when jobs keep coming, since those that fail read nothing.
+            if self.caught_up.elapsed() >= POLL_EVERY {
+                self.catch_up();
+            }
+            let wait = POLL_EVERY.saturating_sub(self.caught_up.elapsed());
+            match next.take().map_or_else(|| queue.recv_timeout(wait), Ok) {
                 Err(RecvTimeoutError::Disconnected) => return,
-                Err(RecvTimeoutError::Timeout) => self.catch_up(),
+                Err(RecvTimeoutError::Timeout) => {}
                 Ok(Job::Events(events, answer)) => {
                     let (mut count, mut batches) = (events.len(), vec![(events, answer)]);
                     while count < EVENTS_PER_COMMIT && next.is_none() {
@@ -159,6 +165,7 @@ impl Worker {
             (Ok(()), false) => tracing::info!("the live state can be read again"),
             _ => {}
         }
+        self.caught_up = Instant::now();
         self.metrics.state_up.set(outcome.is_ok().into());
     }
 }

@@ -86,8 +86,6 @@ pub fn serve(config: Config, on_ready: impl FnOnce(SocketAddr)) -> Result<(), Er
     overlay.catch_up(&mut state)?;
     let listener = connections::bind(&addresses).map_err(|cause| config.cannot_listen(cause))?;
 
-    let warming = overlay.served().clone();
-    std::thread::spawn(move || warming.recommender.warm_up());
     let gate = Gate::new(config.keys.clone(), config.no_auth);
     let app = Arc::new(App::start(overlay, state, config));
     if app.config.reload {

@@ -75,10 +75,14 @@ impl Recommender {
         &self.model
     }
 
-    /// Builds what is otherwise built by the first request that needs it.
-    pub fn warm_up(&self) {
-        self.most_popular();
-        self.taste();
+    /// Whether anyone has asked for similar items by taste.
+    pub fn has_taste_index(&self) -> bool {
+        self.indexes.taste.get().is_some()
+    }
+
+    /// Spends up to a few seconds on making later lists of similar items quicker. They stay the same.
+    pub fn prepare_similar(&self) {
+        self.taste().list_nearest(&self.model);
     }
 
     /// Every item, in the order of the popular list.
@@ -209,7 +213,7 @@ impl Recommender {
         let ListOptions { count, offset, filter: None, exclude, candidates: None, explain: 0, .. } = options else {
             return None;
         };
-        if options.diversity > 0.0 || !options.max_per.is_empty() || self.indexes.taste.get().is_none() {
+        if options.diversity > 0.0 || !options.max_per.is_empty() || self.indexes.by_popularity.get().is_none() {
             return None;
         }
         let stored = |user: Option<User>| user.map_or(0, |user| self.model.histories.of(user).len());
@@ -221,7 +225,9 @@ impl Recommender {
             Subject::Person { user, events } => {
                 (stored(user) + events) * (most_steps(row / size_of::<Block>() + 1) * row + links)
             }
-            Subject::Cart { user, items, kind: Similarity::Taste } => 16 * stored(user) + items * row,
+            Subject::Cart { user, items, kind: Similarity::Taste } if self.has_taste_index() => {
+                16 * stored(user) + items * row
+            }
             Subject::Cart { .. } => return None,
         };
         Some(

@@ -152,7 +152,10 @@ fn every_option_agrees_with_a_full_sort_for_carts() {
             let expected = cart.iter().map(|&own| similarity(own, it.item)).sum::<f64>() / cart.len() as f64;
             assert!((f64::from(it.score) - expected).abs() < 1e-5, "seed {seed}: {} for {expected}", it.score);
         }
-        for _ in 0..25 {
+        for round in 0..26 {
+            if round == 13 {
+                recommender.prepare_similar();
+            }
             let asked = options(random, model);
             assert_is_best(model, &ask(&asked.0).items, &all, profile.items(), &asked);
         }

@@ -89,6 +89,11 @@ pub(crate) async fn predict(app: Shared, anonymous: Caller, body: Body) -> Reply
 /// Find items like an item or a cart
 #[utoipa::path(post, path = "/similar", tag = "Lists", request_body = SimilarRequest, responses((status = 200, description = "The list", body = ListReply)))]
 pub(crate) async fn similar(app: Shared, body: Body) -> Reply {
+    let served = app.served();
+    served.similar_prepared.call_once(|| {
+        let recommender = served.recommender.clone();
+        std::thread::spawn(move || recommender.prepare_similar());
+    });
     list(app, body, |_: &SimilarRequest| Ok(())).await
 }
 

@@ -1,9 +1,9 @@
 //! Brings the live state into a log for training, so that each event counts once.
 
 use alsike_engine::events::{Additions, Event, EventLog, MAX_EVENTS};
-use alsike_engine::time::{DAY, Millis};
+use alsike_engine::time::{DAY, Millis, UNDATED};
 use alsike_engine::weighting::{ValueKind, event_value, unlisted_event_weight};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{LiveEvent, State, now};
@@ -28,15 +28,15 @@ pub(super) fn reaches(files_reach: Option<Millis>, time: Millis) -> bool {
 pub fn absorb(mut log: EventLog, state: &mut State, plain: bool) -> Result<(EventLog, Absorption)> {
     // A stray date in the future would make every live event look exported.
     let tomorrow = now() + DAY;
-    let files_reach = log.columns.times.par_iter().map(|&time| if time <= tomorrow { time } else { Millis::MIN }).max();
+    let files_reach = log.columns.times.par_iter().copied().filter(|&time| time != UNDATED && time <= tomorrow).max();
     let position = state.position()?;
     let mut report = Absorption {
-        absorbed: Absorbed { position: position.clone(), events: 0, files_reach },
+        absorbed: Absorbed { position: position.clone(), events: 0, files_reach, files_read: now() },
         ..Absorption::default()
     };
     let Some(through) = position.map(|position| position.sequence) else { return Ok((log, report)) };
 
-    let marks = state.forgotten(0..through)?.into_iter();
+    let marks = state.forgotten(0)?.into_iter();
     let deleted_at: HashMap<usize, Millis> =
         marks.filter_map(|mark| Some((log.users.find(&mark.user)? as usize, mark.time))).collect();
     // An undated row is older than any deletion; and no row can be shown to be newer by a date in the future.
@@ -52,7 +52,9 @@ pub fn absorb(mut log: EventLog, state: &mut State, plain: bool) -> Result<(Even
         let items = &log.columns.items[rows.clone()];
         let pair =
             rows.start + items.partition_point(|&it| it < item)..rows.start + items.partition_point(|&it| it <= item);
-        reaches(files_reach, event.time) && pair.rev().any(|at| keep(user as usize, log.columns.get(at).time))
+        let is_reached = reaches(files_reach, event.time);
+        let shows_it = |time: Millis| is_reached || time.div_euclid(1000) == event.time.div_euclid(1000);
+        pair.rev().map(|at| log.columns.get(at).time).any(|time| keep(user as usize, time) && shows_it(time))
     };
     let (mut more, mut kinds) = (Additions::default(), log.meaning.kinds.clone());
     let has_kinds = kinds.iter().any(|kind| !kind.is_empty());
@@ -82,6 +84,13 @@ pub fn absorb(mut log: EventLog, state: &mut State, plain: bool) -> Result<(Even
         }
         Ok(())
     })?;
+    if log.meaning.values == ValueKind::Ratings {
+        // Of ratings with one time the log keeps the highest, but here it is known which came last.
+        let mut seen = HashSet::default();
+        more.events.reverse();
+        more.events.retain(|(user, event)| seen.insert((*user, event.item, event.time)));
+        more.events.reverse();
+    }
     report.absorbed.events = more.events.len();
     match log.len() - report.forgotten + more.events.len() {
         0 => return Err(Error::table("the input", "has no events but those of deleted users")),

@@ -85,6 +85,10 @@ pub(super) struct Dialect {
 
 pub(super) trait Database: Send {
     fn dialect(&self) -> &'static Dialect;
+    /// Whether its file has been removed or replaced, so that what is written to it would be lost.
+    fn is_detached(&self) -> bool {
+        false
+    }
     /// Any number of statements with no parameters.
     fn run(&mut self, sql: &str) -> Outcome<()>;
     /// Parameters are `$1`, `$2` and so on, first used in that order. Gives the number of rows changed.
@@ -97,7 +101,22 @@ pub(super) trait Database: Send {
     ) -> Outcome<()>;
 }
 
-struct Sqlite(rusqlite::Connection);
+struct Sqlite {
+    connection: rusqlite::Connection,
+    path: PathBuf,
+    file: Option<(u64, u64)>,
+}
+
+/// From metadata alone: opening and closing the file would drop SQLite's locks on it.
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    #[cfg(unix)]
+    return path
+        .metadata()
+        .ok()
+        .map(|file| (std::os::unix::fs::MetadataExt::dev(&file), std::os::unix::fs::MetadataExt::ino(&file)));
+    #[cfg(not(unix))]
+    path.exists().then_some((0, 0))
+}
 
 impl Sqlite {
     fn open(path: &Path) -> Outcome<Self> {
@@ -108,7 +127,7 @@ impl Sqlite {
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
              PRAGMA wal_autocheckpoint = 16000; PRAGMA cache_size = -32000",
         )?;
-        Ok(Self(connection))
+        Ok(Self { connection, path: path.into(), file: identity(path) })
     }
 }
 
@@ -137,6 +156,10 @@ impl Row for rusqlite::Row<'_> {
 }
 
 impl Database for Sqlite {
+    fn is_detached(&self) -> bool {
+        identity(&self.path) != self.file
+    }
+
     fn dialect(&self) -> &'static Dialect {
         &Dialect {
             begin: "BEGIN IMMEDIATE",
@@ -148,11 +171,11 @@ impl Database for Sqlite {
     }
 
     fn run(&mut self, sql: &str) -> Outcome<()> {
-        Ok(self.0.execute_batch(sql)?)
+        Ok(self.connection.execute_batch(sql)?)
     }
 
     fn execute(&mut self, sql: &str, parameters: &[Parameter]) -> Outcome<usize> {
-        Ok(self.0.prepare_cached(sql)?.execute(rusqlite::params_from_iter(parameters))?)
+        Ok(self.connection.prepare_cached(sql)?.execute(rusqlite::params_from_iter(parameters))?)
     }
 
     fn query(
@@ -161,7 +184,7 @@ impl Database for Sqlite {
         parameters: &[Parameter],
         take: &mut dyn FnMut(&dyn Row) -> Outcome<()>,
     ) -> Outcome<()> {
-        let mut statement = self.0.prepare_cached(sql)?;
+        let mut statement = self.connection.prepare_cached(sql)?;
         let mut rows = statement.query(rusqlite::params_from_iter(parameters))?;
         while let Some(row) = rows.next()? {
             take(row)?;

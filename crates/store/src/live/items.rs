@@ -1,5 +1,6 @@
 //! Live changes to items, and how they lie over a catalogue.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use alsike_engine::catalog::{AVAILABLE_FIELD, Catalog, Column, Field, FieldType, ID_FIELD, Value};
@@ -21,12 +22,14 @@ pub struct ItemChange {
     replaced: bool,
     available: Option<bool>,
     fields: Map<String, Json>,
+    /// The type that each field was accepted as, which its JSON alone does not always show.
+    types: BTreeMap<String, FieldType>,
 }
 
 /// A change that has been checked against the catalogue.
 pub enum ItemEdit {
     Remove,
-    Set { replace: bool, available: Option<bool>, fields: Map<String, Json> },
+    Set(ItemChange),
 }
 
 /// `None` if `json` is not of this type.
@@ -61,14 +64,14 @@ impl ItemEdit {
     /// Fails with the name of a field and what is wrong with it.
     pub fn set(recommender: &Recommender, body: Map<String, Json>, replace: bool) -> Result<Self, (String, String)> {
         let catalog = recommender.model().catalog.as_deref();
-        let (mut available, mut fields, mut count) =
-            (None, Map::new(), catalog.map_or(0, |catalog| catalog.fields.len()));
+        let mut set = ItemChange { replaced: replace, available: replace.then_some(true), ..ItemChange::default() };
+        let mut count = catalog.map_or(0, |catalog| catalog.fields.len());
         for (name, json) in body.into_iter().filter(|(name, _)| name != ID_FIELD) {
             let known = catalog.and_then(|catalog| catalog.field(&name).ok());
             count += usize::from(known.is_none() && !is_availability(&name));
             let problem = match known.map(|field| field.column.kind()) {
                 _ if is_availability(&name) => {
-                    available = Some(json.as_bool().ok_or((name, "must be true or false".into()))?);
+                    set.available = Some(json.as_bool().ok_or((name, "must be true or false".into()))?);
                     continue;
                 }
                 Some(kind) if typed(&json, kind).is_none() => format!("must be {kind}, as it is for other items"),
@@ -78,13 +81,16 @@ impl ItemEdit {
                     "must be text, a number, true, false or a list of text".into()
                 }
                 _ => {
-                    fields.insert(known.map_or(name, |field| field.name.clone()), json);
+                    let name = known.map_or(name, |field| field.name.clone());
+                    let kind = known.map(|field| field.column.kind()).or(natural_type(&json));
+                    set.types.extend(kind.map(|kind| (name.clone(), kind)));
+                    set.fields.insert(name, json);
                     continue;
                 }
             };
             return Err((name, problem));
         }
-        Ok(Self::Set { replace, available, fields })
+        Ok(Self::Set(set))
     }
 }
 
@@ -92,12 +98,11 @@ impl ItemChange {
     pub fn apply(&mut self, edit: ItemEdit) {
         match edit {
             ItemEdit::Remove => *self = Self { removed: true, ..Self::default() },
-            ItemEdit::Set { replace: true, available, fields } => {
-                *self = Self { removed: false, replaced: true, available: available.or(Some(true)), fields };
-            }
-            ItemEdit::Set { available, fields, .. } => {
-                self.available = available.or(self.available);
-                self.fields.extend(fields);
+            ItemEdit::Set(set) if set.replaced => *self = set,
+            ItemEdit::Set(set) => {
+                self.available = set.available.or(self.available);
+                self.fields.extend(set.fields);
+                self.types.extend(set.types);
             }
         }
     }
@@ -171,9 +176,9 @@ impl Listed {
     /// Copies only the columns in which a value changes. No item is named twice.
     pub fn lay_over(&self, recommender: &Recommender, changes: &[(String, ItemChange)]) -> Recommender {
         let mut fields = recommender.model().catalog.as_ref().map_or_else(Vec::new, |catalog| catalog.fields.clone());
-        for (name, json) in changes.iter().flat_map(|(_, change)| &change.fields) {
+        for (name, &kind) in changes.iter().flat_map(|(_, change)| &change.types) {
             let is_new = fields.len() < MAX_FIELDS && fields.iter().all(|field| !field.name.eq_ignore_ascii_case(name));
-            if let Some(kind) = natural_type(json).filter(|_| is_new) {
+            if is_new {
                 let mut column = Column::new(kind);
                 (0..self.ids().len()).for_each(|_| column.push(&Value::Null));
                 fields.push(Field { name: name.clone(), column: Arc::new(column) });

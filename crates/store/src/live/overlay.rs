@@ -1,6 +1,6 @@
 //! One model version with the live state laid over it.
 
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::{Ids, User};
@@ -28,6 +28,8 @@ struct Memory {
 pub struct Served {
     pub recommender: Recommender,
     pub manifest: Arc<Manifest>,
+    /// For a server to prepare similar items once, when they are first asked for.
+    pub similar_prepared: Arc<Once>,
     listed: Arc<Listed>,
     memory: Arc<RwLock<Memory>>,
 }
@@ -85,12 +87,19 @@ impl Overlay {
     pub fn load(models: &ModelDirectory, version: &str) -> Result<Self> {
         let (model, manifest) = models.load(version)?;
         let recommender = Recommender::new(model);
+        // Sorted now, so that no request has to.
+        recommender.most_popular();
         Ok(Self::bare(&recommender, Arc::new(manifest), Arc::new(Listed::of(&recommender))))
     }
 
     fn bare(recommender: &Recommender, manifest: Arc<Manifest>, listed: Arc<Listed>) -> Self {
-        let served =
-            Served { recommender: listed.hide_unavailable(recommender), manifest, listed, memory: Arc::default() };
+        let served = Served {
+            recommender: listed.hide_unavailable(recommender),
+            manifest,
+            similar_prepared: Arc::new(Once::new()),
+            listed,
+            memory: Arc::default(),
+        };
         Self { served: Arc::new(served), position: None, events_through: 0 }
     }
 
@@ -143,8 +152,8 @@ impl Overlay {
 
     /// Items and deletions. A deletion goes before events: those that it leaves stored are later than it.
     fn apply_marks(&mut self, state: &mut State, latest: &Position, absorbed: i64) -> Result<()> {
-        let range = self.position.as_ref().map_or(0, |seen| seen.sequence)..latest.sequence;
-        let (changes, forgotten) = (state.item_changes(range.clone())?, state.forgotten(range)?);
+        let after = self.position.as_ref().map_or(0, |seen| seen.sequence);
+        let (changes, forgotten) = (state.item_changes(after)?, state.forgotten(after)?);
         if !changes.is_empty() {
             let recommender = self.served.listed.lay_over(&self.served.recommender, &changes);
             self.served = Arc::new(Served { recommender, ..Served::clone(&self.served) });
@@ -168,6 +177,6 @@ fn was_in_files(served: &Served, event: &LiveEvent) -> bool {
         model.histories.totals.pattern.row(user.row()).binary_search(&item.0).ok()
     };
     is_held().is_some()
-        && event.received < manifest.created_at()
+        && event.received < manifest.record.absorbed.files_read
         && reaches(manifest.record.absorbed.files_reach, event.time)
 }

@@ -120,7 +120,7 @@ impl State {
     /// The default value if there is no state yet and `create` is false.
     fn with<T: Default>(&mut self, create: bool, work: impl FnOnce(&mut dyn Database) -> Outcome<T>) -> Result<T> {
         let attempt = || {
-            if self.database.is_none() {
+            if self.database.as_ref().is_none_or(|database| database.is_detached()) {
                 (self.database, self.has_tables) = (self.location.connect(create)?, false);
             }
             let Some(database) = self.database.as_deref_mut() else { return Ok(T::default()) };
@@ -256,21 +256,21 @@ impl State {
         }
     }
 
-    /// In all three readers, `after..through` is the numbers above the first, up to and with the second.
-    pub(super) fn item_changes(&mut self, range: Range<i64>) -> Result<Vec<(String, ItemChange)>> {
-        let sql = "SELECT item_id, change FROM alsike_items WHERE sequence > $1 AND sequence <= $2 ORDER BY sequence";
-        self.with(false, |database| rows(database, sql, &[Integer(range.start), Integer(range.end)], item_row))
+    /// With no upper bound, here and for deletions: a row that is changed again takes a later number, and would be missed.
+    pub(super) fn item_changes(&mut self, after: i64) -> Result<Vec<(String, ItemChange)>> {
+        let sql = "SELECT item_id, change FROM alsike_items WHERE sequence > $1 ORDER BY sequence";
+        self.with(false, |database| rows(database, sql, &[Integer(after)], item_row))
     }
 
-    pub(super) fn forgotten(&mut self, range: Range<i64>) -> Result<Vec<Forgotten>> {
-        let sql = "SELECT user_id, sequence, time FROM alsike_forgotten WHERE sequence > $1 AND sequence <= $2";
+    pub(super) fn forgotten(&mut self, after: i64) -> Result<Vec<Forgotten>> {
+        let sql = "SELECT user_id, sequence, time FROM alsike_forgotten WHERE sequence > $1";
         let mark = |row: &dyn Row| {
             Ok(Forgotten { user: required_text(row, 0)?, sequence: row.integer(1)?, time: row.integer(2)? })
         };
-        self.with(false, |database| rows(database, sql, &[Integer(range.start), Integer(range.end)], mark))
+        self.with(false, |database| rows(database, sql, &[Integer(after)], mark))
     }
 
-    /// Hands over the events in order, a page at a time, each with its number.
+    /// Hands over the events above `range.start`, up to and with `range.end`, in order, a page at a time, each with its number.
     pub fn events(
         &mut self,
         mut range: Range<i64>,

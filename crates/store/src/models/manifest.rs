@@ -54,6 +54,8 @@ pub struct Record {
     pub quality: Option<Quality>,
     pub timings: Timings,
     pub absorbed: Absorbed,
+    /// The version that was in service when this one was trained.
+    pub replaces: Option<String>,
     /// Why the gate kept this version out of service, if it did.
     pub refused: Option<String>,
 }
@@ -67,6 +69,8 @@ pub struct Absorbed {
     pub events: usize,
     /// The latest time that the files reach, if they have times.
     pub files_reach: Option<Millis>,
+    /// When the files had been read. No later event is in them.
+    pub files_read: Millis,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

@@ -92,6 +92,13 @@ impl ModelDirectory {
         Ok(versions)
     }
 
+    /// The folders that are not among the [`versions`](Self::versions).
+    pub fn strays(&self) -> Result<Vec<String>> {
+        let (mut folders, versions) = (self.place.folders()?, self.versions()?);
+        folders.retain(|folder| is_version_name(folder) && versions.iter().all(|manifest| manifest.version != *folder));
+        Ok(folders)
+    }
+
     /// Checks every file against its checksum and the others.
     pub fn load(&self, version: &str) -> Result<(Model, Manifest)> {
         let manifest = self.manifest(version)?;
