@@ -26,6 +26,8 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("comparisons", nargs="*", metavar="COMPARISON", help=f"any of {', '.join(COMPARISONS)} (default: all)")
     add("--binary", type=existing_path, metavar="PATH", help="use this alsike instead of building one")
+    add("--baseline-binary", type=existing_path, metavar="PATH", help="for overhead: a build with no keys or metrics")
+    add("--faults", type=int, default=100, help="how many of each kill and swap (default: %(default)s)")
     add("--shapes", default=",".join(datasets.NAMES), help="the data sets to run on (default: %(default)s)")
     add("--scale", type=float, default=1.0, help="multiplies the size of generated data (default: %(default)s)")
     add("--seed", type=int, default=1, help="for generated data and random requests (default: %(default)s)")
@@ -39,8 +41,8 @@ def parse_options() -> argparse.Namespace:
     for given, known in ((options.comparisons, tuple(COMPARISONS)), (options.shapes, datasets.NAMES)):
         if unknown := [name for name in given if name not in known]:
             parser.error(f"unknown name {unknown[0]!r}; choose from {', '.join(known)}")
-    if options.scale <= 0:
-        parser.error("--scale must be positive")
+    if options.scale <= 0 or options.faults <= 0:
+        parser.error("--scale and --faults must be positive")
     if not 2 <= options.cores <= len(allowed_cores()):
         parser.error(f"--cores must be at least 2 (a server and its load) and at most {len(allowed_cores())} here")
     if missing := [tool for tool in ("wrk", "time") if shutil.which(tool) is None]:
@@ -72,7 +74,7 @@ def main() -> int:
     sources = datasets.Datasets(work / "data", options.scale, options.seed, options.data, options.gowalla)
 
     with tempfile.TemporaryDirectory(prefix="run-", dir=work) as scratch, pinned_to(allowed_cores()[: options.cores]):
-        lab = Lab(alsike, sources, Path(scratch))
+        lab = Lab(alsike, sources, Path(scratch), options.faults, options.baseline_binary)
         report.print_header()
         succeeded = [
             compare(lab, name, data)

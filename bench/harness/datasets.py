@@ -11,8 +11,9 @@ from harness import synthetic
 from harness.events import Events, read_events
 
 EQUAL_NORM = "equal-norm"
+SMALL = "small"
 GOWALLA = "gowalla"
-NAMES = (*synthetic.SHAPES, EQUAL_NORM, GOWALLA)
+NAMES = (*synthetic.SHAPES, EQUAL_NORM, SMALL, GOWALLA)
 
 
 class MissingDataError(Exception):
@@ -53,6 +54,8 @@ class Datasets:
         print(f"generating {path}", file=sys.stderr, flush=True)
         if name == EQUAL_NORM:
             table = synthetic.one_event_per_item(synthetic.EQUAL_NORM_SHAPE.scaled(self.scale), self.rng())
+        elif name == SMALL:
+            table = synthetic.rated_events(synthetic.SMALL_SHAPE, self.rng())
         else:
             table = synthetic.rated_events(synthetic.SHAPES[name].scaled(self.scale), self.rng())
         self.cache.mkdir(parents=True, exist_ok=True)

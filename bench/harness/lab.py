@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness import wrk
 from harness.alsike import IMPLICIT_FLAGS, Alsike, Model
 from harness.datasets import Datasets
 from harness.process import Command, Finished, peer_command, run
@@ -26,6 +27,8 @@ class Lab:
     alsike: Alsike
     datasets: Datasets
     scratch: Path
+    faults: int
+    baseline_binary: Path | None
     _models: dict[tuple[Path, Command], Model] = field(default_factory=dict)
     _peer_fits: dict[tuple[str, Path, Command], PeerFit] = field(default_factory=dict)
     _paths_given: int = 0
@@ -33,6 +36,9 @@ class Lab:
     def new_path(self, name: str) -> Path:
         self._paths_given += 1
         return self.scratch / f"{self._paths_given}-{name}"
+
+    def user_ids_file(self, data: str) -> Path:
+        return wrk.write_ids(self.new_path("user_ids.txt"), self.datasets.events(data).user_ids.to_pylist())
 
     def model(self, events: Path, *flags: str | Path | float) -> Model:
         key = (events, flags)

@@ -8,11 +8,12 @@ import numpy as np
 
 from harness import wrk
 from harness.alsike import Model
+from harness.client import Reply
 from harness.cores import server_core
 from harness.lab import Lab
 from harness.process import Command, MeasurementError, peer_command
 from harness.report import Figure
-from harness.server import Reply, serving
+from harness.server import serving
 
 PROBES = 20
 HISTORY_LENGTH = 20
@@ -37,8 +38,7 @@ SIMILAR = Scenario("similar", "/similar", asks_for_users=False, fields=lambda id
 def request_rates(lab: Lab, data: str, scenario: Scenario, model: Model, peer_factors: Path) -> tuple[Figure, Figure]:
     events, rng = lab.datasets.events(data), lab.datasets.rng()
     ids = events.user_ids if scenario.asks_for_users else events.item_ids
-    ids_file = lab.new_path("ids.txt")
-    ids_file.write_text("".join(f"{value}\n" for value in ids.to_pylist()))
+    ids_file = wrk.write_ids(lab.new_path("ids.txt"), ids.to_pylist())
     samples = (rng.choice(len(ids), min(HISTORY_LENGTH, len(ids)), replace=False) for _ in range(PROBES))
     probes = [scenario.fields(ids.take(sample).to_pylist()) for sample in samples]
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,11 +29,15 @@ class Finished:
         return float(json.loads(self.stdout.splitlines()[-1])[name])
 
 
-def environment() -> dict[str, str]:
-    # ALSIKE_* variables would change settings unseen, or point a benchmark at someone's live state.
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("ALSIKE_")}
+def environment(variables: Mapping[str, str] | None = None) -> dict[str, str]:
+    # These would change settings unseen, or point a run at someone's live state, bucket or proxy.
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("ALSIKE_", "AWS_", "PG", "WEED_")) and not name.lower().endswith("_proxy")
+    }
     # The peers bring their own threads, and slow down badly when BLAS starts more beneath them.
-    return inherited | {"OPENBLAS_NUM_THREADS": "1"}
+    return inherited | {"OPENBLAS_NUM_THREADS": "1"} | dict(variables or {})
 
 
 def announce(command: Command) -> list[str]:

@@ -11,6 +11,7 @@ class Unit(Enum):
     MILLISECONDS = "{:.3f} ms"
     MEGABYTES = "{:,.0f} MB"
     REQUESTS_A_SECOND = "{:,.0f} req/s"
+    EVENTS_A_SECOND = "{:,.0f} events/s"
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,31 @@ class Row:
 
     def cells(self, data: str) -> tuple[str, ...]:
         cost = self.alsike.value / self.peer.value
-        if self.unit is Unit.REQUESTS_A_SECOND:
+        if self.unit in (Unit.REQUESTS_A_SECOND, Unit.EVENTS_A_SECOND):
             cost = 1 / cost
         if isinstance(self.target, AtLeast):
             ratio, sign, met = f"{1 / cost:.2f}x as fast", "≥", 1 / cost >= self.target.times
         else:
             ratio, sign, met = f"{cost:.2f}x as much", "≤", cost <= self.target.times
-        target = f"{sign} {self.target.times:g}x: {'met' if met else '**missed**'}"
+        target = f"{sign} {self.target.times:g}x: {_verdict(met)}"
         return self.measure, data, self.alsike.text(self.unit), self.peer.text(self.unit), ratio, target
+
+
+@dataclass(frozen=True)
+class Check:
+    """A result with no peer, such as a count of failures."""
+
+    measure: str
+    result: str
+    target: str
+    met: bool
+
+    def cells(self, data: str) -> tuple[str, ...]:
+        return self.measure, data, self.result, "", "", f"{self.target}: {_verdict(self.met)}"
+
+
+def _verdict(met: bool) -> str:
+    return "met" if met else "**missed**"
 
 
 def print_header() -> None:

@@ -1,95 +1,44 @@
-"""Starting a server on loopback, and talking to it over one keep-alive connection."""
+"""Starting an HTTP server on loopback."""
 
-import http.client
-import json
-import socket
-import subprocess
-import tempfile
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
-from harness.cores import pinned_to
-from harness.process import Command, MeasurementError, announce, environment
-from harness.settings import RESULTS
-
-HOST = "127.0.0.1"
-START_LIMIT_SECONDS = 180
-REPLY_LIMIT_SECONDS = 30
-STOP_LIMIT_SECONDS = 10
-POLL_SECONDS = 0.002
-
-
-@dataclass(frozen=True)
-class Reply:
-    recommendations: list[dict[str, Any]]
-    source: str
-    seconds: float
+from harness.client import Client, Reply
+from harness.cores import allowed_cores, pinned_to
+from harness.daemon import HOST, Daemon, free_ports, is_listening
+from harness.process import Command, announce, environment
 
 
 @dataclass(frozen=True)
 class Server:
-    connection: http.client.HTTPConnection
-    started_at: float
+    daemon: Daemon
+    port: int
+    client: Client
 
     @property
     def url(self) -> str:
-        return f"http://{HOST}:{self.connection.port}"
+        return f"http://{HOST}:{self.port}"
 
     def ask(self, route: str, fields: Mapping[str, object]) -> Reply:
-        body = json.dumps({**fields, "num_recommendations": RESULTS}).encode()
-        start = time.perf_counter()
-        self.connection.request("POST", route, body, {"Content-Type": "application/json"})
-        response = self.connection.getresponse()
-        content = response.read()
-        seconds = time.perf_counter() - start
-        if response.status != http.HTTPStatus.OK:
-            raise MeasurementError(f"{route} {body.decode()} got {response.status}: {content.decode()}")
-        reply = json.loads(content)
-        return Reply(reply["recommendations"], reply["source"], seconds)
+        return self.client.ask(route, fields)
+
+    def version(self) -> str:
+        return str(self.client.call("GET", "/ready").json()["model_version"])
+
+    def metric(self, name: str) -> float:
+        return float(self.client.call("GET", "/metrics").text.partition(f"\n{name} ")[2].split()[0])
 
 
 @contextmanager
-def serving(command: Command, cores: Sequence[int]) -> Iterator[Server]:
+def serving(
+    command: Command, cores: Sequence[int] | None = None, variables: Mapping[str, str] | None = None
+) -> Iterator[Server]:
     """Run `command` with a free port appended, and stop it afterwards."""
-    port = _free_port()
+    [port] = free_ports(1)
     words = announce([*command, port])
-    connection = http.client.HTTPConnection(HOST, port, timeout=REPLY_LIMIT_SECONDS)
-    with tempfile.TemporaryFile("w+") as log:
-        with pinned_to(cores):
-            started_at = time.perf_counter()
-            process = subprocess.Popen(words, env=environment(), stdout=log, stderr=log)
-        try:
-            with closing(connection):
-                while not _connect(connection):
-                    if process.poll() is not None or time.perf_counter() - started_at > START_LIMIT_SECONDS:
-                        log.seek(0)
-                        raise MeasurementError(f"the server did not start:\n{log.read()}")
-                    time.sleep(POLL_SECONDS)
-                yield Server(connection, started_at)
-        finally:
-            _stop(process)
-
-
-def _free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def _connect(connection: http.client.HTTPConnection) -> bool:
-    try:
-        connection.connect()
-    except ConnectionRefusedError:
-        return False
-    return True
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    process.terminate()
-    try:
-        process.wait(STOP_LIMIT_SECONDS)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
+    with pinned_to(cores or allowed_cores()):
+        daemon = Daemon(words, environment(variables))
+    with daemon, Client(port) as client:
+        daemon.wait_until(lambda: is_listening(port))
+        yield Server(daemon, port, client)

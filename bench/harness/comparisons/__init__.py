@@ -3,15 +3,29 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from harness.comparisons import batch, explicit, filters, fit, memory, startup, throughput, tuned
-from harness.datasets import GOWALLA
+from harness.comparisons import (
+    batch,
+    explicit,
+    faults,
+    filters,
+    fit,
+    live,
+    memory,
+    overhead,
+    overload,
+    startup,
+    stock,
+    throughput,
+    tuned,
+)
+from harness.datasets import GOWALLA, SMALL
 from harness.lab import Lab
-from harness.report import Row
+from harness.report import Check, Row
 
 
 @dataclass(frozen=True)
 class Comparison:
-    rows: Callable[[Lab, str], Iterator[Row]]
+    rows: Callable[[Lab, str], Iterator[Row | Check]]
     data: Iterable[str]
 
 
@@ -28,4 +42,11 @@ COMPARISONS = {
     "similar": Comparison(throughput.similar_rows, ("dense",)),
     "tuned-train": Comparison(tuned.train_rows, tuned.TRAIN_TARGETS),
     "tuned-predict": Comparison(tuned.predict_rows, (GOWALLA,)),
+    "kills": Comparison(faults.kill_rows, (SMALL,)),
+    "swaps": Comparison(faults.swap_rows, (SMALL,)),
+    "events": Comparison(live.event_rows, ("dense",)),
+    "live": Comparison(live.predict_rows, ("dense",)),
+    "stock": Comparison(stock.rows, ("shop",)),
+    "overload": Comparison(overload.rows, ("dense",)),
+    "overhead": Comparison(overhead.rows, ("dense",)),
 }

@@ -21,7 +21,7 @@ def rows(lab: Lab, data: str) -> Iterator[Row]:
         reads.append(run(peer_command("pyarrow_read", model.version)).reported("seconds"))
         with serving(lab.alsike.serve_command(model), allowed_cores()) as server:
             server.ask("/predict", {"user_id": user_id})
-            starts.append(time.perf_counter() - server.started_at)
+            starts.append(time.perf_counter() - server.daemon.started_at)
     yield Row(
         "Start to first answer",
         Unit.SECONDS,

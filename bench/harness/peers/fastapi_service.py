@@ -14,9 +14,9 @@ from fastapi.responses import JSONResponse
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from harness.daemon import HOST
 from harness.events import Events, read_events
 from harness.peers.implicit_model import CONFIDENCE, load_model
-from harness.server import HOST
 
 Id = int | str
 

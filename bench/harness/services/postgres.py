@@ -1,0 +1,88 @@
+"""Debian's PostgreSQL, with a password and its default durability."""
+
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from harness.daemon import HOST, Daemon, free_ports
+from harness.process import MeasurementError, environment
+
+USER = "alsike"
+# PostgreSQL refuses to run as root.
+SYSTEM_USER = "postgres"
+
+
+class Postgres:
+    def __init__(self, folder: Path) -> None:
+        installed = list(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+        if not installed:
+            raise MeasurementError("PostgreSQL is not installed; run scripts/install-services")
+        self._programs = max(installed, key=lambda path: float(path.parts[-3])).parent
+        self._data = str(folder / "data")
+        self._running = ExitStack()
+        self._as_owner: list[str] = []
+        self.password = secrets.token_hex(12)
+        [self.port] = free_ports(1)
+
+        (folder / "password").write_text(self.password)
+        if os.geteuid() == 0:
+            for path in (folder, folder / "password"):
+                shutil.chown(path, SYSTEM_USER)
+            self._as_owner = ["setpriv", "--reuid", SYSTEM_USER, "--regid", SYSTEM_USER, "--clear-groups"]
+        access = ["--username", USER, "--auth=scram-sha-256", f"--pwfile={folder / 'password'}"]
+        storage = ["--pgdata", self._data, "--encoding=UTF8", "--locale=C", "--no-sync"]
+        _run([*self._as_owner, str(self._programs / "initdb"), *access, *storage])
+
+    def start(self) -> None:
+        words = [str(self._programs / "postgres"), "-D", self._data, "-h", HOST, "-p", str(self.port), "-k", ""]
+        # SIGTERM would wait for the clients to leave.
+        daemon = self._running.enter_context(Daemon([*self._as_owner, *words], environment(), signal.SIGINT))
+        daemon.wait_until(lambda: "ready to accept connections" in daemon.log())
+
+    def stop(self) -> None:
+        self._running.close()
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+
+    def new_database(self) -> str:
+        """Its URL, with the password."""
+        name = f"shop_{secrets.token_hex(4)}"
+        self.sql(self._url("postgres"), f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def sql(self, url: str, statement: str, stdin: str = "") -> str:
+        return _run([str(self._programs / "psql"), "--no-psqlrc", "-At", "--command", statement, url], stdin)
+
+    def _url(self, database: str) -> str:
+        return f"postgres://{USER}:{self.password}@{HOST}:{self.port}/{database}"
+
+
+@contextmanager
+def running_postgres() -> Iterator[Postgres]:
+    # Not in the caller's folder, which another user may be unable to reach.
+    with tempfile.TemporaryDirectory(prefix="alsike-postgres-") as folder:
+        postgres = Postgres(Path(folder))
+        try:
+            postgres.start()
+            yield postgres
+        finally:
+            postgres.stop()
+
+
+def _run(words: list[str], stdin: str = "") -> str:
+    result = subprocess.run(words, input=stdin, env=environment(), cwd="/", capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        raise MeasurementError(f"a PostgreSQL command failed:\n{result.stderr}")
+    return result.stdout
