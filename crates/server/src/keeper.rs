@@ -28,8 +28,8 @@ type Change = Box<dyn FnOnce(&mut State) -> alsike_store::Result<()> + Send>;
 enum Job {
     Events(Vec<LiveEvent>, Answer),
     Change(Change, Answer),
-    /// Is answered with the overlay that is not in service: the old one, or on failure the new.
-    Swap(Box<Overlay>, mpsc::Sender<Result<Overlay, (Overlay, Error)>>),
+    /// Is answered with the old overlay.
+    Swap(Box<Overlay>, mpsc::Sender<Result<Overlay, Error>>),
 }
 
 pub(crate) struct Keeper {
@@ -67,7 +67,7 @@ impl Keeper {
     }
 
     /// Puts `overlay` in service between two writes, and gives back the old one.
-    pub fn swap(&self, overlay: Overlay) -> Result<Overlay, (Overlay, Error)> {
+    pub fn swap(&self, overlay: Overlay) -> Result<Overlay, Error> {
         let (answer, answered) = mpsc::channel();
         self.jobs.send(Job::Swap(Box::new(overlay), answer)).expect("the keeper outlives its handle");
         answered.recv().expect("the keeper answers every swap")
@@ -121,10 +121,8 @@ impl Worker {
                 Ok(Job::Change(_, answer)) if answer.is_closed() => {}
                 Ok(Job::Change(change, answer)) => self.write(vec![answer], |state| change(state).map(|()| vec![1])),
                 Ok(Job::Swap(mut overlay, answer)) => {
-                    let outcome = match overlay.catch_up(&mut self.state) {
-                        Ok(()) => Ok(std::mem::replace(&mut self.overlay, *overlay)),
-                        Err(error) => Err((*overlay, error)),
-                    };
+                    let outcome =
+                        overlay.catch_up(&mut self.state).map(|()| std::mem::replace(&mut self.overlay, *overlay));
                     self.current.set(self.overlay.served());
                     answer.send(outcome).ok();
                 }

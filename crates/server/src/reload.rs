@@ -49,7 +49,7 @@ fn swap_in(app: &App, version: &str) -> alsike_store::Result<()> {
     let mut overlay = Overlay::load(&app.config.models, version)?;
     // Most of the catching up is done here, so that writes wait only for the rest.
     overlay.catch_up(&mut State::new(app.config.state.clone()))?;
-    let old = app.keeper.swap(overlay).map_err(|(_, error)| error)?;
+    let old = app.keeper.swap(overlay)?;
     app.metrics.reloads.inc();
     // Freeing a model takes a while, so it should happen here and not in whichever request holds it last.
     let start = Instant::now();

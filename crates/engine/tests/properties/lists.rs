@@ -24,7 +24,7 @@ fn options(random: &mut Random, model: &Model) -> (ListOptions, Vec<Option<bool>
         count: pick(random, &[1, 10, 10, 50, 1000]),
         offset: pick(random, &[0, 0, 7]),
         filter: filter.as_ref().map(|filter| filter.0.clone()),
-        exclude: random.random_bool(0.3).then(|| some_items(random, model, 0.2)).unwrap_or_default(),
+        exclude: if random.random_bool(0.3) { some_items(random, model, 0.2) } else { ItemSet::default() },
         candidates: random.random_bool(0.2).then(|| some_items(random, model, 0.3)),
         include_seen: random.random_bool(0.3),
         diversity: pick(random, &[0.0, 0.0, 0.0, 0.4, 1.0]),

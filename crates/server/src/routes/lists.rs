@@ -12,8 +12,10 @@ use crate::metrics::Metrics;
 use crate::wire::{self, BatchReply, BatchRequest, Id, Invalid, ListReply, PredictRequest, Question, SimilarRequest};
 
 /// A hop to the pool costs about as much as scanning a megabyte, so work that provably reads no more than this,
-/// under a fifth of a millisecond, stays on the connection's thread.
-const INLINE_WORK_BYTES: usize = 8 << 20;
+/// about a third of a millisecond, stays on the connection's thread.
+const INLINE_WORK_BYTES: usize = 16 << 20;
+/// And no more than this if every connection asked the same at once, which is what `/health` may have to wait for.
+const INLINE_ROUND_BYTES: usize = 1 << 30;
 const INLINE_BODY_BYTES: usize = 4 << 10;
 
 trait ListRequest: DeserializeOwned + Send + 'static {
@@ -57,10 +59,11 @@ async fn list<R: ListRequest>(
         admit(&request).map(|()| request)
     };
     // With more clients than the queue holds, everything goes through it, so that the surplus is refused quickly.
-    if body.len() <= INLINE_BODY_BYTES && app.metrics.connections.get() as usize <= app.config.queue {
+    let connections = app.metrics.connections.get().max(1) as usize;
+    if body.len() <= INLINE_BODY_BYTES && connections <= app.config.queue {
         let request = parse(&body)?;
         let question = request.question(&served)?;
-        if question.work_bound().is_some_and(|bytes| bytes <= INLINE_WORK_BYTES) {
+        if question.work_bound().is_some_and(|bytes| bytes <= INLINE_WORK_BYTES.min(INLINE_ROUND_BYTES / connections)) {
             return Ok(json(&reply(&request, &question, &app.metrics)?));
         }
         parsed = Some(request);

@@ -247,7 +247,8 @@ impl Database for Postgres {
         &Dialect {
             begin: "BEGIN ISOLATION LEVEL READ COMMITTED",
             begin_creating: "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('alsike_state'))",
-            find_tables: "SELECT 1 WHERE to_regclass('alsike_state') IS NOT NULL",
+            // Not to_regclass, whose cache may not know yet of a table that another replica has just made.
+            find_tables: "SELECT 1 FROM pg_class WHERE relname = 'alsike_state' AND pg_table_is_visible(oid)",
             key_type: "BIGINT",
             scrub: "",
         }
