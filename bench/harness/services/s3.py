@@ -65,7 +65,9 @@ def _takes_objects(bucket: Bucket) -> bool:
     """The port opens before there is a volume to write to."""
     try:
         bucket.create()
-        bucket.put("ready", bytes(4096))
+        # A new server stalls for many seconds on its second write, which must not fall in a timed test.
+        for key in ("ready/1", "ready/2"):
+            bucket.put(key, bytes(4096))
     except (OSError, MeasurementError):
         return False
     return True
