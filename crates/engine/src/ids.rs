@@ -50,6 +50,14 @@ pub fn json_integer(text: &str) -> Option<i64> {
     plain_integer(text).filter(|number| number.unsigned_abs() <= 1 << 53)
 }
 
+/// `17850` for `17850` and `17850.0`.
+pub fn whole_number(id: &str) -> Option<&str> {
+    let (whole, fraction) = id.split_once(['.', ',']).unwrap_or((id, "0"));
+    // Not `1,000`, which may be a thousand.
+    let is_zero = !fraction.is_empty() && fraction != "000" && fraction.bytes().all(|digit| digit == b'0');
+    plain_integer(whole).filter(|_| is_zero).map(|_| whole)
+}
+
 /// Distinct strings, numbered from 0 in the order they were added.
 #[derive(Clone, Debug, Default)]
 pub struct Ids {
@@ -129,6 +137,15 @@ impl Ids {
         (sorted, new_rows)
     }
 
+    /// `17850` for `17850.0` if these ids are numbers, as training read it; else `id` itself. The ids are sorted.
+    pub fn spelling<'a>(&self, id: &'a str) -> &'a str {
+        let are_numbers =
+            || !self.is_empty() && [0, self.len() as u32 - 1].iter().all(|&end| plain_integer(self.get(end)).is_some());
+        whole_number(id)
+            .filter(|whole| whole.len() < id.len() && self.find(id).is_none() && are_numbers())
+            .unwrap_or(id)
+    }
+
     /// Numbers if every id can be one without loss.
     pub fn natural_type(&self) -> IdType {
         if self.iter().all(|id| json_integer(id).is_some()) { IdType::Number } else { IdType::String }
@@ -158,6 +175,12 @@ mod tests {
     fn integers_sort_by_value_and_anything_else_by_bytes() {
         assert_eq!(sorted(&["10", "18446744073709551615", "9", "-3", "9"]), ["-3", "9", "10", "18446744073709551615"]);
         assert_eq!(sorted(&["10", "9", "007"]), ["007", "10", "9"]);
+    }
+
+    #[test]
+    fn a_float_spelling_means_the_number_only_among_numbers() {
+        assert_eq!(Ids::from_iter(["7", "17850"]).spelling("17850.0"), "17850");
+        assert_eq!(Ids::from_iter(["17850", "x"]).spelling("17850.0"), "17850.0");
     }
 
     #[test]

@@ -57,6 +57,8 @@ pub(crate) fn document(served: Option<&Served>) -> Value {
         json!(real.flatten().unwrap_or(ItemId::Number(2002 + place as i64)))
     };
     let mut document = json!(Api::openapi());
+    // Made from the package, which names no licence.
+    document["info"].as_object_mut().map(|info| info.remove("license"));
     document["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
     for (path, methods) in document["paths"].as_object_mut().into_iter().flatten() {
         for (method, operation) in methods.as_object_mut().into_iter().flatten() {

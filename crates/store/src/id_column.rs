@@ -1,6 +1,6 @@
 //! Turns the cells of an id column into row numbers.
 
-use alsike_engine::ids::{Ids, plain_integer};
+use alsike_engine::ids::{Ids, plain_integer, whole_number};
 use foldhash::HashMap;
 
 use crate::table::{Cell, is_null_word};
@@ -84,12 +84,4 @@ impl IdColumn {
         let mut rows = rows.into_iter();
         (sorted, ids.iter().map(|id| if is_missing(id) { NO_ID } else { rows.next().unwrap_or(NO_ID) }).collect())
     }
-}
-
-/// `17850` for `17850` and `17850.0`.
-fn whole_number(id: &str) -> Option<&str> {
-    let (whole, fraction) = id.split_once(['.', ',']).unwrap_or((id, "0"));
-    // Not `1,000`, which may be a thousand.
-    let is_zero = !fraction.is_empty() && fraction != "000" && fraction.bytes().all(|digit| digit == b'0');
-    plain_integer(whole).filter(|_| is_zero).map(|_| whole)
 }

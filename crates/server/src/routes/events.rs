@@ -49,7 +49,7 @@ impl Event {
             return Err(Invalid::at("event", format!("must be a name of at most {MAX_TYPE_BYTES} bytes")));
         }
         Ok(LiveEvent {
-            user: storable_id("user_id", &self.user_id.text())?,
+            user: storable_id("user_id", served.user_id(&self.user_id.text()))?,
             item: storable_item_id(served, &self.item_id.text())?,
             value: self.value,
             event: self.event.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()),

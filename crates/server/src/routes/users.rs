@@ -82,7 +82,7 @@ struct DeletedUser<'a> {
 /// Their events so far are dropped from every version's lists and from every later training, whatever the files hold.
 #[utoipa::path(delete, path = "/users/{id}", tag = "Live", params(("id" = String, Path)), responses((status = 200, description = "They are forgotten", body = DeletedUser)))]
 pub(crate) async fn delete_user(State(app): Shared, PathId(id): PathId) -> Reply {
-    let user = storable_id("id", &id)?;
+    let user = storable_id("id", app.served().user_id(&id))?;
     app.keeper.change(move |state| state.forget(&user)).await?;
     Ok(json(&DeletedUser { user_id: &id, deleted: true }))
 }

@@ -43,13 +43,18 @@ impl Served {
         self.memory.write().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// A user's id as the model spells it.
+    pub fn user_id<'a>(&self, id: &'a str) -> &'a str {
+        self.recommender.model().users.spelling(id)
+    }
+
     pub fn person(&self, id: &str) -> Person {
-        self.memory().people.person(self.recommender.model(), id)
+        self.memory().people.person(self.recommender.model(), self.user_id(id))
     }
 
     /// A user's live pairs with items that the model does not know, by item id.
     pub fn pairs_of_new_items(&self, id: &str) -> Vec<(Box<str>, Pair)> {
-        self.memory().people.pairs_of_new_items(id)
+        self.memory().people.pairs_of_new_items(self.user_id(id))
     }
 
     pub fn is_forgotten(&self, user: User) -> bool {
