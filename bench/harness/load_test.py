@@ -15,6 +15,7 @@ from harness.process import Command, MeasurementError, peer_command
 from harness.report import Figure
 from harness.server import serving
 
+WARM_UP_SECONDS = 3
 PROBES = 20
 HISTORY_LENGTH = 20
 SCORE_TOLERANCE = 0.02
@@ -44,8 +45,9 @@ def request_rates(lab: Lab, data: str, scenario: Scenario, model: Model, peer_fa
 
     def measure(command: Command) -> tuple[float, list[Reply]]:
         with serving(command, server_core()) as server:
-            # The probes also fill whatever a server computes on first use.
             replies = [server.ask(scenario.route, probe) for probe in probes]
+            # Either server may build something on first use, and the measure is of the steady rate.
+            wrk.requests_a_second(server.url, scenario.script, ids_file, WARM_UP_SECONDS)
             return wrk.requests_a_second(server.url, scenario.script, ids_file), replies
 
     rate, replies = measure(lab.alsike.serve_command(model))
