@@ -122,10 +122,11 @@ impl Sqlite {
     fn open(path: &Path) -> Outcome<Self> {
         let connection = rusqlite::Connection::open(path)?;
         connection.busy_timeout(Duration::from_secs(5))?;
-        // FULL syncs the log at every commit. A long log lets one checkpoint write a busy index page once.
+        // FULL syncs the log at every commit. Each event dirties a page of each index, so small pages make short
+        // commits, and a long log lets one checkpoint write a busy page once.
         connection.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
-             PRAGMA wal_autocheckpoint = 16000; PRAGMA cache_size = -32000",
+            "PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
+             PRAGMA wal_autocheckpoint = 64000; PRAGMA cache_size = -64000; PRAGMA temp_store = MEMORY",
         )?;
         Ok(Self { connection, path: path.into(), file: identity(path) })
     }
