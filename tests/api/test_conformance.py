@@ -66,8 +66,8 @@ def test_every_example_works_and_works_again(url_with_pictures: str) -> None:
     assert [failing_examples(url_with_pictures) for _ in range(2)] == [{}, {}]
 
 
-def test_on_the_demo_every_example_works_but_that_of_a_picture_file(url: str) -> None:
-    assert failing_examples(url) == {"get /items/{id}/image": ["HTTP Error 404: Not Found"]}
+def test_on_the_demo_every_example_works(url: str) -> None:
+    assert failing_examples(url) == {}
 
 
 def test_generated_requests_get_replies_within_the_document(url: str, tmp_path: Path) -> None:

@@ -20,5 +20,6 @@ mod operations;
 mod rollouts;
 mod solver;
 mod stock;
+mod stored;
 mod tuning;
 mod versions;

@@ -7,6 +7,7 @@ use crate::access::Level;
 use crate::error::ApiError;
 use crate::routes::{events, items, lists, status, users};
 use crate::wire::ItemId;
+use alsike_engine::ids::{User, json_integer};
 use alsike_store::live::Served;
 
 #[derive(OpenApi)]
@@ -40,11 +41,16 @@ const SPARE_ID: &str = "987654321";
 
 /// The document as it is committed.
 pub fn openapi_json() -> String {
-    format!("{:#}\n", document(None))
+    format!("{:#}\n", document(None, false))
 }
 
-/// With `served`, the examples name its most popular items.
-pub(crate) fn document(served: Option<&Served>) -> Value {
+/// With `served`, the examples name its most popular items, and if `may_see_users` one of its users.
+pub(crate) fn document(served: Option<&Served>, may_see_users: bool) -> Value {
+    let real_user = served.filter(|_| may_see_users).and_then(|served| {
+        let mut users = served.recommender.model().users.iter().zip(0..);
+        users.find(|&(_, row)| !served.is_forgotten(User(row))).map(|(id, _)| id)
+    });
+    let user = real_user.map_or(json!(EXAMPLE_USER), |id| json_integer(id).map_or(json!(id), |number| json!(number)));
     let item = |place: usize| {
         let real = served.map(|served| {
             let listed = served
@@ -62,15 +68,15 @@ pub(crate) fn document(served: Option<&Served>) -> Value {
     document["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
     for (path, methods) in document["paths"].as_object_mut().into_iter().flatten() {
         for (method, operation) in methods.as_object_mut().into_iter().flatten() {
-            add_examples(method, path, operation, [item(0), item(1)]);
+            add_examples(method, path, operation, [user.clone(), item(0), item(1)]);
             add_errors(method, path, operation);
         }
     }
     document
 }
 
-fn add_examples(method: &str, path: &str, operation: &mut Value, [first, second]: [Value; 2]) {
-    let for_user = json!({"user_id": EXAMPLE_USER, "num_recommendations": 3});
+fn add_examples(method: &str, path: &str, operation: &mut Value, [user, first, second]: [Value; 3]) {
+    let for_user = json!({"user_id": user, "num_recommendations": 3});
     let for_visitor = json!({"history": [first, {"item_id": second}], "explain": true, "fields": ["*"]});
     let bodies = match (method, path) {
         (_, "/predict") => vec![("A known user", for_user), ("A visitor", for_visitor)],
@@ -89,10 +95,11 @@ fn add_examples(method: &str, path: &str, operation: &mut Value, [first, second]
         body["examples"] = bodies.into_iter().map(|(name, value)| (name, json!({"value": value}))).collect();
     }
     if let Some(id) = operation.pointer_mut("/parameters/0") {
+        let text = |id: &Value| id.as_str().map_or_else(|| id.to_string(), String::from);
         id["example"] = json!(match method {
             "put" | "delete" => SPARE_ID.into(),
-            _ if path.starts_with("/users") => EXAMPLE_USER.to_string(),
-            _ => first.as_str().map_or_else(|| first.to_string(), String::from),
+            _ if path.starts_with("/users") => text(&user),
+            _ => text(&first),
         });
     }
 }

@@ -107,17 +107,31 @@ pub(crate) async fn delete_item(State(app): Shared, PathId(id): PathId) -> Reply
 
 /// Fetch an item's picture
 ///
-/// A field that names a picture file inside the catalogue's folder, or the one given by `--images`.
+/// From a field that holds a `data:` URL, or that names a picture file inside the catalogue's folder, or the one given by `--images`.
 #[utoipa::path(get, path = "/items/{id}/image", tag = "Items", params(("id" = String, Path)), responses((status = 200, description = "The picture", content_type = "image/*")))]
 pub(crate) async fn get_image(State(app): Shared, PathId(id): PathId) -> Reply {
     let served = app.served();
     let folder = app.config.images.clone().or_else(|| served.manifest.record.catalog_folder.clone());
     let work = move |_: &dyn Fn() -> bool| {
-        let found = find(&served, &id)?.fields.values().find_map(|value| picture(folder.as_deref()?, value.as_str()?));
+        let item = find(&served, &id)?;
+        let mut texts = item.fields.values().filter_map(Value::as_str);
+        let found = texts.find_map(|text| inline_picture(text).or_else(|| picture(folder.as_deref()?, text)));
         let (media_type, bytes) = found.ok_or_else(|| ApiError::not_found("the item has no picture file"))?;
-        Ok(([(header::CONTENT_TYPE, media_type), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")], bytes).into_response())
+        // An SVG may hold a script, which must not run as this site.
+        let inert = [
+            (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            (header::CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox"),
+        ];
+        Ok(([(header::CONTENT_TYPE, media_type)], inert, bytes).into_response())
     };
     app.pool.run(work).await
+}
+
+fn inline_picture(text: &str) -> Option<(&'static str, Vec<u8>)> {
+    let url = data_url::DataUrl::process(text).ok()?;
+    let declared = format!("{}/{}", url.mime_type().type_, url.mime_type().subtype);
+    let mut known = IMAGE_TYPES.iter().map(|&(_, media_type)| media_type).chain(["image/svg+xml"]);
+    Some((known.find(|known| *known == declared)?, url.decode_to_vec().ok()?.0))
 }
 
 /// A cell cannot reach outside `folder`, by `..` or by a link, nor anything but a picture.

@@ -55,9 +55,9 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
-/// Its examples name real items only for a caller who may see them.
+/// Its examples name real items and users only for a caller who may see them.
 async fn document(State(app): Shared, anonymous: Caller) -> Response {
-    json(&openapi::document(Some(&*app.served()).filter(|_| anonymous.is_none())))
+    json(&openapi::document(Some(&*app.served()).filter(|_| anonymous.is_none()), app.config.keys.is_empty()))
 }
 
 fn json(value: &impl Serialize) -> Response {

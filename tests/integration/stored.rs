@@ -1,0 +1,42 @@
+//! What a release stored must open whole in every later one. A fixture is never regenerated.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::harness::{Workspace, array, items, scored};
+
+fn copy(from: &Path, workspace: &Workspace, to: &str) {
+    for entry in fs::read_dir(from).unwrap() {
+        let path = entry.unwrap().path();
+        let to = format!("{to}/{}", path.file_name().unwrap().to_str().unwrap());
+        if path.is_dir() { copy(&path, workspace, &to) } else { workspace.write(&to, fs::read(path).unwrap()) }
+    }
+}
+
+#[test]
+fn format_1_opens_with_its_live_state() {
+    let workspace = Workspace::new();
+    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"), &workspace, "models");
+    let server = workspace.serve();
+
+    let stored = [("z", 0.6360), ("v", 0.5069)];
+    let live = [("z", 0.7694), ("x", 0.4793), ("v", -0.0816)];
+    for (user, expected) in [("a", &stored[..]), ("new", &live)] {
+        let reply = server.list_for(user);
+        assert_eq!(items(&reply), Vec::from_iter(expected.iter().map(|entry| entry.0)));
+        for ((_, score), (_, expected)) in scored(array(&reply["recommendations"])).iter().zip(expected) {
+            assert!((score - expected).abs() < 1e-3, "{reply}");
+        }
+    }
+    let changed = json!({
+        "item_id": "z", "available": true, "title": "Sock", "price": 4, "colour": "red", "sale": true,
+        "added": "2026-01-03T00:00:00Z", "tags": null,
+    });
+    assert_eq!(server.get("/items/z").ok(), changed);
+    assert_eq!(server.get("/items/x").ok()["tags"], json!(["a", "b"]));
+    assert_eq!(server.get("/users/b").status, 404);
+    let retry = json!({"events": [{"user_id": "new", "item_id": "y", "id": "e1"}]});
+    assert_eq!(server.post("/events", &retry).ok()["duplicates"], 1);
+}
