@@ -44,6 +44,11 @@ enum Command {
     Recommend(commands::recommend::Args),
     /// List, show, choose and delete versions of the model
     Models(commands::models::Args),
+    /// Add columns from embedding models and LLMs to a table
+    Enrich(commands::enrich::Args),
+    /// The steps that the PySpark package runs on a cluster
+    #[command(hide = true)]
+    Worker(commands::worker::Args),
     /// Export or prune the live state
     State(commands::state::Args),
     /// Print the OpenAPI document
@@ -60,6 +65,8 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Serve(args) => commands::serve::run(args),
         Command::Recommend(args) => commands::recommend::run(args),
         Command::Models(args) => commands::models::run(args),
+        Command::Enrich(args) => commands::enrich::run(args),
+        Command::Worker(args) => commands::worker::run(args),
         Command::State(args) => commands::state::run(args),
         Command::Openapi => commands::print(alsike_server::openapi_json()),
         Command::Completions { shell } => {

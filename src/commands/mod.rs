@@ -1,6 +1,7 @@
 //! One file for each command, and the steps that `train` and `evaluate` share.
 
 pub mod demo;
+pub mod enrich;
 pub mod evaluate;
 mod learning;
 pub mod models;
@@ -8,6 +9,7 @@ pub mod recommend;
 pub mod serve;
 pub mod state;
 pub mod train;
+pub mod worker;
 
 use std::io::Write;
 

@@ -4,6 +4,7 @@ mod access;
 mod catalog;
 mod counting;
 mod demo;
+mod enrich;
 mod evaluation;
 mod events;
 mod forgetting;

@@ -6,12 +6,14 @@ pub mod catalog;
 mod durable;
 mod error;
 pub mod events;
+pub mod exchange;
 mod id_column;
 pub mod lists;
 pub mod live;
 pub mod models;
 mod names;
 mod postgres_client;
+pub mod rows;
 pub mod table;
 mod tls;
 

@@ -1,0 +1,1 @@
+//! Arrow streams to and from the PySpark package.

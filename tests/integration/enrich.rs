@@ -1,0 +1,1 @@
+//! `alsike enrich`.
