@@ -35,7 +35,7 @@ impl<'a> Key<'a> {
             Cell::Text(text) => plain_integer(text).map(Self::Integer).map_or_else(|| Self::text(text), Ok).map(Some),
             Cell::Single(number) => whole(number.into(), 2f64.powi(24)),
             Cell::Double(number) => whole(number, 2f64.powi(53)),
-            Cell::Boolean(_) | Cell::Time(_) => Err("is not an id"),
+            Cell::Boolean(_) | Cell::Time(_) | Cell::Vector(_) => Err("is not an id"),
         }
     }
 

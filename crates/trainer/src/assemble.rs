@@ -13,11 +13,24 @@ use alsike_engine::time::Millis;
 use alsike_engine::weighting::{Calibration, Weighting, decay};
 use rayon::prelude::*;
 
-use crate::Error;
 use crate::als::Problem;
+use crate::{Error, Observer, Progress};
 
 /// The least that trend may multiply a score by, so that old items keep their order.
 const LEAST_TREND: f64 = 1e-9;
+
+/// Adds popularity, trend and neighbours to factors that were fitted elsewhere.
+pub fn model_around(
+    users: Arc<Ids>,
+    items: Arc<Ids>,
+    histories: Arc<Histories>,
+    settings: &Settings,
+    calibration: Calibration,
+    factors: Arc<Factors>,
+    observer: Observer,
+) -> Model {
+    Data::merged(users, items, histories, calibration).whole_model(settings, calibration, factors, observer)
+}
 
 /// A log with its repeats merged under one set of event weights.
 pub(crate) struct Data {
@@ -43,15 +56,13 @@ impl Data {
 
     /// The data that `model` was trained on.
     pub fn of(model: &Model) -> Self {
-        let Calibration { values, rating_scale, reference_time, .. } = model.calibration;
-        Self {
-            users: model.users.clone(),
-            items: model.items.clone(),
-            meaning: Meaning { values, rating_scale, kinds: Vec::new() },
-            reference_time,
-            histories: model.histories.clone(),
-            walks: OnceLock::new(),
-        }
+        Self::merged(model.users.clone(), model.items.clone(), model.histories.clone(), model.calibration)
+    }
+
+    fn merged(users: Arc<Ids>, items: Arc<Ids>, histories: Arc<Histories>, calibration: Calibration) -> Self {
+        let Calibration { values, rating_scale, reference_time, .. } = calibration;
+        let meaning = Meaning { values, rating_scale, kinds: Vec::new() };
+        Self { users, items, meaning, reference_time, histories, walks: OnceLock::new() }
     }
 
     fn uncalibrated(&self) -> Calibration {
@@ -109,6 +120,21 @@ impl Data {
             ((recent + 0.5) / (total + 5.0)).powf(strength.into()) * (total + 5.0).powf(popularity.into())
         };
         share_of_largest(recent.iter().zip(total).map(factor).collect(), LEAST_TREND)
+    }
+
+    /// With the neighbours that `settings` ask for.
+    pub fn whole_model(
+        &self,
+        settings: &Settings,
+        calibration: Calibration,
+        factors: Arc<Factors>,
+        observer: Observer,
+    ) -> Model {
+        let neighbours = settings.neighbours.map(|blend| {
+            observer(Progress::Neighbours);
+            self.links(settings, blend.links)
+        });
+        self.model(settings, calibration, factors, neighbours)
     }
 
     pub fn model(

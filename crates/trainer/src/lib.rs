@@ -1,7 +1,7 @@
 //! Fits, tunes and evaluates models. Nothing here opens a file or prints.
 
 pub mod als;
-mod assemble;
+pub mod assemble;
 mod basis;
 mod choices;
 pub mod evaluate;
@@ -79,10 +79,5 @@ pub fn fit(log: EventLog, settings: &Settings, observer: Observer) -> Result<Mod
         observer(Progress::Iteration { done, total: settings.iterations });
         als.iterate(if done + 1 == settings.iterations { als::Finish::Exact } else { als::Finish::Quick })?;
     }
-    let factors = als.into_factors();
-    let neighbours = settings.neighbours.map(|blend| {
-        observer(Progress::Neighbours);
-        data.links(settings, blend.links)
-    });
-    Ok(data.model(settings, calibration, factors, neighbours))
+    Ok(data.whole_model(settings, calibration, als.into_factors(), observer))
 }

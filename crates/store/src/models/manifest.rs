@@ -60,6 +60,22 @@ pub struct Record {
     pub refused: Option<String>,
 }
 
+impl Record {
+    /// Of a version that replaces none, has absorbed nothing and was not measured.
+    pub fn new(item_id_type: IdType, data: Reading) -> Self {
+        Self {
+            item_id_type,
+            data,
+            catalog_folder: None,
+            quality: None,
+            timings: Timings::default(),
+            absorbed: Absorbed::default(),
+            replaces: None,
+            refused: None,
+        }
+    }
+}
+
 /// What a version has learned from the live state. Serving lays the rest over it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Absorbed {

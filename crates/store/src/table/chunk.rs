@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use alsike_engine::time::{self, Millis};
-use arrow_array::{Array, BooleanArray, Float32Array, Float64Array, Int64Array, StringArray};
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float32Type;
+use arrow_array::{Array, BooleanArray, Float32Array, Float64Array, Int64Array, ListArray, StringArray};
 
 use super::blocks::Block;
 use super::numbers::{self, Marks};
@@ -20,6 +22,8 @@ pub(crate) enum Cell<'a> {
     Double(f64),
     Boolean(bool),
     Time(Millis),
+    /// A list of floats, as the format itself stores it.
+    Vector(&'a [f32]),
 }
 
 /// How databases, R, pandas and spreadsheets spell a missing value.
@@ -48,6 +52,7 @@ impl<'a> Cell<'a> {
             Self::Double(number) => number.to_string().into(),
             Self::Boolean(flag) => flag.to_string().into(),
             Self::Time(time) => time::format(time).into(),
+            Self::Vector(values) => serde_json::to_string(values).unwrap_or_default().into(),
         }
     }
 
@@ -111,6 +116,8 @@ pub(super) enum Cells {
     Doubles(Float64Array),
     Booleans(BooleanArray),
     Times(Int64Array),
+    /// Lists of `f32` with no missing member.
+    Vectors(ListArray),
 }
 
 pub(super) struct Origin {
@@ -184,6 +191,10 @@ impl Chunk {
             Cells::Doubles(array) if array.is_valid(row) => Cell::Double(array.value(row)),
             Cells::Booleans(array) if array.is_valid(row) => Cell::Boolean(array.value(row)),
             Cells::Times(array) if array.is_valid(row) => Cell::Time(array.value(row)),
+            Cells::Vectors(array) if array.is_valid(row) => {
+                let (ends, values) = (array.offsets(), array.values().as_primitive::<Float32Type>().values());
+                Cell::Vector(&values[ends[row] as usize..ends[row + 1] as usize])
+            }
             _ => Cell::Blank,
         }
     }
@@ -203,7 +214,7 @@ impl Chunk {
             (Cell::Single(number), _) => number.into(),
             (Cell::Double(number), _) => number,
             (Cell::Boolean(flag), _) => flag.into(),
-            (Cell::Blank | Cell::Time(_), _) => return Err(numbers::NOT_A_NUMBER),
+            (Cell::Blank | Cell::Time(_) | Cell::Vector(_), _) => return Err(numbers::NOT_A_NUMBER),
         };
         if number.is_finite() { Ok(number) } else { Err("is not a finite number") }
     }

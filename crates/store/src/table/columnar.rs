@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::TimestampMillisecondType;
-use arrow_array::{Array, ArrayRef, RecordBatch, StringArray};
+use arrow_array::types::{Float32Type, TimestampMillisecondType};
+use arrow_array::{Array, ArrayRef, Float32Array, ListArray, RecordBatch, StringArray};
 use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType, Field, TimeUnit};
 use parquet::arrow::ProjectionMask;
@@ -76,6 +76,9 @@ fn cells(array: &ArrayRef) -> std::result::Result<Cells, ArrowError> {
         UInt64 | Decimal32(..) | Decimal64(..) | Decimal128(..) | Decimal256(..) => Cells::Spelled(text(array)?),
         Timestamp(_, zone) => times(&cast(array, &Timestamp(TimeUnit::Millisecond, zone.clone()))?),
         Date32 | Date64 => times(&cast(array, &Timestamp(TimeUnit::Millisecond, None))?),
+        List(member) | LargeList(member) | FixedSizeList(member, _) if member.data_type().is_floating() => {
+            vectors(cast(array, &List(Arc::new(Field::new_list_field(Float32, true))))?.as_list())
+        }
         List(_) | LargeList(_) | FixedSizeList(..) => {
             let lists = cast(array, &List(Arc::new(Field::new_list_field(Utf8, true))))?;
             let json =
@@ -92,6 +95,16 @@ fn cells(array: &ArrayRef) -> std::result::Result<Cells, ArrowError> {
             Cells::Strings(StringArray::from(shown.collect::<std::result::Result<Vec<_>, _>>()?))
         }
     })
+}
+
+/// A missing member becomes NaN.
+fn vectors(lists: &ListArray) -> Cells {
+    let (member, ends, values, nulls) = lists.clone().into_parts();
+    if values.null_count() == 0 {
+        return Cells::Vectors(lists.clone());
+    }
+    let filled = values.as_primitive::<Float32Type>().iter().map(|value| value.unwrap_or(f32::NAN));
+    Cells::Vectors(ListArray::new(member, ends, Arc::new(Float32Array::from_iter_values(filled)), nulls))
 }
 
 fn times(array: &ArrayRef) -> Cells {
