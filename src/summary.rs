@@ -1,13 +1,14 @@
 //! What training and evaluation say to a person.
 
 use alsike_engine::catalog::Catalog;
-use alsike_engine::events::EventLog;
+use alsike_engine::events::{EventLog, Meaning};
 use alsike_engine::quality::{Measure, Quality};
 use alsike_engine::settings::Settings;
 use alsike_engine::weighting::ValueKind;
 use alsike_store::catalog::CatalogReading;
 use alsike_store::events::Reading;
 use alsike_store::live::{Absorption, StateLocation};
+use alsike_trainer::Size;
 use indicatif::HumanCount;
 
 pub fn counted(count: usize, noun: &str) -> String {
@@ -24,14 +25,25 @@ fn line(label: &str, parts: impl IntoIterator<Item = String>) -> String {
 }
 
 pub fn reading(reading: &Reading, log: &EventLog, plain: bool, explicit: bool) -> String {
+    let pairs = (0..log.users.len()).map(|user| log.pairs(user).count()).sum();
+    findings(reading, &log.meaning, (Size::of(log), pairs), plain, explicit)
+}
+
+pub fn findings(
+    reading: &Reading,
+    meaning: &Meaning,
+    (size, pairs): (Size, usize),
+    plain: bool,
+    explicit: bool,
+) -> String {
     let mut text = format!("Read {} from {}\n", counted(reading.rows, "row"), counted(reading.files, "file"));
     let roles = reading.columns.by_role().into_iter().filter_map(|(role, name)| Some(format!("{role} = {}", name?)));
     text += &line("columns", roles);
     if !reading.unused_columns.is_empty() {
         text += &line("not used", reading.unused_columns.iter().take(20).cloned());
     }
-    let scale = log.meaning.rating_scale.map(|scale| format!(" on the scale {scale}")).unwrap_or_default();
-    let feedback = match log.meaning.values {
+    let scale = meaning.rating_scale.map(|scale| format!(" on the scale {scale}")).unwrap_or_default();
+    let feedback = match meaning.values {
         _ if explicit => format!("explicit ratings{scale}: the latest stands"),
         ValueKind::Ratings if plain => format!("implicit, from ratings{scale} as they are: the latest stands"),
         ValueKind::Ratings => {
@@ -43,20 +55,18 @@ pub fn reading(reading: &Reading, log: &EventLog, plain: bool, explicit: bool) -
         ValueKind::Counts => "implicit, from counts: repeats add up, and a negative total is a dislike".into(),
     };
     text += &line("feedback", [feedback]);
-    let pairs: usize = (0..log.users.len()).map(|user| log.pairs(user).count()).sum();
     let number = |count: usize, what: &str| format!("{} {what}", HumanCount(count as u64));
     let rare = [(reading.filtered, "left out by --where"), (reading.undated, "with no time")];
     let rows = [
         (reading.events, "kept"),
         (reading.skipped, "skipped for a blank id or value"),
-        (log.len() - pairs, "merged as repeats"),
+        (size.events - pairs, "merged as repeats"),
     ];
     text += &line(
         "rows",
         rows.into_iter().chain(rare.into_iter().filter(|part| part.0 > 0)).map(|(count, what)| number(count, what)),
     );
-    text +=
-        &line("found", [counted(log.users.len(), "user"), counted(log.items.len(), "item"), counted(pairs, "pair")]);
+    text += &line("found", [counted(size.users, "user"), counted(size.items, "item"), counted(pairs, "pair")]);
     let times = reading.first_time.as_ref().zip(reading.last_time.as_ref());
     text + &line("times", [times.map_or("none".into(), |(first, last)| format!("{first} to {last}"))])
 }

@@ -12,7 +12,7 @@ use alsike_store::catalog::CatalogOptions;
 use alsike_store::events::{ReadOptions, Reading};
 use alsike_store::models::Timings;
 use alsike_store::table::Source;
-use alsike_trainer::{Choices, Plan, Tuning};
+use alsike_trainer::{Choices, Plan, Size, Tuning};
 use anyhow::Result;
 
 use crate::flags::InputFlags;
@@ -41,8 +41,20 @@ pub fn read_catalog(input: &InputFlags, reading: &Reading, items: &Ids) -> Resul
 
 /// Tunes what `choices` leave open, and then fits all of `log`.
 pub fn learn(log: EventLog, choices: &Choices) -> Result<(Model, Tuning, Timings)> {
+    let (Plan { settings, tuning }, tune_seconds) = tune(&log, Size::of(&log), choices)?;
     let (start, meter) = (Instant::now(), Meter::new());
-    let Plan { settings, tuning } = alsike_trainer::plan(&log, choices, &|progress| meter.observe(progress))?;
+    let model = alsike_trainer::fit(log, &settings, &|progress| meter.observe(progress))?;
+    let fit_seconds = start.elapsed().as_secs_f64();
+    drop(meter);
+    eprintln!("Fitted in {fit_seconds:.1} s");
+    Ok((model, tuning, Timings { read_seconds: 0.0, tune_seconds, fit_seconds }))
+}
+
+/// Also gives the seconds that it took. `log` may be the sample of a larger one.
+pub fn tune(log: &EventLog, whole: Size, choices: &Choices) -> Result<(Plan, f64)> {
+    let (start, meter) = (Instant::now(), Meter::new());
+    let Plan { settings, tuning } =
+        alsike_trainer::plan_on_sample(log, whole, choices, &|progress| meter.observe(progress))?;
     let tune_seconds = start.elapsed().as_secs_f64();
     drop(meter);
     match &tuning {
@@ -69,11 +81,5 @@ pub fn learn(log: EventLog, choices: &Choices) -> Result<(Model, Tuning, Timings
         }
     }
     eprint!("{}", summary::settings(&settings));
-
-    let (start, meter) = (Instant::now(), Meter::new());
-    let model = alsike_trainer::fit(log, &settings, &|progress| meter.observe(progress))?;
-    let fit_seconds = start.elapsed().as_secs_f64();
-    drop(meter);
-    eprintln!("Fitted in {fit_seconds:.1} s");
-    Ok((model, tuning, Timings { read_seconds: 0.0, tune_seconds, fit_seconds }))
+    Ok((Plan { settings, tuning }, tune_seconds))
 }

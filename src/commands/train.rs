@@ -4,7 +4,7 @@ use std::time::Instant;
 use alsike_engine::ids::{IdType, Ids, json_integer};
 use alsike_store::events::Reading;
 use alsike_store::live::{State, absorb};
-use alsike_store::models::{Manifest, Record, Timings};
+use alsike_store::models::{Manifest, ModelDirectory, Record, Timings};
 use anyhow::{Result, bail};
 
 use super::learning::{learn, read_catalog, read_events};
@@ -14,17 +14,17 @@ use crate::{gate, summary};
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    models: ModelFlags,
+    pub(super) models: ModelFlags,
     /// How JSON shows item ids [default: as the version in service does, or else as numbers if all are]
     #[arg(long, value_name = "TYPE", value_parser = one_of(&[("number", IdType::Number), ("string", IdType::String)]))]
-    id_type: Option<IdType>,
+    pub(super) id_type: Option<IdType>,
     /// Put the version in service even if it has far fewer events than the last, or is worse than the popular list
     #[arg(long)]
-    force: bool,
+    pub(super) force: bool,
     #[command(flatten)]
-    input: InputFlags,
+    pub(super) input: InputFlags,
     #[command(flatten)]
-    settings: SettingFlags,
+    pub(super) settings: SettingFlags,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -59,15 +59,19 @@ pub fn train(args: Args) -> Result<Manifest> {
     let record = Record {
         absorbed: absorption.absorbed,
         replaces: in_service.map(|manifest| manifest.version),
-        refused: refused.clone(),
+        refused,
         item_id_type,
         data,
         catalog_folder: args.input.catalog.as_deref().and_then(folder_of),
         quality: tuning.quality().cloned(),
         timings: Timings { read_seconds, ..timings },
     };
-    let manifest = models.save(&model, record)?;
-    if let Some(reason) = refused {
+    put_in_service(&models, models.save(&model, record)?)
+}
+
+/// Fails if the gate refused the version.
+pub(super) fn put_in_service(models: &ModelDirectory, manifest: Manifest) -> Result<Manifest> {
+    if let Some(reason) = &manifest.record.refused {
         let version = &manifest.version;
         bail!(
             "version {version} was kept but not put in service: {reason}; if that is as it should be, run `alsike models use {version}`, or train with --force"
@@ -79,7 +83,7 @@ pub fn train(args: Args) -> Result<Manifest> {
 }
 
 /// Clients parse ids by their JSON type, so it changes only when asked to.
-fn id_type(asked: Option<IdType>, in_service: Option<&Manifest>, items: &Ids) -> Result<IdType> {
+pub(super) fn id_type(asked: Option<IdType>, in_service: Option<&Manifest>, items: &Ids) -> Result<IdType> {
     let chosen =
         asked.or(in_service.map(|manifest| manifest.record.item_id_type)).unwrap_or_else(|| items.natural_type());
     match items.iter().find(|id| chosen == IdType::Number && json_integer(id).is_none()) {
@@ -92,7 +96,7 @@ fn id_type(asked: Option<IdType>, in_service: Option<&Manifest>, items: &Ids) ->
     }
 }
 
-fn folder_of(catalog: &Path) -> Option<PathBuf> {
+pub(super) fn folder_of(catalog: &Path) -> Option<PathBuf> {
     let path = catalog.canonicalize().ok().filter(|path| path.is_file() && path.to_str().is_some())?;
     Some(path.parent()?.into())
 }

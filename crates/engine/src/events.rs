@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::ids::Ids;
 use crate::sparse::{balanced_spans, offsets_of, split_mut};
@@ -13,7 +14,7 @@ use crate::weighting::{RatingScale, ValueKind};
 pub const MAX_EVENTS: usize = u32::MAX as usize;
 
 /// Quantiles of time come from at most this many events.
-const TIME_SAMPLE: usize = 400_000;
+pub const TIME_SAMPLE: usize = 400_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event {
@@ -51,7 +52,7 @@ fn event_at(items: &[u32], values: &[f32], times: &[Millis], kinds: &[u8], at: u
 }
 
 /// How to understand the values of a log.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Meaning {
     pub values: ValueKind,
     pub rating_scale: Option<RatingScale>,
@@ -177,7 +178,7 @@ impl EventLog {
     pub fn amended(self, keep: impl Fn(usize, Millis) -> bool, more: Additions) -> Self {
         let Self { users, items, meaning, offsets, mut columns } = self;
         let mut event_users = Vec::with_capacity(columns.items.len() + more.events.len());
-        let (is_dated, has_kinds) = (!columns.times.is_empty(), !columns.kinds.is_empty());
+        let [is_dated, has_kinds] = [columns.times.len(), columns.kinds.len()].map(|len| len == columns.items.len());
         columns.values.resize(columns.items.len(), 1.0);
         for user in 0..users.len() {
             for at in offsets[user]..offsets[user + 1] {

@@ -125,6 +125,15 @@ impl<B: Stored> Matrix<B> {
         self.pages.as_mut_slice()
     }
 
+    /// The rows as they lie in memory, padding included.
+    pub fn words(&self) -> &[u32] {
+        cast_slice(self.blocks())
+    }
+
+    pub fn words_mut(&mut self) -> &mut [u32] {
+        cast_slice_mut(self.blocks_mut())
+    }
+
     #[inline(always)]
     pub fn row(&self, row: usize) -> &[B] {
         &self.blocks()[row * self.blocks_per_row()..][..self.blocks_per_row()]

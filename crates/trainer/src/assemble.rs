@@ -12,6 +12,7 @@ use alsike_engine::sparse::Sparse;
 use alsike_engine::time::Millis;
 use alsike_engine::weighting::{Calibration, Weighting, decay};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::als::Problem;
 use crate::{Error, Observer, Progress};
@@ -30,6 +31,48 @@ pub fn model_around(
     observer: Observer,
 ) -> Model {
     Data::merged(users, items, histories, calibration).whole_model(settings, calibration, factors, observer)
+}
+
+/// What the solver sees of each pair.
+pub fn strengths(histories: &Histories, weighting: Weighting) -> Sparse {
+    let pairs = (0..histories.len()).into_par_iter().map(|entry| histories.pair(entry));
+    let values = pairs.map(|pair| weighting.strength(pair.total, pair.last_time)).collect();
+    Sparse { pattern: histories.totals.pattern.clone(), values }
+}
+
+/// What calibration needs to know of strengths that were taken with a unit of 1.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct StrengthSums {
+    pub pairs: usize,
+    signed: f64,
+    magnitudes: f64,
+    has_likes: bool,
+}
+
+impl StrengthSums {
+    pub fn of(strengths: &[f32]) -> Self {
+        let one = |&it: &f32| Self { pairs: 1, signed: it.into(), magnitudes: it.abs().into(), has_likes: it > 0.0 };
+        strengths.iter().map(one).fold(Self::default(), Self::plus)
+    }
+
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            pairs: self.pairs + more.pairs,
+            signed: self.signed + more.signed,
+            magnitudes: self.magnitudes + more.magnitudes,
+            has_likes: self.has_likes | more.has_likes,
+        }
+    }
+
+    pub fn calibrate(self, settings: &Settings, uncalibrated: Calibration) -> Result<Calibration, Error> {
+        let mean = |sum: f64| (sum / self.pairs as f64) as f32;
+        match settings {
+            _ if settings.objective.explicit => Ok(Calibration { mean_rating: mean(self.signed), ..uncalibrated }),
+            _ if !self.has_likes => Err(Error::NoLikes),
+            Settings { plain: true, .. } => Ok(uncalibrated),
+            _ => Ok(Calibration { unit: mean(self.magnitudes), ..uncalibrated }),
+        }
+    }
 }
 
 /// A log with its repeats merged under one set of event weights.
@@ -71,25 +114,11 @@ impl Data {
     }
 
     pub fn problem(&self, settings: &Settings) -> Result<(Calibration, Problem), Error> {
-        let mut calibration = self.uncalibrated();
-        let strengths = |calibration: &Calibration| {
-            let weighting = Weighting { settings, calibration };
-            let pairs = (0..self.histories.len()).into_par_iter().map(|entry| self.histories.pair(entry));
-            pairs.map(|pair| weighting.strength(pair.total, pair.last_time)).collect::<Vec<f32>>()
-        };
-        let mean = |values: &[f32], of: fn(f32) -> f32| {
-            (values.iter().map(|&value| f64::from(of(value))).sum::<f64>() / values.len() as f64) as f32
-        };
-        let mut values = strengths(&calibration);
-        if settings.objective.explicit {
-            calibration.mean_rating = mean(&values, |rating| rating);
-        } else if !values.iter().any(|&value| value > 0.0) {
-            return Err(Error::NoLikes);
-        } else if !settings.plain {
-            calibration.unit = mean(&values, f32::abs);
-            values.par_iter_mut().for_each(|value| *value /= calibration.unit);
+        let mut by_user = strengths(&self.histories, Weighting { settings, calibration: &self.uncalibrated() });
+        let calibration = StrengthSums::of(&by_user.values).calibrate(settings, self.uncalibrated())?;
+        if calibration.unit != 1.0 {
+            by_user.values.par_iter_mut().for_each(|value| *value /= calibration.unit);
         }
-        let by_user = Sparse { pattern: self.histories.totals.pattern.clone(), values };
         Ok((calibration, Problem { by_user, items: self.items.len(), mean_rating: calibration.mean_rating }))
     }
 

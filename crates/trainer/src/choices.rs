@@ -6,7 +6,7 @@ use alsike_engine::events::EventLog;
 use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings, Trend};
 use alsike_engine::weighting::usual_event_weight;
 
-use crate::Error;
+use crate::{Error, Size};
 
 #[derive(Clone, Debug, Default)]
 pub struct Choices {
@@ -45,12 +45,12 @@ impl Choices {
         self.explicit || self.params.as_ref().is_some_and(|params| params.objective.explicit)
     }
 
-    pub(crate) fn starting_point(&self, log: &EventLog) -> Result<Settings, Error> {
+    pub(crate) fn starting_point(&self, log: &EventLog, whole: Size) -> Result<Settings, Error> {
         let kinds: Vec<String> = log.meaning.kinds.iter().filter(|kind| !kind.is_empty()).cloned().collect();
         if let Some(name) = self.event_weights.keys().find(|name| !kinds.contains(name)) {
             return Err(Error::UnknownEventType { name: name.clone(), known: kinds });
         }
-        let mut settings = self.params.clone().unwrap_or_else(|| self.usual(Some(log)));
+        let mut settings = self.params.clone().unwrap_or_else(|| self.usual(Some((log, whole))));
         for kind in kinds {
             let weight = if settings.plain { 1.0 } else { usual_event_weight(&kind) };
             settings.event_weights.entry(kind).or_insert(weight);
@@ -74,15 +74,16 @@ impl Choices {
     }
 
     /// Where the search starts, and what is used when there is too little data to search.
-    fn usual(&self, log: Option<&EventLog>) -> Settings {
+    fn usual(&self, log: Option<(&EventLog, Size)>) -> Settings {
         let is_bare = self.plain || self.explicit;
-        let (users, items, events) = log.map_or((1, 1, 1), |log| (log.users.len(), log.items.len(), log.len()));
+        let (users, items, events) = log.map_or((1, 1, 1), |(_, whole)| (whole.users, whole.items, whole.events));
         let density = events as f32 / (users as f32 * items as f32);
         let reg_scaling = self.reg_scaling.unwrap_or(match is_bare || self.reg.is_some() {
             true => RegScaling::None,
             false => RegScaling::Frequency,
         });
-        let span_days = log.filter(|_| !self.plain).and_then(EventLog::timeline).map(|timeline| timeline.span_days());
+        let span_days =
+            log.filter(|_| !self.plain).and_then(|(log, _)| log.timeline()).map(|timeline| timeline.span_days());
         Settings {
             plain: self.plain,
             factors: if self.plain { 64 } else { (users.min(items) / 4).clamp(2, 64).next_power_of_two() },

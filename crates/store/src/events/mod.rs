@@ -25,7 +25,7 @@ use batch::Batch;
 use roles::Roles;
 pub(crate) use times::{SERIAL_DAYS, TimeReader};
 
-const MAX_EVENT_TYPES: usize = 256;
+pub(crate) const MAX_EVENT_TYPES: usize = 256;
 
 #[derive(Default)]
 pub struct ReadOptions {
@@ -57,8 +57,31 @@ pub struct Reading {
     pub last_time: Option<String>,
 }
 
+impl Reading {
+    pub fn require_events(&self, input: &str) -> Result<()> {
+        let Self { events, rows, skipped, filtered, .. } = self;
+        let problem = match (events, rows, filtered) {
+            (1.., ..) => return Ok(()),
+            (_, 0, _) => "has no rows of events".into(),
+            (.., 0) => format!("has no events: all {rows} rows have a blank id or value"),
+            _ => format!("has no events: --where left out {filtered} rows, and {skipped} have a blank id or value"),
+        };
+        Err(Error::table(input, problem))
+    }
+}
+
 /// Bytes are added to `progress` as they are read.
 pub fn read(sources: &[Source], options: &ReadOptions, progress: &Arc<AtomicU64>) -> Result<(EventLog, Reading)> {
+    let (log, reading) = read_part(sources, options, progress)?;
+    reading.require_events(&match sources {
+        [only] => only.name(),
+        _ => "the input".into(),
+    })?;
+    Ok((log, reading))
+}
+
+/// Like [`read`], for a part of a log, which may have no events.
+pub fn read_part(sources: &[Source], options: &ReadOptions, progress: &Arc<AtomicU64>) -> Result<(EventLog, Reading)> {
     let hints = options.columns.hints();
     let mut log = Collector { times: TimeReader::new(options.date_order), ..Collector::default() };
     let mut header: Option<Vec<String>> = None;
@@ -84,11 +107,7 @@ pub fn read(sources: &[Source], options: &ReadOptions, progress: &Arc<AtomicU64>
         table.read(&roles.wanted(), |chunks| log.add(&chunks, &roles, options))?;
         log.times.end_file(log.columns.times.get_mut(start..).unwrap_or_default());
     }
-    let input = match sources {
-        [only] => only.name(),
-        _ => "the input".into(),
-    };
-    log.finish(&input, options)
+    log.finish(options)
 }
 
 #[derive(Default)]
@@ -164,7 +183,7 @@ impl Collector {
         Ok(())
     }
 
-    fn finish(self, input: &str, options: &ReadOptions) -> Result<(EventLog, Reading)> {
+    fn finish(self, options: &ReadOptions) -> Result<(EventLog, Reading)> {
         let Self { user_ids, item_ids, kinds, mut users, mut columns, values, times, mut reading } = self;
         let count = users.len();
         columns.values.resize(if columns.values.is_empty() { 0 } else { count }, 1.0);
@@ -196,19 +215,6 @@ impl Collector {
         }
         reading.events = log.len();
         reading.skipped += count - log.len();
-        if log.is_empty() {
-            let Reading { rows, skipped, filtered, .. } = reading;
-            return Err(Error::table(
-                input,
-                match (rows, filtered) {
-                    (0, _) => "has no rows of events".into(),
-                    (_, 0) => format!("has no events: all {rows} rows have a blank id or value"),
-                    _ => format!(
-                        "has no events: --where left out {filtered} rows, and {skipped} have a blank id or value"
-                    ),
-                },
-            ));
-        }
         let dated = || log.columns.times.par_iter().copied().filter(|&time| time != UNDATED);
         reading.undated = log.columns.times.len() - dated().count();
         (reading.first_time, reading.last_time) = (dated().min().map(time::format), dated().max().map(time::format));

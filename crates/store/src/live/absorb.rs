@@ -5,12 +5,15 @@ use alsike_engine::time::{DAY, Millis, UNDATED};
 use alsike_engine::weighting::{ValueKind, event_value, unlisted_event_weight};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::{LiveEvent, State, now};
+use super::{Forgotten, LiveEvent, State, now};
 use crate::error::{Error, Result};
 use crate::models::Absorbed;
 
-#[derive(Default)]
+pub(crate) const NOBODY_LEFT: &str = "has no events but those of deleted users";
+
+#[derive(Default, Serialize, Deserialize)]
 pub struct Absorption {
     pub absorbed: Absorbed,
     /// Live events that the files hold too.
@@ -24,21 +27,37 @@ pub(super) fn reaches(files_reach: Option<Millis>, time: Millis) -> bool {
     files_reach.is_none_or(|reach| reach.div_euclid(1000) >= time.div_euclid(1000))
 }
 
-/// Drops the earlier events of deleted users from `log`, and adds the live events that it lacks.
-pub fn absorb(mut log: EventLog, state: &mut State, plain: bool) -> Result<(EventLog, Absorption)> {
-    // A stray date in the future would make every live event look exported.
-    let tomorrow = now() + DAY;
-    let files_reach = log.columns.times.par_iter().copied().filter(|&time| time != UNDATED && time <= tomorrow).max();
-    let position = state.position()?;
-    let mut report = Absorption {
-        absorbed: Absorbed { position: position.clone(), events: 0, files_reach, files_read: now() },
-        ..Absorption::default()
-    };
-    let Some(through) = position.map(|position| position.sequence) else { return Ok((log, report)) };
+/// The latest time of `log`. A stray date in the future would make every live event look exported.
+pub(crate) fn files_reach(log: &EventLog, now: Millis) -> Option<Millis> {
+    log.columns.times.par_iter().copied().filter(|&time| time != UNDATED && time <= now + DAY).max()
+}
 
-    let marks = state.forgotten(0)?.into_iter();
+/// Drops the earlier events of deleted users from `log`, and adds the live events that it lacks.
+pub fn absorb(log: EventLog, state: &mut State, plain: bool) -> Result<(EventLog, Absorption)> {
+    let (files_reach, position) = (files_reach(&log, now()), state.position()?);
+    let absorbed = Absorbed { position, events: 0, files_reach, files_read: now() };
+    let Some(through) = absorbed.position.as_ref().map(|position| position.sequence) else {
+        return Ok((log, Absorption { absorbed, ..Absorption::default() }));
+    };
+    let marks = state.forgotten(0)?;
+    match absorb_changes(log, absorbed, &marks, |take| state.events(0..through, take), plain)? {
+        (log, _) if log.is_empty() => Err(Error::table("the input", NOBODY_LEFT)),
+        absorbed => Ok(absorbed),
+    }
+}
+
+/// Like [`absorb`], for a log of some of the users. `pages` hands over their live events, in order.
+pub(crate) fn absorb_changes(
+    mut log: EventLog,
+    absorbed: Absorbed,
+    marks: &[Forgotten],
+    pages: impl FnOnce(&mut dyn FnMut(&[(i64, LiveEvent)]) -> Result<()>) -> Result<()>,
+    plain: bool,
+) -> Result<(EventLog, Absorption)> {
+    let (files_reach, tomorrow) = (absorbed.files_reach, absorbed.files_read + DAY);
+    let mut report = Absorption { absorbed, ..Absorption::default() };
     let deleted_at: HashMap<usize, Millis> =
-        marks.filter_map(|mark| Some((log.users.find(&mark.user)? as usize, mark.time))).collect();
+        marks.iter().filter_map(|mark| Some((log.users.find(&mark.user)? as usize, mark.time))).collect();
     // An undated row is older than any deletion; and no row can be shown to be newer by a date in the future.
     let keep =
         |user: usize, time: Millis| deleted_at.get(&user).is_none_or(|&deleted| deleted < time && time <= tomorrow);
@@ -58,7 +77,7 @@ pub fn absorb(mut log: EventLog, state: &mut State, plain: bool) -> Result<(Even
     };
     let (mut more, mut kinds) = (Additions::default(), log.meaning.kinds.clone());
     let has_kinds = kinds.iter().any(|kind| !kind.is_empty());
-    state.events(0..through, |page| {
+    pages(&mut |page| {
         for (_, event) in page {
             if is_copy(event) {
                 report.copies += 1;
@@ -93,7 +112,6 @@ pub fn absorb(mut log: EventLog, state: &mut State, plain: bool) -> Result<(Even
     }
     report.absorbed.events = more.events.len();
     match log.len() - report.forgotten + more.events.len() {
-        0 => return Err(Error::table("the input", "has no events but those of deleted users")),
         events if events > MAX_EVENTS => {
             return Err(Error::table("the input", format!("has more than {MAX_EVENTS} events, with the live ones")));
         }

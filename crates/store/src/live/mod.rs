@@ -3,7 +3,7 @@
 //! Every write takes the next numbers of one sequence. A reader needs only remember the last number it has seen, and
 //! a model version the last that it learned from.
 
-mod absorb;
+pub(crate) mod absorb;
 mod database;
 mod items;
 mod overlay;
@@ -18,6 +18,7 @@ pub use database::StateLocation;
 pub use items::{ItemChange, ItemEdit, ItemView};
 pub use overlay::{Overlay, Served};
 pub use people::Person;
+pub(crate) use state::Forgotten;
 pub use state::State;
 
 pub fn now() -> Millis {
@@ -33,7 +34,7 @@ pub struct Position {
 }
 
 /// As it was sent: weights are applied by whichever model reads it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LiveEvent {
     pub user: String,
     pub item: String,

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use alsike_engine::time::Millis;
+use serde::{Deserialize, Serialize};
 
 use super::database::Parameter::{Integer, Real, Text};
 use super::database::{Database, Outcome, Parameter, Row};
@@ -32,7 +33,8 @@ fn schema(key: &str) -> String {
 }
 
 /// A user who was deleted.
-pub(super) struct Forgotten {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Forgotten {
     pub user: String,
     pub sequence: i64,
     pub time: Millis,
@@ -262,7 +264,7 @@ impl State {
         self.with(false, |database| rows(database, sql, &[Integer(after)], item_row))
     }
 
-    pub(super) fn forgotten(&mut self, after: i64) -> Result<Vec<Forgotten>> {
+    pub(crate) fn forgotten(&mut self, after: i64) -> Result<Vec<Forgotten>> {
         let sql = "SELECT user_id, sequence, time FROM alsike_forgotten WHERE sequence > $1";
         let mark = |row: &dyn Row| {
             Ok(Forgotten { user: required_text(row, 0)?, sequence: row.integer(1)?, time: row.integer(2)? })

@@ -15,6 +15,7 @@ use crate::split::{Method, Split, SplitOptions};
 use crate::{Choices, Error, Observer, Plan, evaluate};
 use knobs::Knob;
 use sample::Sample;
+pub use sample::Size;
 use trials::{K, Mode, Trials};
 
 const HELD_OUT_SHARE: f64 = 0.15;
@@ -52,8 +53,14 @@ impl Tuning {
 }
 
 /// Searches from `start`; or, if `choices` reuse settings, only measures it.
-pub(crate) fn search(log: &EventLog, choices: &Choices, start: Settings, observer: Observer) -> Result<Plan, Error> {
-    let (sample, is_fixed) = (Sample::of(log, start.seed), choices.params.is_some());
+pub(crate) fn search(
+    log: &EventLog,
+    whole: Size,
+    choices: &Choices,
+    start: Settings,
+    observer: Observer,
+) -> Result<Plan, Error> {
+    let (sample, is_fixed) = (Sample::of(log, whole, start.seed), choices.params.is_some());
     // Few users rate on both sides of a date, and a rating model has no use for one.
     let method =
         start.objective.explicit.then(|| if log.timeline().is_some() { Method::UserTime } else { Method::Random });
@@ -64,7 +71,7 @@ pub(crate) fn search(log: &EventLog, choices: &Choices, start: Settings, observe
     };
     let mut on_sample = start.clone();
     if is_fixed || choices.reg.is_some() {
-        on_sample.objective.reg /= sample.reg_correction(log, &start.objective);
+        on_sample.objective.reg /= sample.reg_correction(whole, &start.objective);
     }
     let mut trials = match Trials::new(&split, on_sample, observer) {
         Err(Error::NoLikes) => return untuned(),
@@ -74,7 +81,8 @@ pub(crate) fn search(log: &EventLog, choices: &Choices, start: Settings, observe
         return untuned();
     }
 
-    let space = Space { choices, log, train: &split.train, span_days: split.train.timeline().map(|it| it.span_days()) };
+    let space =
+        Space { choices, whole, train: &split.train, span_days: split.train.timeline().map(|it| it.span_days()) };
     let blend = if is_fixed { start.neighbours.unwrap_or(USUAL_BLEND) } else { space.search(&mut trials)? };
     let model = trials.best_model();
     let quality = evaluate::report(model, blend, &trials.truth, K, split.description.clone())?.quality;
@@ -83,7 +91,7 @@ pub(crate) fn search(log: &EventLog, choices: &Choices, start: Settings, observe
     let mut settings = Settings { iterations: start.iterations, ..model.settings.clone() };
     settings.objective.reg = match is_fixed || choices.reg.is_some() {
         true => start.objective.reg,
-        false => settings.objective.reg * sample.reg_correction(log, &settings.objective),
+        false => settings.objective.reg * sample.reg_correction(whole, &settings.objective),
     };
     settings.check()?;
     Ok(Plan { settings, tuning: Tuning::Done(Box::new(outcome)) })
@@ -92,7 +100,7 @@ pub(crate) fn search(log: &EventLog, choices: &Choices, start: Settings, observe
 /// Which settings are open, and the order in which they are searched.
 struct Space<'a> {
     choices: &'a Choices,
-    log: &'a EventLog,
+    whole: Size,
     train: &'a EventLog,
     span_days: Option<f32>,
 }
@@ -111,7 +119,7 @@ impl Space<'_> {
     }
 
     fn factors(&self) -> Vec<Knob> {
-        let knob = || knobs::factors(self.log.users.len(), self.log.items.len());
+        let knob = || knobs::factors(self.whole.users, self.whole.items);
         self.choices.factors.is_none().then(knob).into_iter().collect()
     }
 
@@ -163,7 +171,7 @@ impl Space<'_> {
                 it.trend = Trend { half_life_days: it.popular_half_life_days, strength: 3.0, popularity: 3.0 };
                 (it.factors, it.neighbours) = (1, None);
             };
-            trials.branch(nearly_popular, &[knobs::factors(self.log.users.len(), self.log.items.len())])?;
+            trials.branch(nearly_popular, &[knobs::factors(self.whole.users, self.whole.items)])?;
         }
         Ok(blend)
     }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use alsike_engine::events::EventLog;
 use alsike_engine::settings::Objective;
+use serde::{Deserialize, Serialize};
 
 use crate::split::{hash, is_drawn};
 
@@ -13,6 +14,30 @@ const WHOLE_UP_TO: f64 = 2e6;
 const LEAST_SHARE: f64 = 0.1;
 const MOST_EVENTS: f64 = 6e6;
 
+/// How large a log is.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Size {
+    pub users: usize,
+    pub items: usize,
+    pub events: usize,
+}
+
+impl Size {
+    pub fn of(log: &EventLog) -> Self {
+        Self { users: log.users.len(), items: log.items.len(), events: log.len() }
+    }
+
+    fn sampled_share(self) -> f64 {
+        let events = self.events as f64;
+        (WHOLE_UP_TO / events).max(LEAST_SHARE).min(MOST_EVENTS / events)
+    }
+
+    /// Whether the search on a log of this size looks at the user in row `user`.
+    pub fn samples(self, seed: u64, user: usize) -> bool {
+        is_drawn(hash(seed, user, 1), self.sampled_share())
+    }
+}
+
 pub(super) struct Sample<'a> {
     pub log: Cow<'a, EventLog>,
     pub share: f64,
@@ -20,13 +45,12 @@ pub(super) struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     /// Takes users whole, so that histories are as long as they really are.
-    pub fn of(log: &'a EventLog, seed: u64) -> Self {
-        let events = log.len() as f64;
-        let share = (WHOLE_UP_TO / events).max(LEAST_SHARE).min(MOST_EVENTS / events);
+    pub fn of(log: &'a EventLog, whole: Size, seed: u64) -> Self {
+        let (share, holds_only_drawn) = (whole.sampled_share(), log.len() < whole.events);
         if share >= 1.0 {
             return Self { log: Cow::Borrowed(log), share: 1.0 };
         }
-        let drawn: Vec<bool> = (0..log.users.len()).map(|user| is_drawn(hash(seed, user, 1), share)).collect();
+        let drawn: Vec<bool> = (0..log.users.len()).map(|user| holds_only_drawn || whole.samples(seed, user)).collect();
         // An item that one drawn user has would cost a row in every fit, and teach nothing.
         let mut users = vec![0u8; log.items.len()];
         for pair in (0..drawn.len()).filter(|&user| drawn[user]).flat_map(|user| log.pairs(user)) {
@@ -40,12 +64,12 @@ impl<'a> Sample<'a> {
     ///
     /// Since the two sides can trade scale, what counts is the product of a user's and an item's penalty. It has to
     /// grow with the number of users, as the rest of the loss does.
-    pub fn reg_correction(&self, whole: &EventLog, objective: &Objective) -> f32 {
-        let per_user = |log: &EventLog| {
-            let (users, items, events) = (log.users.len(), log.items.len(), log.len() as f32);
+    pub fn reg_correction(&self, whole: Size, objective: &Objective) -> f32 {
+        let per_user = |Size { users, items, events }| {
+            let events = events as f32;
             objective.penalty(events / users as f32, items) * objective.penalty(events / items as f32, users)
                 / users as f32
         };
-        (per_user(&self.log) / per_user(whole)).sqrt()
+        (per_user(Size::of(&self.log)) / per_user(whole)).sqrt()
     }
 }
