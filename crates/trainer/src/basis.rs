@@ -53,8 +53,9 @@ pub(crate) fn column_penalties(matrix: &Matrix, penalties: &[f32]) -> Array1<f64
 
 /// A basis in which the fixed side's Gram matrix is diagonal.
 pub(crate) struct Basis {
-    pub for_fixed: Array2<f32>,
-    pub for_solved: Array2<f32>,
+    /// Square matrices, by rows.
+    pub for_fixed: Vec<f32>,
+    pub for_solved: Vec<f32>,
     pub gram_diagonal: Vec<f32>,
 }
 
@@ -70,23 +71,22 @@ impl Basis {
         let eigen = scaled.self_adjoint_eigen(faer::Side::Lower).map_err(|_| Error::Diverged)?;
         // Reversed, to put the largest eigenvalue first.
         let rotation = |row: usize, column: usize| eigen.U()[(row, width - 1 - column)];
+        let cells = || (0..width).flat_map(|row| (0..width).map(move |column| (row, column)));
         Ok(Self {
-            for_fixed: Array2::from_shape_fn((width, width), |(row, column)| {
-                (rotation(row, column) * scales[row]) as f32
-            }),
-            for_solved: Array2::from_shape_fn((width, width), |(row, column)| {
-                (rotation(row, column) / scales[row]) as f32
-            }),
+            for_fixed: cells().map(|(row, column)| (rotation(row, column) * scales[row]) as f32).collect(),
+            for_solved: cells().map(|(row, column)| (rotation(row, column) / scales[row]) as f32).collect(),
             gram_diagonal: (0..width).rev().map(|at| eigen.S()[at].max(0.0) as f32).collect(),
         })
     }
 }
 
 /// `rows = rows · transform`
-pub(crate) fn transform(rows: &mut [Block], transform: &Array2<f32>, scratch: &mut Vec<Block>) {
+pub(crate) fn transform(rows: &mut [Block], transform: &[f32], scratch: &mut Vec<Block>) {
     scratch.clear();
     scratch.extend_from_slice(rows);
-    let (width, source) = (transform.nrows(), view(scratch, transform.nrows()));
+    let width = transform.len().isqrt();
+    let (source, transform) =
+        (view(scratch, width), ArrayView2::from_shape((width, width), transform).expect("a square"));
     let padded = ArrayViewMut2::from_shape((source.nrows(), width.next_multiple_of(BLOCK)), floats_mut(rows));
-    general_mat_mul(1.0, &source, transform, 0.0, &mut padded.expect("whole rows").slice_move(s![.., ..width]));
+    general_mat_mul(1.0, &source, &transform, 0.0, &mut padded.expect("whole rows").slice_move(s![.., ..width]));
 }

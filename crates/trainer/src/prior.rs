@@ -19,24 +19,35 @@ const RIDGE: f64 = 0.01;
 /// The raters' bias, a constant, and the logarithm of their number with its square.
 const EXTRA_FEATURES: usize = 4;
 
+/// For each row of `raters`, the sum of their factors and that of their biases above the mean.
+pub(crate) fn sum_raters(users: &Side, raters: &Pattern) -> Side {
+    let mean_bias = users.biases.iter().sum::<f32>() / users.biases.len() as f32;
+    let mut factors = Matrix::zeros(raters.rows(), users.factors.width());
+    let add_up = |(item, sum): (usize, &mut [Block])| {
+        let mut biases = 0.0;
+        for &user in raters.row(item) {
+            add_scaled(sum, 1.0, users.factors.row(user as usize));
+            biases += users.biases[user as usize] - mean_bias;
+        }
+        biases
+    };
+    let biases = factors.blocks_mut().par_chunks_mut(users.factors.blocks_per_row()).enumerate().map(add_up).collect();
+    Side { factors, biases }
+}
+
 /// A ridge regression of each item's factors and bias on the sum of its raters' over the root of their number.
-pub(crate) fn of_items(items: &Side, users: &Side, raters: &Pattern) -> Side {
-    let (count, width) = (raters.rows(), items.factors.width());
+pub(crate) fn of_items(items: &Side, users: &Side, sums: &Side, raters: &[u32]) -> Side {
+    let (count, width) = (raters.len(), items.factors.width());
     let features = width + EXTRA_FEATURES;
     let mean_user = view(users.factors.blocks(), width).mean_axis(Axis(0)).unwrap_or_else(|| Array1::zeros(width));
-    let mean_bias = users.biases.iter().sum::<f32>() / users.biases.len() as f32;
-    let say = |item: usize| (1.0 + HALF_SAY / raters.row(item).len() as f32).sqrt().recip();
+    let say = |item: usize| (1.0 + HALF_SAY / raters[item] as f32).sqrt().recip();
 
     // Features and targets side by side, so that one Gram matrix holds both products of the regression.
     let mut table = Matrix::<Block>::zeros(count, features + width + 1);
     let stride = table.blocks_per_row();
     table.blocks_mut().par_chunks_mut(stride).enumerate().for_each(|(item, row)| {
-        let (raters, mut biases) = (raters.row(item), 0.0);
-        for &user in raters {
-            add_scaled(row, 1.0, users.factors.row(user as usize));
-            biases += users.biases[user as usize] - mean_bias;
-        }
-        let (row, n) = (floats_mut(row), raters.len() as f32);
+        let (row, biases, n) = (floats_mut(row), sums.biases[item], raters[item] as f32);
+        row[..width].copy_from_slice(sums.factors.values(item));
         row.iter_mut().zip(&mean_user).for_each(|(sum, mean)| *sum = (*sum - n * mean) / n.sqrt());
         row[width..features].copy_from_slice(&[biases / n.sqrt(), 1.0, n.ln_1p(), n.ln_1p().powi(2) / 4.0]);
         row[features..][..width].copy_from_slice(&floats(items.factors.row(item))[..width]);

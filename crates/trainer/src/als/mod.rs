@@ -1,0 +1,205 @@
+//! Alternating least squares: items given users, then users given items.
+//!
+//! The loop holds the factors and never sees an event. It leaves the rows to [`Events`], here or on a cluster.
+
+mod half_step;
+mod row_set;
+mod step;
+
+use std::sync::Arc;
+
+use alsike_engine::matrix::{Matrix, PackedBlock, all_finite};
+use alsike_engine::model::{Factors, Side};
+use alsike_engine::settings::{Objective, Settings};
+use alsike_engine::solver::{Effort, Gram};
+use alsike_engine::sparse::Sparse;
+use rayon::prelude::*;
+
+pub use row_set::{RowSet, place};
+pub use step::{Fixed, Goal, Step};
+
+use crate::split::hash;
+use crate::{Error, Observer, Progress, prior};
+use half_step::HalfStep;
+
+/// Conjugate-gradient steps for each row. More gain less than another iteration does.
+const STEPS: usize = 2;
+/// After the first iteration each step points where the next will, so going farther saves iterations.
+const RELAXATION: f32 = 1.4;
+const LAST_RELAXATION: f32 = 1.25;
+/// Stored users agree with users solved at request time to about this share.
+const FINAL_TOLERANCE: f32 = 2e-3;
+
+/// The values that the solver sees.
+pub struct Problem {
+    pub by_user: Sparse,
+    pub items: usize,
+    pub mean_rating: f32,
+}
+
+/// How an iteration ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Finish {
+    /// With a step that is good for the next iteration.
+    Quick,
+    /// With a plain step, good enough to judge the model by.
+    Plain,
+    /// With each user solved as a request would solve them.
+    Exact,
+}
+
+#[derive(Clone, Copy)]
+pub enum Half {
+    Users,
+    Items,
+}
+
+/// The work that has to be done where the events lie.
+pub trait Events {
+    type Error: From<Error>;
+
+    /// Takes `step` for every row of `solved`.
+    fn solve(&self, half: Half, step: &Step, solved: &mut Side) -> Result<(), Self::Error>;
+
+    /// For each item, the sum of its raters' factors and that of their biases above the mean.
+    fn sum_raters(&self, users: &Side) -> Result<Side, Self::Error>;
+}
+
+pub struct InMemory {
+    by_user: Sparse,
+    by_item: Sparse,
+}
+
+impl Events for InMemory {
+    type Error = Error;
+
+    fn solve(&self, half: Half, step: &Step, solved: &mut Side) -> Result<(), Error> {
+        match half {
+            Half::Users => step.solve(&self.by_user, solved),
+            Half::Items => step.solve(&self.by_item, solved),
+        }
+        Ok(())
+    }
+
+    fn sum_raters(&self, users: &Side) -> Result<Side, Error> {
+        Ok(prior::sum_raters(users, &self.by_item.pattern))
+    }
+}
+
+/// For each row, how many of its events its penalty grows with.
+pub fn counted(events: &Sparse, objective: &Objective) -> Vec<u32> {
+    (0..events.pattern.rows()).into_par_iter().map(|row| objective.counted(events.row(row).1) as u32).collect()
+}
+
+/// What the loop keeps of one side besides its factors.
+struct Rows {
+    half: Half,
+    penalties: Vec<f32>,
+    /// The factors at half the size, for the other side's step to read.
+    packed: Matrix<PackedBlock>,
+}
+
+impl Rows {
+    fn new(half: Half, counted: &[u32], other_rows: usize, settings: &Settings) -> Self {
+        let penalties = counted.iter().map(|&count| settings.objective.penalty(count as f32, other_rows)).collect();
+        Self { half, penalties, packed: Matrix::zeros(counted.len(), settings.factors) }
+    }
+}
+
+pub struct Als<E = InMemory> {
+    events: E,
+    objective: Objective,
+    mean_rating: f32,
+    users: Rows,
+    items: Rows,
+    factors: Arc<Factors>,
+    /// How many rated each item, if items are pulled towards a prior.
+    raters: Option<Vec<u32>>,
+    iterations: usize,
+}
+
+impl Als {
+    pub fn new(Problem { by_user, items, mean_rating }: Problem, settings: &Settings) -> Self {
+        let by_item = by_user.transpose(items);
+        let counts = [&by_user, &by_item].map(|events| counted(events, &settings.objective));
+        Self::over(InMemory { by_user, by_item }, counts, mean_rating, settings)
+    }
+}
+
+impl<E: Events> Als<E> {
+    /// `of_users` and `of_items` are what [`counted`] gives for each side.
+    pub fn over(events: E, [of_users, of_items]: [Vec<u32>; 2], mean_rating: f32, settings: &Settings) -> Self {
+        let (users, items, width, objective) = (of_users.len(), of_items.len(), settings.factors, settings.objective);
+        let scale = 1.0 / (width as f32).sqrt();
+        let random = |row: usize, column: usize| {
+            let uniform = (hash(settings.seed, row, column) >> 40) as f32 / (1 << 24) as f32;
+            scale * if objective.nonnegative { 2.0 * uniform } else { 2.0 * uniform - 1.0 }
+        };
+        let side =
+            |factors: Matrix| Side { biases: vec![0.0; factors.rows() * usize::from(objective.explicit)], factors };
+        let factors = Factors {
+            users: side(Matrix::from_fn(users, width, random)),
+            items: side(Matrix::zeros(items, width)),
+            item_gram: Gram::diagonal(&vec![0.0; width]),
+        };
+        Self {
+            events,
+            objective,
+            mean_rating,
+            users: Rows::new(Half::Users, &of_users, items, settings),
+            items: Rows::new(Half::Items, &of_items, users, settings),
+            factors: Arc::new(factors),
+            raters: (settings.item_prior && objective.explicit).then_some(of_items),
+            iterations: 0,
+        }
+    }
+
+    /// The factors so far. They must be dropped before the next iteration.
+    pub fn factors(&self) -> Arc<Factors> {
+        self.factors.clone()
+    }
+
+    pub fn into_factors(self) -> Arc<Factors> {
+        self.factors
+    }
+
+    /// Runs every iteration of a model that is to be stored.
+    pub fn fit(mut self, total: usize, observer: Observer) -> Result<Arc<Factors>, E::Error> {
+        for done in 0..total {
+            observer(Progress::Iteration { done, total });
+            self.iterate(if done + 1 == total { Finish::Exact } else { Finish::Quick })?;
+        }
+        Ok(self.factors)
+    }
+
+    pub fn iterate(&mut self, finish: Finish) -> Result<(), E::Error> {
+        let Factors { users, items, item_gram } =
+            Arc::get_mut(&mut self.factors).expect("earlier factors were dropped");
+        let (objective, mean_rating, is_first) = (self.objective, self.mean_rating, self.iterations == 0);
+        let steps = |relaxation| match is_first || objective.nonnegative {
+            true => Effort::Steps { steps: STEPS, relaxation: 1.0 },
+            false => Effort::Steps { steps: STEPS, relaxation },
+        };
+        let step =
+            |effort, prior| HalfStep { goal: Goal { objective, mean_rating, effort }, prior, balance: !is_first };
+
+        let prior = match self.raters.as_ref().filter(|_| !is_first) {
+            Some(raters) => Some(prior::of_items(items, users, &self.events.sum_raters(users)?, raters)),
+            None => None,
+        };
+        let effort = steps(if finish == Finish::Quick { RELAXATION } else { LAST_RELAXATION });
+        step(effort, prior).run(&self.events, (items, &self.items), (users, &mut self.users))?;
+        let effort = match finish {
+            Finish::Quick => steps(RELAXATION),
+            Finish::Plain => steps(1.0),
+            Finish::Exact => Effort::Tolerance(FINAL_TOLERANCE),
+        };
+        *item_gram = step(effort, None).run(&self.events, (users, &self.users), (items, &mut self.items))?;
+        self.iterations += 1;
+        let is_finite = |side: &Side| side.factors.is_finite() && all_finite(&side.biases);
+        match finish == Finish::Quick || is_finite(users) && is_finite(items) {
+            true => Ok(()),
+            false => Err(Error::Diverged.into()),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Some rows of one side with all their events, as one machine of a cluster holds them.
+
+use std::sync::Arc;
+
+use alsike_engine::matrix::Matrix;
+use alsike_engine::model::Side;
+use alsike_engine::sparse::{Pattern, Sparse};
+
+use super::Step;
+use crate::prior;
+
+pub struct RowSet {
+    /// Which row of the side each row of `events` is.
+    pub rows: Vec<u32>,
+    pub events: Sparse,
+}
+
+#[derive(Default)]
+struct Builder {
+    rows: Vec<u32>,
+    pattern: Pattern,
+    values: Vec<f32>,
+}
+
+impl Builder {
+    fn push(&mut self, row: u32, columns: impl Iterator<Item = u32>, values: impl Iterator<Item = f32>) {
+        self.rows.push(row);
+        self.pattern.push_row(columns);
+        self.values.extend(values);
+    }
+
+    fn finish(self) -> RowSet {
+        RowSet { rows: self.rows, events: Sparse { pattern: Arc::new(self.pattern), values: self.values } }
+    }
+}
+
+impl RowSet {
+    /// The same events as rows of the other side, which are dealt in turn into `parts` sets for [`Self::joined`].
+    pub fn dealt(&self, other_rows: usize, parts: usize) -> impl Iterator<Item = Self> {
+        let transposed = self.events.transpose(other_rows);
+        (0..parts).map(move |part| {
+            let mut set = Builder::default();
+            for row in (part..other_rows).step_by(parts).filter(|&row| !transposed.pattern.row(row).is_empty()) {
+                let (columns, values) = transposed.row(row);
+                set.push(row as u32, columns.iter().map(|&own| self.rows[own as usize]), values.iter().copied());
+            }
+            set.finish()
+        })
+    }
+
+    /// Brings together the events that `parts` hold of each row. Their order makes no difference.
+    pub fn joined(parts: &[Self]) -> Self {
+        let mut pieces: Vec<_> =
+            parts.iter().flat_map(|part| part.rows.iter().enumerate().map(move |(at, &row)| (row, part, at))).collect();
+        pieces.sort_by_key(|&(row, ..)| row);
+        let (mut set, mut events) = (Builder::default(), Vec::new());
+        for of_row in pieces.chunk_by(|a, b| a.0 == b.0) {
+            events.clear();
+            for (columns, values) in of_row.iter().map(|&(_, part, at)| part.events.row(at)) {
+                events.extend(columns.iter().copied().zip(values.iter().copied()));
+            }
+            events.sort_by_key(|&(column, _)| column);
+            set.push(of_row[0].0, events.iter().map(|event| event.0), events.iter().map(|event| event.1));
+        }
+        set.finish()
+    }
+
+    /// These rows after `step`, which starts from their values in `whole`.
+    pub fn solve(&self, step: &Step, whole: &Side) -> Side {
+        let (mut solved, prior) = (self.pick(whole), step.prior.map(|prior| self.pick(prior)));
+        Step { prior: prior.as_ref(), ..*step }.solve(&self.events, &mut solved);
+        solved
+    }
+
+    /// These items' part of [`Events::sum_raters`](super::Events::sum_raters).
+    pub fn sum_raters(&self, users: &Side) -> Side {
+        prior::sum_raters(users, &self.events.pattern)
+    }
+
+    fn pick(&self, whole: &Side) -> Side {
+        let mut factors = Matrix::zeros(self.rows.len(), whole.factors.width());
+        for (picked, &row) in factors.blocks_mut().chunks_exact_mut(whole.factors.blocks_per_row()).zip(&self.rows) {
+            picked.copy_from_slice(whole.factors.row(row as usize));
+        }
+        Side { factors, biases: self.rows.iter().filter_map(|&row| whole.biases.get(row as usize)).copied().collect() }
+    }
+}
+
+/// Copies the rows of `part` over these `rows` of `whole`.
+pub fn place(part: &Side, rows: &[u32], whole: &mut Side) {
+    let stride = whole.factors.blocks_per_row();
+    for (at, &row) in rows.iter().enumerate() {
+        whole.factors.blocks_mut()[row as usize * stride..][..stride].copy_from_slice(part.factors.row(at));
+    }
+    rows.iter().zip(&part.biases).for_each(|(&row, &bias)| whole.biases[row as usize] = bias);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn users(rows: impl Iterator<Item = u32>) -> RowSet {
+        let mut set = Builder::default();
+        for user in rows {
+            let items = || (0..20).filter(move |item| (user * 7 + item * item) % 3 == 0);
+            set.push(user, items(), items().map(|item| (user * 100 + item) as f32));
+        }
+        set.finish()
+    }
+
+    #[test]
+    fn dealing_and_joining_is_a_transpose() {
+        let by_item = users(0..30).events.transpose(20);
+        let shards = [users((1..30).step_by(2).rev()), users(0..0), users((0..30).step_by(2))];
+        let mut items = Vec::new();
+        for part in 0..3 {
+            let set = RowSet::joined(&Vec::from_iter(shards.iter().filter_map(|shard| shard.dealt(20, 3).nth(part))));
+            for (at, &item) in set.rows.iter().enumerate() {
+                assert_eq!(set.events.row(at), by_item.row(item as usize));
+            }
+            items.extend(set.rows);
+        }
+        items.sort_unstable();
+        assert_eq!(items, Vec::from_iter(0..20));
+    }
+}
