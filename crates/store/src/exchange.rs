@@ -1,1 +1,0 @@
-//! Arrow streams to and from the PySpark package.

@@ -1,0 +1,112 @@
+//! The tasks on sets of rows that are ready to be solved.
+
+use alsike_engine::matrix::{Matrix, PackedBlock};
+use alsike_engine::model::Side;
+use alsike_store::exchange::Parcel;
+use alsike_trainer::als::{Fixed, Goal, RowSet, Step, counted};
+use alsike_trainer::assemble::StrengthSums;
+use anyhow::Result;
+
+use super::numbering::packing;
+use super::pipes::{Pipes, incoming, shared};
+
+pub fn row_set_parcel(set: &RowSet) -> Parcel {
+    Parcel::default().with(&set.rows).with(&set.events)
+}
+
+fn open(mut parcel: Parcel) -> Result<RowSet> {
+    Ok(RowSet { rows: parcel.take()?, events: parcel.take()? })
+}
+
+/// Sends each event of a set of users to the set of its item.
+pub fn deal(pipes: &mut Pipes, parts: usize) -> Result<()> {
+    let items = packing()?.0.items.len();
+    for next in incoming() {
+        let users = open(next?.1)?;
+        users.dealt(items, parts).zip(0..).try_for_each(|(set, part)| pipes.answer(part, row_set_parcel(&set)))?;
+    }
+    Ok(())
+}
+
+pub fn join(pipes: &mut Pipes) -> Result<()> {
+    pipes.reduce(|_, parcels| {
+        let parts = parcels.into_iter().map(open).collect::<Result<Vec<_>>>()?;
+        Ok(row_set_parcel(&RowSet::joined(&parts)))
+    })
+}
+
+/// What the driver has to know of one side's events.
+pub struct Counts {
+    /// For each row, the events that its penalty grows with.
+    pub counted: Vec<u32>,
+    pub pairs: Vec<u32>,
+    pub sums: StrengthSums,
+}
+
+impl Counts {
+    /// Takes the answers to `count` for a side of `rows` rows.
+    pub fn of(answers: impl Iterator<Item = Result<Parcel>>, rows: usize) -> Result<Self> {
+        let mut counts = Self { counted: vec![0; rows], pairs: vec![0; rows], sums: StrengthSums::default() };
+        for answer in answers {
+            let mut answer = answer?;
+            counts.sums = counts.sums.plus(answer.take_json()?);
+            let rows: Vec<u32> = answer.take()?;
+            for whole in [&mut counts.counted, &mut counts.pairs] {
+                rows.iter().zip(answer.take::<Vec<u32>>()?).for_each(|(&row, count)| whole[row as usize] = count);
+            }
+        }
+        Ok(counts)
+    }
+}
+
+pub fn count(pipes: &mut Pipes) -> Result<()> {
+    let objective = packing()?.1.objective;
+    pipes.map(|_, set| {
+        let RowSet { rows, events } = open(set)?;
+        let pairs: Vec<u32> = (0..rows.len()).map(|row| events.pattern.range(row).len() as u32).collect();
+        let sums = Parcel::default().with_json(&StrengthSums::of(&events.values))?;
+        Ok(sums.with(&rows).with(&counted(&events, &objective)).with(&pairs))
+    })
+}
+
+/// The broadcast for `solve`.
+pub fn step_parcel(step: &Step, unit: f32, solved: &Side) -> Result<Parcel> {
+    let header = (step.goal, unit, matches!(step.fixed, Fixed::Packed(_)), step.prior.is_some());
+    let parcel = Parcel::default().with_json(&header)?.with(solved).with(&step.biases.to_vec());
+    let parcel = parcel.with_gram(step.gram, solved.factors.width()).with(&step.rotation.map(<[f32]>::to_vec));
+    let parcel = step.prior.into_iter().fold(parcel, Parcel::with);
+    Ok(match step.fixed {
+        Fixed::Packed(factors) => parcel.with(factors),
+        Fixed::Exact(factors) => parcel.with(factors),
+    })
+}
+
+pub fn solve(pipes: &mut Pipes) -> Result<()> {
+    let mut shared = shared()?;
+    let (goal, unit, is_packed, has_prior): (Goal, f32, bool, bool) = shared.take_json()?;
+    let (whole, biases): (Side, Vec<f32>) = (shared.take()?, shared.take()?);
+    let (gram, rotation): (_, Option<Vec<f32>>) = (shared.take_gram()?, shared.take()?);
+    let prior: Option<Side> = has_prior.then(|| shared.take()).transpose()?;
+    let (packed, exact): (Matrix<PackedBlock>, Matrix);
+    let fixed = if is_packed {
+        packed = shared.take()?;
+        Fixed::Packed(&packed)
+    } else {
+        exact = shared.take()?;
+        Fixed::Exact(&exact)
+    };
+    drop(shared);
+    let step = Step { goal, fixed, biases: &biases, gram: &gram, rotation: rotation.as_deref(), prior: prior.as_ref() };
+    pipes.map(|_, set| {
+        let mut set = open(set)?;
+        if unit != 1.0 {
+            set.events.values.iter_mut().for_each(|value| *value /= unit);
+        }
+        Ok(Parcel::default().with(&set.rows).with(&set.solve(&step, &whole)))
+    })
+}
+
+pub fn sum_raters(pipes: &mut Pipes) -> Result<()> {
+    let users: Side = shared()?.take()?;
+    pipes.map(|_, set| open(set).map(|set| Parcel::default().with(&set.rows).with(&set.sum_raters(&users))))
+}
