@@ -1,6 +1,7 @@
 //! Flags that several commands share, checked before any work is done.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use alsike_engine::filter::Filter;
 use alsike_engine::settings::RegScaling;
@@ -8,8 +9,9 @@ use alsike_engine::time::DateOrder;
 use alsike_engine::weighting::{RatingScale, ValueKind};
 use alsike_store::PostgresUrl;
 use alsike_store::events::{ColumnNames, ReadOptions};
-use alsike_store::live::StateLocation;
+use alsike_store::live::{Overlay, Served, State, StateLocation};
 use alsike_store::models::{ModelDirectory, read_settings};
+use alsike_store::spark::SparkSettings;
 use alsike_store::table::{Source, sources};
 use alsike_trainer::Choices;
 use anyhow::{Context, Result, bail};
@@ -78,6 +80,56 @@ impl ModelFlags {
 
     pub fn state(&self, models: &ModelDirectory) -> Result<StateLocation> {
         Ok(StateLocation::new(self.state.as_deref(), models)?)
+    }
+
+    /// The version in service, with the live state over it.
+    pub fn served(&self, models: ModelDirectory) -> Result<Arc<Served>> {
+        let mut overlay = Overlay::load(&models, &models.require_current()?)?;
+        overlay.catch_up(&mut State::new(self.state(&models)?))?;
+        Ok(overlay.served().clone())
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "What a model from Spark was trained with (needed for histories and explanations)")]
+pub struct SparkFlags {
+    /// Spark's implicitPrefs
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    implicit_prefs: Option<bool>,
+    /// Spark's regParam
+    #[arg(long, alias = "reg-param", value_name = "X")]
+    reg: Option<f32>,
+    /// Spark's alpha, for implicit preferences
+    #[arg(long, value_name = "X")]
+    alpha: Option<f32>,
+    /// Spark's nonnegative
+    #[arg(long)]
+    nonnegative: bool,
+}
+
+impl SparkFlags {
+    pub fn settings(&self) -> Result<Option<SparkSettings>> {
+        match *self {
+            Self { implicit_prefs: None, reg: None, alpha: None, .. } => Ok(None),
+            Self { implicit_prefs: Some(true), alpha: None, .. } => {
+                bail!("--implicit-prefs true needs --alpha; Spark's default is 1")
+            }
+            Self { implicit_prefs: Some(implicit_prefs), reg: Some(reg), alpha, nonnegative } if reg >= 0.0 => {
+                Ok(Some(SparkSettings { implicit_prefs, reg, alpha: alpha.unwrap_or(1.0), nonnegative }))
+            }
+            _ => bail!("give both --implicit-prefs and a --reg of 0 or more; Spark's defaults are false and 0.1"),
+        }
+    }
+
+    /// The flags say nothing of an ordinary directory, and may be set by variables that are meant for `train`.
+    pub fn applied_to(&self, models: ModelDirectory) -> Result<ModelDirectory> {
+        match models.is_spark() {
+            true => Ok(models.with_spark_settings(self.settings()?)),
+            false if self.implicit_prefs.is_some() => {
+                bail!("--implicit-prefs is for a model that Spark saved, and {models} is not one")
+            }
+            false => Ok(models),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod commands;
 mod demo_shop;
+mod encoders;
 mod flags;
 mod gate;
 mod html_report;
@@ -46,6 +47,10 @@ enum Command {
     Models(commands::models::Args),
     /// Add columns from embedding models and LLMs to a table
     Enrich(commands::enrich::Args),
+    /// Make a version of a model that Spark saved
+    Import(commands::import::Args),
+    /// Write factors or embeddings for Spark, a vector store or a file
+    Export(commands::export::Args),
     /// The steps that the PySpark package runs on a cluster
     #[command(hide = true)]
     Worker(commands::worker::Args),
@@ -66,6 +71,8 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Recommend(args) => commands::recommend::run(args),
         Command::Models(args) => commands::models::run(args),
         Command::Enrich(args) => commands::enrich::run(args),
+        Command::Import(args) => commands::import::run(args),
+        Command::Export(args) => commands::export::run(args),
         Command::Worker(args) => commands::worker::run(args),
         Command::State(args) => commands::state::run(args),
         Command::Openapi => commands::print(alsike_server::openapi_json()),

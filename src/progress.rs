@@ -40,6 +40,11 @@ impl Meter {
         }
     }
 
+    /// Prints lines above the bar.
+    pub fn say(&self, lines: &str) {
+        self.bar.suspend(|| eprint!("{lines}"));
+    }
+
     /// Shows a counter for as long as `work` runs.
     pub fn follow<T>(message: &str, total: Option<u64>, work: impl FnOnce(&Arc<AtomicU64>) -> T) -> T {
         let (meter, counter) = (Self::new(), Arc::<AtomicU64>::default());
@@ -65,6 +70,7 @@ impl Meter {
             Progress::Iteration { done, total } => {
                 self.show(format!("Fitting: iteration {} of {total}", done + 1), done as u64, Some(total as u64));
             }
+            Progress::Content => self.show("Learning from embeddings".into(), 0, None),
             Progress::Neighbours => self.show("Finding neighbours".into(), 0, None),
         }
     }

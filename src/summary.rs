@@ -1,11 +1,11 @@
 //! What training and evaluation say to a person.
 
-use alsike_engine::catalog::Catalog;
 use alsike_engine::events::{EventLog, Meaning};
-use alsike_engine::quality::{Measure, Quality};
-use alsike_engine::settings::Settings;
+use alsike_engine::model::Model;
+use alsike_engine::quality::{ColdQuality, Measure, Metrics, Quality};
+use alsike_engine::settings::{ContentSettings, Settings};
 use alsike_engine::weighting::ValueKind;
-use alsike_store::catalog::CatalogReading;
+use alsike_store::catalog::Listing;
 use alsike_store::events::Reading;
 use alsike_store::live::{Absorption, StateLocation};
 use alsike_trainer::Size;
@@ -83,16 +83,24 @@ pub fn absorption(absorption: &Absorption, state: &StateLocation) -> String {
     format!("Read the live state at {state}\n") + &line("events", parts)
 }
 
-pub fn catalog(catalog: &Catalog, reading: &CatalogReading, items: usize) -> String {
+pub fn catalog(Listing { catalog, embeddings, encoders, reading }: &Listing, items: usize) -> String {
     let mut rows =
         vec![format!("{} of the {} with events", HumanCount(reading.matched as u64), counted(items, "item"))];
     let rare = [(reading.skipped, "skipped for a blank id"), (reading.replaced, "replaced by a later one with its id")];
     rows.extend(
         rare.into_iter().filter(|part| part.0 > 0).map(|(count, what)| format!("{} {what}", counted(count, "row"))),
     );
+    let vectors = embeddings.as_ref().map(|embeddings| {
+        let origin =
+            |name| encoders.get(name).and_then(|it| it["model"].as_str()).unwrap_or("an encoder that is not known");
+        let spaces =
+            embeddings.spaces.iter().map(|it| format!("{} ({} numbers, by {})", it.name, it.width, origin(&it.name)));
+        line("vectors", spaces.chain([format!("{} with no events", counted(embeddings.items.len() - items, "item"))]))
+    });
     format!("Read a catalogue of {}\n", counted(reading.rows, "row"))
         + &line("covers", rows)
         + &line("fields", catalog.fields.iter().map(|field| format!("{} ({})", field.name, field.column.kind())))
+        + &vectors.unwrap_or_default()
 }
 
 /// To three figures.
@@ -128,17 +136,47 @@ pub fn settings(settings: &Settings) -> String {
     text + &line("blend", [blend.unwrap_or("no neighbours".into())])
 }
 
-/// The model and its baselines, with half the width of each 95% interval.
+pub fn content(model: &Model) -> String {
+    let Some((settings, content)) = model.settings.content.zip(model.content.as_ref()) else { return String::new() };
+    let mut parts = vec![format!("sharpness {}", settings.sharpness), format!("reg {}", settings.reg)];
+    if content.lift.is_some() {
+        let ContentSettings { link_weight, rare_users, .. } = settings;
+        parts.extend([
+            format!("link weight {link_weight}"),
+            format!("boost {}", short(content.scale.boost)),
+            format!("rare users {rare_users}"),
+        ]);
+    }
+    line("content", parts)
+}
+
+pub fn cold(cold: &ColdQuality, k: usize, shown: impl Fn(&Measure) -> bool) -> String {
+    format!("Cold items: {} with no events, {} scored\n", counted(cold.items, "item"), counted(cold.users, "user"))
+        + &grid(cold.rows(), k, shown)
+}
+
+/// The model and its baselines.
 pub fn table(quality: &Quality, shown: impl Fn(&Measure) -> bool) -> String {
-    let measures: Vec<Measure> = quality.model.values.keys().copied().filter(shown).collect();
+    grid(quality.rows(), quality.k, shown)
+}
+
+/// With half the width of each 95% interval. The first row has every measure.
+fn grid<'a>(
+    rows: impl Iterator<Item = (&'static str, &'a Metrics)> + Clone,
+    k: usize,
+    shown: impl Fn(&Measure) -> bool,
+) -> String {
+    let measures: Vec<Measure> =
+        rows.clone().take(1).flat_map(|(_, first)| first.values.keys().copied()).filter(shown).collect();
+    if measures.is_empty() {
+        return String::new();
+    }
     let row = |label: &str, cells: Vec<String>| {
         let cells: String = cells.iter().map(|cell| format!("{cell:<16}")).collect();
         format!("{}\n", format!("  {label:<18}{cells}").trim_end())
     };
-    let mut text = row("", measures.iter().map(|measure| measure.heading(quality.k)).collect());
-    for (label, metrics) in
-        quality.rows().filter(|(_, metrics)| measures.iter().any(|it| metrics.values.contains_key(it)))
-    {
+    let mut text = row("", measures.iter().map(|measure| measure.heading(k)).collect());
+    for (label, metrics) in rows.filter(|(_, metrics)| measures.iter().any(|it| metrics.values.contains_key(it))) {
         let cell = |measure| match (metrics.values.get(measure), metrics.intervals.get(measure)) {
             (Some(value), Some([low, high])) => format!("{value:.4} ±{:.4}", (high - low) / 2.0),
             (Some(value), None) => format!("{value:.4}"),

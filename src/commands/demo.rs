@@ -35,7 +35,7 @@ pub fn run(Args { server }: Args) -> Result<()> {
     let matches = train::Args::augment_args(clap::Command::new("train")).try_get_matches_from(words)?;
     train::train(train::Args::from_arg_matches(&matches)?)?;
 
-    server.serve(config, |address| {
+    server.serve(config, demo_shop::words::maker(), |address| {
         let request =
             format!(r#"{{"user_id": {}, "num_recommendations": 3, "fields": ["title"]}}"#, demo_shop::FIRST_USER);
         println!(

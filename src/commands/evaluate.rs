@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use alsike_engine::recommender::MAX_COUNT;
 use alsike_store::PendingFile;
 use alsike_store::table::sources;
-use alsike_trainer::evaluate::{Report, report};
-use alsike_trainer::metrics::{Truth, TruthOptions};
+use alsike_trainer::evaluate::{Report, cold_quality, report};
+use alsike_trainer::metrics::{Items, Truth, TruthOptions};
 use alsike_trainer::split::{Method, Split, SplitOptions};
 use anyhow::{Context, Result, ensure};
 
@@ -68,13 +68,15 @@ pub fn run(args: Args) -> Result<()> {
         }
     };
     ensure!(!train.is_empty() && !test.is_empty(), "nothing can be evaluated: too few users have more than one event");
-    let catalog = read_catalog(&args.input, &reading, &train.items)?;
-    let (mut model, tuning, _) = learn(train, &choices)?;
-    model.catalog = catalog;
+    let listing = read_catalog(&args.input, &reading, &train.items)?;
+    let (model, tuning, _) = learn(train, &choices, listing.as_ref())?;
 
     // A test file lists what should have been recommended; our own split also holds dislikes.
-    let truth = Truth::new(&model, &test, TruthOptions { repeats: args.repeats, only_likes: args.test.is_none() });
-    let report = report(&model, tuning.best_blend(), &truth, args.k.into(), description)?;
+    let truth = |items| {
+        Truth::new(&model, &test, TruthOptions { items, repeats: args.repeats, only_likes: args.test.is_none() })
+    };
+    let cold = model.content.as_ref().and_then(|_| cold_quality(&model, truth(Items::Cold), args.k.into()));
+    let report = report(&model, tuning.best_blend(), &truth(Items::Known), cold, args.k.into(), description)?;
     if let Some(page) = page {
         page.commit_with(html_report::render(&report, &model).as_bytes())?;
     }
@@ -88,7 +90,7 @@ pub fn run(args: Args) -> Result<()> {
 
 fn table(Report { quality, test, .. }: &Report) -> String {
     format!(
-        "Held out: {}\n{}: {} of an unknown user, {} of an unknown item, {} of a pair that was trained on\n{} scored, with 95% intervals\n{}",
+        "Held out: {}\n{}: {} of an unknown user, {} of an unknown item, {} of a pair that was trained on\n{} scored, with 95% intervals\n{}{}",
         quality.split,
         counted(test.rows, "row"),
         test.unknown_user,
@@ -96,5 +98,6 @@ fn table(Report { quality, test, .. }: &Report) -> String {
         test.repeats,
         counted(quality.users, "user"),
         summary::table(quality, |_| true),
+        quality.cold.as_ref().map(|cold| summary::cold(cold, quality.k, |_| true)).unwrap_or_default(),
     )
 }

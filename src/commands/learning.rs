@@ -1,18 +1,16 @@
 //! From files to a model, saying what happens on the way.
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use alsike_engine::catalog::Catalog;
 use alsike_engine::events::EventLog;
 use alsike_engine::ids::Ids;
 use alsike_engine::model::Model;
 use alsike_engine::quality::Measure;
-use alsike_store::catalog::CatalogOptions;
+use alsike_store::catalog::{CatalogOptions, Listing};
 use alsike_store::events::{ReadOptions, Reading};
 use alsike_store::models::Timings;
 use alsike_store::table::Source;
-use alsike_trainer::{Choices, Plan, Size, Tuning};
+use alsike_trainer::{Choices, Observer, Plan, Size, TUNED_K, Tuning, content};
 use anyhow::Result;
 
 use crate::flags::InputFlags;
@@ -27,27 +25,57 @@ pub fn read_events(sources: &[Source], options: &ReadOptions, choices: &Choices)
     Ok((log, reading))
 }
 
-pub fn read_catalog(input: &InputFlags, reading: &Reading, items: &Ids) -> Result<Option<Arc<Catalog>>> {
+pub fn read_catalog(input: &InputFlags, reading: &Reading, items: &Ids) -> Result<Option<Listing>> {
     let Some(path) = &input.catalog else { return Ok(None) };
     let options = CatalogOptions {
         id_column: input.catalog_id_column.as_deref(),
         item_column: reading.columns.item.as_deref(),
         date_order: input.date_order,
     };
-    let (catalog, reading) = alsike_store::catalog::read(path, items, &options)?;
-    eprint!("{}", summary::catalog(&catalog, &reading, items.len()));
-    Ok(Some(Arc::new(catalog)))
+    let listing = alsike_store::catalog::read(path, items, &options)?;
+    eprint!("{}", summary::catalog(&listing, items.len()));
+    Ok(Some(listing))
 }
 
 /// Tunes what `choices` leave open, and then fits all of `log`.
-pub fn learn(log: EventLog, choices: &Choices) -> Result<(Model, Tuning, Timings)> {
-    let (Plan { settings, tuning }, tune_seconds) = tune(&log, Size::of(&log), choices)?;
+pub fn learn(log: EventLog, choices: &Choices, listing: Option<&Listing>) -> Result<(Model, Tuning, Timings)> {
+    let (Plan { mut settings, mut tuning }, mut tune_seconds) = tune(&log, Size::of(&log), choices)?;
     let (start, meter) = (Instant::now(), Meter::new());
-    let model = alsike_trainer::fit(log, &settings, &|progress| meter.observe(progress))?;
+    let observer: Observer = &|progress| meter.observe(progress);
+    if let Some(embeddings) = listing.and_then(|listing| listing.embeddings.as_deref())
+        && let Some((content, cold)) = content::plan(&log, &settings, embeddings, observer)?
+    {
+        settings.content = Some(content);
+        meter.say(&format!(
+            "Tuned the use of embeddings in {:.1} s\n{}",
+            start.elapsed().as_secs_f64(),
+            cold.as_ref().map(|it| summary::cold(it, TUNED_K, is_headline)).unwrap_or_default()
+        ));
+        if let Tuning::Done(outcome) = &mut tuning {
+            outcome.quality.cold = cold;
+        }
+    }
+    tune_seconds += start.elapsed().as_secs_f64();
+
+    let start = Instant::now();
+    let model = with_listing(alsike_trainer::fit(log, &settings, observer)?, listing, observer)?;
     let fit_seconds = start.elapsed().as_secs_f64();
     drop(meter);
-    eprintln!("Fitted in {fit_seconds:.1} s");
+    eprint!("Fitted in {fit_seconds:.1} s\n{}", summary::content(&model));
     Ok((model, tuning, Timings { read_seconds: 0.0, tune_seconds, fit_seconds }))
+}
+
+/// The model with a catalogue's fields, and with the items that only its embeddings can rank.
+pub fn with_listing(mut model: Model, listing: Option<&Listing>, observer: Observer) -> Result<Model> {
+    match listing.and_then(|listing| listing.embeddings.clone()) {
+        Some(embeddings) => model = content::attach(model, embeddings, observer)?,
+        None => model.settings.content = None,
+    }
+    Ok(Model { catalog: listing.map(|listing| listing.catalog.clone()), ..model })
+}
+
+fn is_headline(measure: &Measure) -> bool {
+    matches!(measure, Measure::Rmse | Measure::Ndcg | Measure::Recall)
 }
 
 /// Also gives the seconds that it took. `log` may be the sample of a larger one.
@@ -74,10 +102,7 @@ pub fn tune(log: &EventLog, whole: Size, choices: &Choices) -> Result<(Plan, f64
             };
             eprintln!("{what} {tune_seconds:.1} s{}", sample.unwrap_or_default());
             eprintln!("  held out  {}; {} scored", outcome.quality.split, counted(outcome.quality.users, "user"));
-            eprint!(
-                "{}",
-                summary::table(&outcome.quality, |it| matches!(it, Measure::Rmse | Measure::Ndcg | Measure::Recall))
-            );
+            eprint!("{}", summary::table(&outcome.quality, is_headline));
         }
     }
     eprint!("{}", summary::settings(&settings));

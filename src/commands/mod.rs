@@ -3,6 +3,8 @@
 pub mod demo;
 pub mod enrich;
 pub mod evaluate;
+pub mod export;
+pub mod import;
 mod learning;
 pub mod models;
 pub mod recommend;

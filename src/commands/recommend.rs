@@ -6,12 +6,12 @@ use alsike_server::wire::{
     Count, Explain, HistoryEntry, HistoryEvent, Id, Kind, PredictRequest, Question, SimilarRequest,
 };
 use alsike_store::lists::{Encoded, Format, ListLayout, ListWriter, read_users};
-use alsike_store::live::{Overlay, Served, State};
+use alsike_store::live::Served;
 use anyhow::Result;
 use clap::ArgGroup;
 use rayon::prelude::*;
 
-use crate::flags::{ModelFlags, ThreadFlags, named_number, one_of};
+use crate::flags::{ModelFlags, SparkFlags, ThreadFlags, named_number, one_of};
 use crate::progress::Meter;
 
 /// One task ranks about this many rows, and a few tasks for each thread are in memory at a time.
@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(long, value_name = "ID,...", value_delimiter = ',', conflicts_with_all = ["history", "explain"])]
     similar: Vec<String>,
     /// What makes items alike [default: taste]
-    #[arg(long, requires = "similar", value_parser = one_of(&[("taste", Kind::Taste), ("together", Kind::Together)]))]
+    #[arg(long, requires = "similar", value_parser = one_of(&[("taste", Kind::Taste), ("together", Kind::Together), ("content", Kind::Content)]))]
     kind: Option<Kind>,
     /// How many items each list has
     #[arg(short, long, value_name = "N", default_value_t = 10)]
@@ -80,6 +80,8 @@ pub struct Args {
     models: ModelFlags,
     #[command(flatten)]
     threads: ThreadFlags,
+    #[command(flatten)]
+    spark: SparkFlags,
 }
 
 fn ids(ids: &[String]) -> Vec<Id> {
@@ -132,10 +134,7 @@ pub fn run(args: Args) -> Result<()> {
     args.threads.apply()?;
     let format = args.format.map(Ok).or(args.out.as_deref().map(Format::of)).transpose()?.unwrap_or(Format::Csv);
     let listed = args.users.as_deref().map(read_users).transpose()?;
-    let models = args.models.directory()?;
-    let mut overlay = Overlay::load(&models, &models.require_current()?)?;
-    overlay.catch_up(&mut State::new(args.models.state(&models)?))?;
-    let served = overlay.served();
+    let served = &args.models.served(args.spark.applied_to(args.models.directory()?)?)?;
     let model = served.recommender.model();
     let one = || Ids::from_iter([args.user.as_deref().unwrap_or_default()]);
     let users = listed.unwrap_or_else(|| if args.all { served.users() } else { one() });

@@ -1,12 +1,13 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use alsike_server::{Config, Keys};
+use alsike_server::{Config, EncoderMaker, Keys};
 use alsike_store::live::StateLocation;
 use alsike_store::models::ModelDirectory;
 use anyhow::{Result, ensure};
 
-use crate::flags::{ModelFlags, one_of};
+use crate::encoders;
+use crate::flags::{ModelFlags, SparkFlags, one_of};
 
 const KEYS_HELP: &str = "\
 Keys come from the environment alone, and travel as `Authorization: Bearer KEY`:
@@ -54,12 +55,14 @@ pub struct Args {
     models: ModelFlags,
     #[command(flatten)]
     server: ServerFlags,
+    #[command(flatten)]
+    spark: SparkFlags,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let models = args.models.directory()?;
+    let models = args.spark.applied_to(args.models.directory()?)?;
     let config = args.server.config(args.models.state(&models)?, models)?;
-    args.server.serve(config, |_| {})
+    args.server.serve(config, encoders::maker(args.server.images.clone()), |_| {})
 }
 
 /// An empty variable, as a compose file makes of a missing one, is no key.
@@ -90,13 +93,13 @@ impl ServerFlags {
         Ok(config)
     }
 
-    pub fn serve(&self, config: Config, on_ready: impl FnOnce(SocketAddr)) -> Result<()> {
+    pub fn serve(&self, config: Config, encoders: EncoderMaker, on_ready: impl FnOnce(SocketAddr)) -> Result<()> {
         let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
         match self.log_format {
             LogFormat::Json => log.json().flatten_event(true).init(),
             LogFormat::Text => log.init(),
         }
-        Ok(alsike_server::serve(config, |address| {
+        Ok(alsike_server::serve(config, encoders, |address| {
             tracing::info!("listening on http://{address}");
             on_ready(address);
         })?)

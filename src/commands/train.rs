@@ -47,14 +47,13 @@ pub fn train(args: Args) -> Result<Manifest> {
     let (log, absorption) = absorb(log, &mut state, choices.is_plain())?;
     eprint!("{}", summary::absorption(&absorption, state.location()));
     let data = Reading { events: log.len(), ..data };
-    let catalog = read_catalog(&args.input, &data, &log.items)?;
+    let listing = read_catalog(&args.input, &data, &log.items)?;
     let read_seconds = start.elapsed().as_secs_f64();
-    let all_items = catalog.as_ref().map_or(&log.items, |catalog| &catalog.ids);
+    let all_items = listing.as_ref().map_or(&log.items, |listing| &listing.catalog.ids);
     let item_id_type = id_type(args.id_type, in_service.as_ref(), all_items)?;
     models.check_writable()?;
 
-    let (mut model, tuning, timings) = learn(log, &choices)?;
-    model.catalog = catalog;
+    let (model, tuning, timings) = learn(log, &choices, listing.as_ref())?;
     let refused = (!args.force).then(|| gate::objection(data.events, in_service.as_ref(), &tuning)).flatten();
     let record = Record {
         absorbed: absorption.absorbed,
@@ -63,6 +62,7 @@ pub fn train(args: Args) -> Result<Manifest> {
         item_id_type,
         data,
         catalog_folder: args.input.catalog.as_deref().and_then(folder_of),
+        encoders: listing.map(|listing| listing.encoders).unwrap_or_default(),
         quality: tuning.quality().cloned(),
         timings: Timings { read_seconds, ..timings },
     };

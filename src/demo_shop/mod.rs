@@ -1,6 +1,7 @@
 //! A made-up shop, whose customers have hobbies and favourite colours.
 
 mod pictures;
+pub mod words;
 
 use std::fmt::Write;
 use std::path::Path;
@@ -51,18 +52,23 @@ fn item_id(shelf: usize, product: usize, colour: usize) -> usize {
 pub fn write(events: &Path, catalog: &Path) -> anyhow::Result<()> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
     std::fs::write(catalog, catalog_text(&mut random)?)?;
+    std::fs::write(catalog.with_added_extension("columns.json"), words::RECORD)?;
     Ok(std::fs::write(events, events_text(&mut random)?)?)
 }
 
 fn catalog_text(random: &mut Xoshiro256PlusPlus) -> anyhow::Result<String> {
-    let mut text = "item_id,title,category,colour,brand,price,on_sale,image\n".to_owned();
+    let mut text = "item_id,title,category,colour,brand,price,on_sale,image,embedding\n".to_owned();
     for (shelf, (category, products)) in SHELVES.iter().enumerate() {
         for (product, (name, price)) in products.iter().enumerate() {
             for (at, colour) in COLOURS.iter().enumerate() {
                 let (id, brand) = (item_id(shelf, product, at), BRANDS[random.random_range(0..BRANDS.len())]);
                 let (price, on_sale) = (price * random.random_range(80..130) / 100, random.random_bool(0.2));
                 let (image, colour) = (pictures::url(name, colour), colour.name);
-                writeln!(text, "{id},{colour} {name},{category},{colour},{brand},{price}.99,{on_sale},\"{image}\"")?;
+                let embedding = words::embed(&format!("{colour} {name} {category}"));
+                writeln!(
+                    text,
+                    "{id},{colour} {name},{category},{colour},{brand},{price}.99,{on_sale},\"{image}\",\"{embedding:?}\""
+                )?;
             }
         }
     }

@@ -122,6 +122,21 @@ impl Column {
         }
     }
 
+    /// A copy with the first `kept` rows, and then missing values up to `rows`.
+    pub fn resized(&self, kept: usize, rows: usize) -> Self {
+        let mut column = match self {
+            Self::Numeric { kind, values } => Self::Numeric { kind: *kind, values: values[..kept].to_vec() },
+            Self::Text { words, codes } => Self::Text { words: words.clone(), codes: codes[..kept].to_vec() },
+            Self::List { words, members: Pattern { offsets, columns } } => {
+                let members =
+                    Pattern { offsets: offsets[..=kept].to_vec(), columns: columns[..offsets[kept]].to_vec() };
+                Self::List { words: words.clone(), members }
+            }
+        };
+        (kept..rows).for_each(|_| column.push(&Value::Null));
+        column
+    }
+
     /// A copy with other values in some rows, of which none is named twice.
     pub fn with_changes(&self, changes: &[(usize, Value)]) -> Self {
         let mut new = match self {
@@ -204,7 +219,7 @@ pub fn find_field<'a>(names: impl Iterator<Item = &'a str> + Clone, name: &str) 
         .ok_or_else(|| UnknownField { name: name.into(), known: names.map(String::from).collect() })
 }
 
-/// The first rows are the model's items, in its order. Items with no events follow.
+/// The first rows are the model's items, in its order. Those that cannot be ranked may follow.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     pub ids: Arc<Ids>,

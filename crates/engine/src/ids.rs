@@ -139,11 +139,20 @@ impl Ids {
 
     /// `17850` for `17850.0` if these ids are numbers, as training read it; else `id` itself. The ids are sorted.
     pub fn spelling<'a>(&self, id: &'a str) -> &'a str {
-        let are_numbers =
-            || !self.is_empty() && [0, self.len() as u32 - 1].iter().all(|&end| plain_integer(self.get(end)).is_some());
         whole_number(id)
-            .filter(|whole| whole.len() < id.len() && self.find(id).is_none() && are_numbers())
+            .filter(|whole| whole.len() < id.len() && self.find(id).is_none() && self.are_numbers())
             .unwrap_or(id)
+    }
+
+    /// Of sorted ids.
+    pub(crate) fn are_numbers(&self) -> bool {
+        !self.is_empty() && [0, self.len() as u32 - 1].iter().all(|&end| plain_integer(self.get(end)).is_some())
+    }
+
+    /// How many of these sorted ids come before `id`.
+    pub(crate) fn place_of(&self, id: &str) -> usize {
+        let key = |id| (self.are_numbers().then(|| plain_integer(id)), id);
+        self.ends.partition_point(|end| key(self.get(self.ends.element_offset(end).unwrap_or(0) as u32)) < key(id))
     }
 
     /// Numbers if every id can be one without loss.

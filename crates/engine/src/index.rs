@@ -110,10 +110,14 @@ impl Index {
         size_of_val(self.quads.as_slice())
     }
 
+    pub fn norm(&self, item: Item) -> f32 {
+        self.norms[item.row()]
+    }
+
     /// Visits those of `items` that may reach the floor. For a few items this is quicker than a scan.
     pub fn scan_only(&self, query: &[Block], items: &[Item], visitor: &mut impl Visitor) {
         let reach = simd::norm(query) * (1.0 + ROUNDING);
-        for &item in items {
+        for &item in items.iter().filter(|item| item.row() < self.norms.len()) {
             let bound = reach * self.norms[item.row()];
             if bound >= visitor.floor() {
                 visitor.visit(item, bound);

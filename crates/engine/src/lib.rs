@@ -1,6 +1,7 @@
 //! The model, the one-row solver and exact top-N ranking. Nothing here touches a file, a socket or the clock.
 
 pub mod catalog;
+pub mod content;
 pub mod events;
 pub mod filter;
 pub mod histories;

@@ -4,9 +4,10 @@ use std::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
+use ndarray::{ArrayView2, s};
 use rayon::prelude::*;
 
-use crate::simd::{LANES, Lanes};
+use crate::simd::{LANES, Lanes, add_scaled, inverse_norm};
 
 pub const BLOCK: usize = 2 * LANES;
 
@@ -65,6 +66,13 @@ pub fn floats_mut(blocks: &mut [Block]) -> &mut [f32] {
 /// A vector of `width` zeros.
 pub fn zeros(width: usize) -> Vec<Block> {
     vec![Block::default(); width.div_ceil(BLOCK)]
+}
+
+/// Whole rows of this width, without their padding.
+pub fn view(blocks: &[Block], width: usize) -> ArrayView2<'_, f32> {
+    let stride = width.next_multiple_of(BLOCK);
+    let padded = ArrayView2::from_shape((blocks.len() * BLOCK / stride, stride), floats(blocks));
+    padded.expect("whole rows").slice_move(s![.., ..width])
 }
 
 /// Zeroed, page-aligned memory on huge pages where the system has them, since rows are fetched at random.
@@ -138,6 +146,11 @@ impl<B: Stored> Matrix<B> {
     pub fn row(&self, row: usize) -> &[B] {
         &self.blocks()[row * self.blocks_per_row()..][..self.blocks_per_row()]
     }
+
+    pub fn row_mut(&mut self, row: usize) -> &mut [B] {
+        let stride = self.blocks_per_row();
+        &mut self.blocks_mut()[row * stride..][..stride]
+    }
 }
 
 impl Matrix {
@@ -150,6 +163,26 @@ impl Matrix {
             }
         });
         matrix
+    }
+
+    /// A copy of the rows that `source` gives, and zeros where it gives none.
+    pub fn gathered<'a>(rows: usize, width: usize, source: impl Fn(usize) -> Option<&'a [Block]>) -> Self {
+        let mut matrix = Self::zeros(rows, width);
+        (0..rows)
+            .filter_map(|row| Some((row, source(row)?)))
+            .for_each(|(row, it)| matrix.row_mut(row).copy_from_slice(it));
+        matrix
+    }
+
+    /// The rows that `source` gives, each scaled to length 1.
+    pub fn directions<'a>(rows: usize, width: usize, source: impl Fn(usize) -> &'a [Block]) -> Self {
+        let mut matrix = Self::zeros(rows, width);
+        (0..rows).for_each(|row| add_scaled(matrix.row_mut(row), inverse_norm(source(row)), source(row)));
+        matrix
+    }
+
+    pub fn view(&self) -> ArrayView2<'_, f32> {
+        view(self.blocks(), self.width)
     }
 
     /// A row without its padding.

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use crate::catalog::Catalog;
+use crate::content::{Content, FreshItems, Lift};
 use crate::histories::Histories;
 use crate::ids::{Ids, Item, User};
-use crate::matrix::Matrix;
-use crate::settings::Settings;
+use crate::matrix::{Block, Matrix};
+use crate::settings::{Imported, Objective, RegScaling, Settings};
 use crate::simd::dot;
 use crate::solver::{Equation, Gram};
 use crate::sparse::Sparse;
@@ -48,6 +49,21 @@ pub struct Model {
     /// Items by items. Present when `settings.neighbours` is.
     pub neighbours: Option<Arc<Sparse>>,
     pub catalog: Option<Arc<Catalog>>,
+    /// Present when the catalogue had embeddings. Items with no events are then among `items`, with mapped factors.
+    pub content: Option<Arc<Content>>,
+    /// Those that are new have rows in `items`, `trend` and `catalog` alone.
+    pub fresh: Arc<FreshItems>,
+}
+
+/// What a request needs and a model from Spark may lack.
+#[derive(Debug, thiserror::Error)]
+pub enum Lacking {
+    #[error(
+        "Spark saves no regParam, alpha or implicitPrefs; give --implicit-prefs and --reg when the model is imported or served"
+    )]
+    Objective,
+    #[error("Spark saves no histories; import the model with --events")]
+    Histories,
 }
 
 impl Model {
@@ -63,11 +79,59 @@ impl Model {
         self.items.find(id).map(Item)
     }
 
-    /// The equation that training's last step solved for each user.
-    pub fn user_equation(&self) -> Equation<'_> {
+    #[inline]
+    pub fn has_events(&self, item: Item) -> bool {
+        self.content.as_ref().is_none_or(|content| content.users.get(item.row()).is_some_and(|&users| users > 0))
+    }
+
+    /// The solver's factors, or for an item with no events the mapped ones.
+    #[inline]
+    pub fn item_factors(&self, item: Item) -> &[Block] {
+        self.fresh.guess(item).map_or_else(|| self.factors.items.factors.row(item.row()), |guess| &guess.factors)
+    }
+
+    #[inline]
+    pub fn item_bias(&self, item: Item) -> f32 {
+        self.fresh.guess(item).map_or_else(|| self.factors.items.bias(item.row()), |guess| guess.bias)
+    }
+
+    #[inline]
+    pub fn lift(&self) -> Option<&Lift> {
+        self.content.as_ref()?.lift.as_deref()
+    }
+
+    /// The factors that a person's are multiplied by.
+    #[inline]
+    pub fn lifted_factors(&self, item: Item) -> &[Block] {
+        let trained = || self.lift().map_or(&self.factors.items.factors, |lift| &lift.factors).row(item.row());
+        self.fresh.guess(item).map_or_else(trained, |guess| &guess.lifted)
+    }
+
+    /// Every space, side by side. Empty for a model with no content.
+    #[inline]
+    pub fn embedding(&self, item: Item) -> &[Block] {
+        let trained = || self.content.as_ref().map_or(&[][..], |content| content.embeddings.rows.row(item.row()));
+        self.fresh.get(item).map_or_else(trained, |fresh| &fresh.embedding)
+    }
+
+    /// Whether a user, or a visitor, can be solved from their history.
+    pub fn check_solvable(&self, user: Option<User>) -> Result<(), Lacking> {
+        match (self.settings.imported, user) {
+            (Some(Imported { has_objective: false, .. }), _) => Err(Lacking::Objective),
+            (Some(_), Some(user)) if self.histories.of(user).len() == 0 => Err(Lacking::Histories),
+            _ => Ok(()),
+        }
+    }
+
+    /// The equation that training's last step solved for a user with these values.
+    pub fn user_equation(&self, values: &[f32]) -> Equation<'_> {
+        // The penalty is fixed here, since items that came in by their content were no rows of training.
+        let (objective, factors) = (self.settings.objective, &self.factors.items.factors);
+        let fitted = self.content.as_ref().map_or(factors.rows(), |content| content.scale.fitted_items);
+        let reg = objective.penalty(objective.counted(values) as f32, fitted);
         Equation {
-            objective: self.settings.objective,
-            factors: &self.factors.items.factors,
+            objective: Objective { reg, reg_scaling: RegScaling::None, ..objective },
+            factors,
             biases: &self.factors.items.biases,
             mean_rating: self.calibration.mean_rating,
             gram: &self.factors.item_gram,

@@ -1,6 +1,6 @@
 //! Items linked by the users who liked both.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -18,7 +18,7 @@ const MAX_ITEMS_PER_USER: usize = 500;
 const MAX_USERS_PER_ITEM: usize = 4000;
 
 thread_local! {
-    static SPARE_TALLY: Cell<(Vec<f32>, Vec<u32>)> = Cell::default();
+    static SPARE_TALLIES: RefCell<Vec<(Vec<f32>, Vec<u32>)>> = RefCell::default();
 }
 
 /// Positive sums for a few items out of many. Its memory is reused, so it costs only what it touches.
@@ -30,7 +30,7 @@ pub(crate) struct Tally {
 
 impl Tally {
     pub fn new(items: usize) -> Self {
-        let (mut sums, mut touched) = SPARE_TALLY.take();
+        let (mut sums, mut touched) = SPARE_TALLIES.with_borrow_mut(Vec::pop).unwrap_or_default();
         sums.resize(items, 0.0);
         touched.resize(items + 1, 0);
         Self { sums, touched, len: 0 }
@@ -73,7 +73,8 @@ impl Tally {
 impl Drop for Tally {
     fn drop(&mut self) {
         self.clear();
-        SPARE_TALLY.set((std::mem::take(&mut self.sums), std::mem::take(&mut self.touched)));
+        SPARE_TALLIES
+            .with_borrow_mut(|spares| spares.push((std::mem::take(&mut self.sums), std::mem::take(&mut self.touched))));
     }
 }
 

@@ -13,6 +13,13 @@ pub struct Metrics {
     pub intervals: BTreeMap<Measure, [f64; 2]>,
 }
 
+impl Metrics {
+    pub fn extend(&mut self, more: Self) {
+        self.values.extend(more.values);
+        self.intervals.extend(more.intervals);
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Measure {
@@ -82,11 +89,37 @@ pub struct Quality {
     pub users: usize,
     pub model: Metrics,
     pub baselines: BTreeMap<Baseline, Metrics>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cold: Option<ColdQuality>,
+}
+
+/// On held-out events of the items that training saw no event of.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ColdQuality {
+    pub items: usize,
+    pub users: usize,
+    /// With those items as the only candidates.
+    pub among_cold: Metrics,
+    /// The same candidates, ranked by their likeness to the user's items.
+    pub content_similarity: Metrics,
+    /// In lists from the whole catalogue.
+    pub among_all: Metrics,
+}
+
+impl ColdQuality {
+    pub fn rows(&self) -> impl Iterator<Item = (&'static str, &Metrics)> + Clone {
+        [
+            ("Among themselves", &self.among_cold),
+            ("By likeness alone", &self.content_similarity),
+            ("Among all items", &self.among_all),
+        ]
+        .into_iter()
+    }
 }
 
 impl Quality {
     /// The model and then each baseline, with their labels.
-    pub fn rows(&self) -> impl Iterator<Item = (&'static str, &Metrics)> {
+    pub fn rows(&self) -> impl Iterator<Item = (&'static str, &Metrics)> + Clone {
         let baselines = self.baselines.iter().map(|(baseline, metrics)| (baseline.label(), metrics));
         std::iter::once(("This model", &self.model)).chain(baselines)
     }

@@ -87,6 +87,26 @@ pub struct Blend {
     pub links: Links,
 }
 
+/// How embeddings stand in for events. [`content`](crate::content) has the formula.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ContentSettings {
+    /// Of the kernel of the map from embeddings to factors.
+    pub sharpness: f32,
+    /// The penalty of that map.
+    pub reg: f32,
+    pub link_weight: f32,
+    pub boost: f32,
+    pub rare_users: f32,
+}
+
+/// What is known of a model that Spark trained, besides its factors.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Imported {
+    /// Whether the objective is the one that it was trained to.
+    pub has_objective: bool,
+    pub has_histories: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     /// ALS alone, on the values as they are.
@@ -107,6 +127,10 @@ pub struct Settings {
     pub popular_half_life_days: Option<f32>,
     pub trend: Trend,
     pub neighbours: Option<Blend>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<ContentSettings>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Imported>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -146,6 +170,13 @@ impl Settings {
             for power in [history_power, links.source_power, links.user_power, links.target_power, links.sharpness] {
                 within("a power of neighbours", power, 0.0, 2.0)?;
             }
+        }
+        if let Some(ContentSettings { sharpness, reg, link_weight, boost, rare_users }) = self.content {
+            within("content.sharpness", sharpness, 0.01, 100.0)?;
+            within("content.reg", reg, 1e-3, 1e6)?;
+            within("content.link_weight", link_weight, 0.0, 1000.0)?;
+            within("content.boost", boost, 1e-4, 1000.0)?;
+            within("content.rare_users", rare_users, 0.0, 1000.0)?;
         }
         Ok(())
     }

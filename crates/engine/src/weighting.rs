@@ -146,6 +146,9 @@ impl Weighting<'_> {
         match (value, self.calibration.rating_scale) {
             (Some(value), _) if !(-MAX_VALUE..=MAX_VALUE).contains(&value) => Err(EventError::TooLarge),
             (Some(value), Some(scale)) if !scale.contains(value) => Err(EventError::OffScale { value, scale }),
+            (None, None) if self.settings.objective.explicit && self.settings.imported.is_some() => {
+                Err(EventError::NoRating)
+            }
             _ => Ok(()),
         }
     }
@@ -179,6 +182,8 @@ pub enum EventError {
     TooLarge,
     #[error("the value {value} is outside the model's rating scale, {scale}")]
     OffScale { value: f32, scale: RatingScale },
+    #[error("the event needs a value, since the model came from Spark without its rating scale")]
+    NoRating,
     #[error("the model knows no event type `{name}`; it knows {}", known.join(", "))]
     UnknownType { name: String, known: Vec<String> },
 }

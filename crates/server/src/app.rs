@@ -6,6 +6,7 @@ use alsike_store::live::{Overlay, Served, State};
 
 use crate::Config;
 use crate::body::BodyBudget;
+use crate::encoders::{EncoderMaker, Encoders};
 use crate::keeper::Keeper;
 use crate::metrics::Metrics;
 use crate::pool::Pool;
@@ -29,16 +30,25 @@ pub(crate) struct App {
     current: Arc<Current>,
     pub keeper: Keeper,
     pub pool: Pool,
+    pub encoders: Encoders,
     pub bodies: BodyBudget,
     pub metrics: Arc<Metrics>,
     pub config: Config,
 }
 
 impl App {
-    pub fn start(overlay: Overlay, state: State, config: Config) -> Self {
+    pub fn start(overlay: Overlay, state: State, config: Config, encoders: EncoderMaker) -> Self {
         let (current, metrics) = (Arc::new(Current(RwLock::new(overlay.served().clone()))), Arc::new(Metrics::new()));
         let keeper = Keeper::start(overlay, state, current.clone(), metrics.clone());
-        Self { current, keeper, pool: Pool::new(config.queue), bodies: BodyBudget::new(), metrics, config }
+        Self {
+            current,
+            keeper,
+            pool: Pool::new(config.queue),
+            encoders: Encoders::new(encoders),
+            bodies: BodyBudget::new(),
+            metrics,
+            config,
+        }
     }
 
     /// A request calls this once, and so sees one version.

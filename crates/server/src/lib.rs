@@ -4,8 +4,10 @@ mod access;
 mod app;
 mod body;
 mod connections;
+mod encoders;
 mod error;
 mod front;
+mod item_vectors;
 mod keeper;
 mod metrics;
 mod openapi;
@@ -22,6 +24,7 @@ use alsike_store::live::{Overlay, State, StateLocation};
 use alsike_store::models::ModelDirectory;
 
 pub use access::Keys;
+pub use encoders::{EncodeError, Encoder, EncoderMaker, Input};
 pub use openapi::openapi_json;
 
 use access::Gate;
@@ -78,7 +81,7 @@ impl Config {
 }
 
 /// Loads the model, calls `on_ready` once requests are taken, and serves until SIGINT or SIGTERM.
-pub fn serve(config: Config, on_ready: impl FnOnce(SocketAddr)) -> Result<(), Error> {
+pub fn serve(config: Config, encoders: EncoderMaker, on_ready: impl FnOnce(SocketAddr)) -> Result<(), Error> {
     let addresses = config.addresses()?;
     let mut state = State::new(config.state.clone());
     let mut overlay = Overlay::load(&config.models, &config.models.require_current()?)?;
@@ -87,7 +90,9 @@ pub fn serve(config: Config, on_ready: impl FnOnce(SocketAddr)) -> Result<(), Er
     let listener = connections::bind(&addresses).map_err(|cause| config.cannot_listen(cause))?;
 
     let gate = Gate::new(config.keys.clone(), config.no_auth);
-    let app = Arc::new(App::start(overlay, state, config));
+    let app = Arc::new(App::start(overlay, state, config, encoders));
+    let refreshed = app.clone();
+    std::thread::spawn(move || item_vectors::refresh(&refreshed));
     if app.config.reload {
         let app = app.clone();
         std::thread::spawn(move || reload::follow(&app));

@@ -11,10 +11,11 @@ use prometheus::{
 
 use crate::app::App;
 
-const PATTERNS: [&str; 11] = [
+const PATTERNS: [&str; 12] = [
     "/predict",
     "/predict/batch",
     "/similar",
+    "/search",
     "/events",
     "/health",
     "/ready",
@@ -48,7 +49,7 @@ pub(crate) struct Metrics {
     registry: Registry,
     latency: [Histogram; PATTERNS.len()],
     errors: IntCounterVec,
-    lists: [IntCounter; 3],
+    lists: [IntCounter; 4],
     short_lists: IntCounter,
     pub events: IntCounter,
     pub reloads: IntCounter,
@@ -79,7 +80,7 @@ impl Metrics {
         let metrics = Self {
             latency: PATTERNS.map(|route| latency.with_label_values(&[route])),
             errors: counters("alsike_errors_total", "Replies with a status of 400 or more", &["route", "status"]),
-            lists: [Source::Personal, Source::History, Source::Popular]
+            lists: [Source::Personal, Source::History, Source::Popular, Source::Content]
                 .map(|source| lists.with_label_values(&[source.name()])),
             short_lists: counter("alsike_short_lists_total", "Lists with fewer items than were asked for"),
             events: counter("alsike_events_total", "Live events that this server stored"),

@@ -5,7 +5,7 @@ use utoipa::OpenApi;
 
 use crate::access::Level;
 use crate::error::ApiError;
-use crate::routes::{events, items, lists, status, users};
+use crate::routes::{events, items, lists, search, status, users};
 use crate::wire::ItemId;
 use alsike_engine::ids::{User, json_integer};
 use alsike_store::live::Served;
@@ -17,6 +17,7 @@ use alsike_store::live::Served;
         lists::predict,
         lists::predict_batch,
         lists::similar,
+        search::search,
         events::post_events,
         items::get_item,
         items::put_item,
@@ -62,20 +63,28 @@ pub(crate) fn document(served: Option<&Served>, may_see_users: bool) -> Value {
         });
         json!(real.flatten().unwrap_or(ItemId::Number(2002 + place as i64)))
     };
+    // Text needs an encoder, which a catalogue that brought its own embeddings lacks.
+    let brought = served
+        .filter(|served| served.manifest.record.encoders.is_empty())
+        .and_then(|served| served.recommender.embeddings().ok());
+    let search = match brought.map(|embeddings| &embeddings.spaces[0]) {
+        Some(space) => json!({"vector": vec![1; space.width], "column": space.name}),
+        None => json!({"text": "red wool hat", "fields": ["*"]}),
+    };
     let mut document = json!(Api::openapi());
     // Made from the package, which names no licence.
     document["info"].as_object_mut().map(|info| info.remove("license"));
     document["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
     for (path, methods) in document["paths"].as_object_mut().into_iter().flatten() {
         for (method, operation) in methods.as_object_mut().into_iter().flatten() {
-            add_examples(method, path, operation, [user.clone(), item(0), item(1)]);
+            add_examples(method, path, operation, [user.clone(), item(0), item(1), search.clone()]);
             add_errors(method, path, operation);
         }
     }
     document
 }
 
-fn add_examples(method: &str, path: &str, operation: &mut Value, [user, first, second]: [Value; 3]) {
+fn add_examples(method: &str, path: &str, operation: &mut Value, [user, first, second, search]: [Value; 4]) {
     let for_user = json!({"user_id": user, "num_recommendations": 3});
     let for_visitor = json!({"history": [first, {"item_id": second}], "explain": true, "fields": ["*"]});
     let bodies = match (method, path) {
@@ -85,6 +94,7 @@ fn add_examples(method: &str, path: &str, operation: &mut Value, [user, first, s
             ("By taste", json!({"item_ids": [first]})),
             ("Together", json!({"item_ids": [first, second], "kind": "together"})),
         ],
+        (_, "/search") => vec![("A search", search)],
         (_, "/events") => {
             vec![("One event", json!({"events": [{"user_id": SPARE_ID, "item_id": first, "id": "example-1"}]}))]
         }
@@ -112,7 +122,7 @@ fn add_errors(method: &str, path: &str, operation: &mut Value) {
         errors.extend([
             ("401", "The key is missing or wrong"),
             ("403", "The key is not enough, or the request comes from another site"),
-            ("503", "The queue is full, or the live state cannot be written; see Retry-After"),
+            ("503", "The queue is full, or the live state or the encoder is down; see Retry-After"),
         ]);
     }
     if operation.get("requestBody").is_some() {

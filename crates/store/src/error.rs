@@ -25,7 +25,9 @@ pub enum Error {
     NoModel { directory: String },
     #[error("there is no version {version} in {directory}; `alsike models list` shows those that there are")]
     NoVersion { version: String, directory: String },
-    #[error("there is nowhere to keep live state, since the models are in object storage; name a place with --state")]
+    #[error(
+        "there is nowhere to keep live state, since the models are in object storage or Spark's folder; name a place with --state"
+    )]
     NoState,
     #[error("the model is damaged: {path} {problem}; train again, or restore that file")]
     Damaged { path: String, problem: String },

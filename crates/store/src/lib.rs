@@ -7,6 +7,7 @@ mod durable;
 mod error;
 pub mod events;
 pub mod exchange;
+pub mod export;
 mod id_column;
 pub mod lists;
 pub mod live;
@@ -14,6 +15,7 @@ pub mod models;
 mod names;
 mod postgres_client;
 pub mod rows;
+pub mod spark;
 pub mod table;
 mod tls;
 

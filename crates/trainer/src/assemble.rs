@@ -139,16 +139,19 @@ impl Data {
         counts
     }
 
-    fn trend(&self, settings: &Settings) -> Arc<[f32]> {
+    /// Of each item, and of one with no events.
+    pub fn trend(&self, settings: &Settings) -> (Arc<[f32]>, f32) {
         let Trend { half_life_days, strength, popularity } = settings.trend;
         if strength == 0.0 && popularity == 0.0 {
-            return vec![1.0; self.items.len()].into();
+            return (vec![1.0; self.items.len()].into(), 1.0);
         }
         let (recent, total) = rayon::join(|| self.likes(settings, half_life_days), || self.likes(settings, None));
         let factor = |(recent, total): (&f64, f64)| {
             ((recent + 0.5) / (total + 5.0)).powf(strength.into()) * (total + 5.0).powf(popularity.into())
         };
-        share_of_largest(recent.iter().zip(total).map(factor).collect(), LEAST_TREND)
+        let factors: Vec<f64> = recent.iter().zip(total).map(factor).collect();
+        let new = (factor((&0.0, 0.0)) / largest(&factors)).clamp(LEAST_TREND, 1.0);
+        (share_of_largest(factors, LEAST_TREND), new as f32)
     }
 
     /// With the neighbours that `settings` ask for.
@@ -181,14 +184,20 @@ impl Data {
             factors,
             histories: self.histories.clone(),
             popularity: share_of_largest(self.likes(settings, settings.popular_half_life_days), 0.0),
-            trend: self.trend(settings),
+            trend: self.trend(settings).0,
             neighbours,
             catalog: None,
+            content: None,
+            fresh: Arc::default(),
         }
     }
 }
 
+fn largest(values: &[f64]) -> f64 {
+    values.iter().copied().fold(f64::MIN_POSITIVE, f64::max)
+}
+
 fn share_of_largest(values: Vec<f64>, least: f64) -> Arc<[f32]> {
-    let largest = values.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+    let largest = largest(&values);
     values.into_iter().map(|value| (value / largest).max(least) as f32).collect()
 }

@@ -34,6 +34,9 @@ pub(crate) const USUAL_BLEND: Blend = Blend {
 impl Choices {
     /// Fails on a value out of range, before any events are read.
     pub fn check(&self) -> Result<(), Error> {
+        if self.params.as_ref().and_then(|params| params.imported).is_some_and(|imported| !imported.has_objective) {
+            return Err(Error::NoObjective);
+        }
         Ok(self.applied_to(self.params.clone().unwrap_or_else(|| self.usual(None))).check()?)
     }
 
@@ -66,6 +69,7 @@ impl Choices {
         objective.alpha = self.alpha.unwrap_or(objective.alpha);
         objective.reg = self.reg.unwrap_or(objective.reg);
         objective.reg_scaling = self.reg_scaling.unwrap_or(objective.reg_scaling);
+        settings.imported = None;
         settings.factors = self.factors.unwrap_or(settings.factors);
         settings.iterations = self.iterations.unwrap_or(settings.iterations);
         settings.seed = self.seed.unwrap_or(settings.seed);
@@ -110,6 +114,8 @@ impl Choices {
             popular_half_life_days: span_days.map(|span| span / 8.0),
             trend: Trend::default(),
             neighbours: None,
+            content: None,
+            imported: None,
         }
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use alsike_engine::ids::Item;
 use alsike_engine::matrix::Matrix;
 use alsike_engine::model::{Factors, Model, Side};
-use alsike_engine::quality::{Baseline, Metrics, Quality};
-use alsike_engine::recommender::Recommender;
+use alsike_engine::quality::{Baseline, ColdQuality, Quality};
+use alsike_engine::recommender::{Recommender, Similarity};
 use alsike_engine::settings::{Blend, Objective, RegScaling, Settings, Trend};
 use alsike_engine::solver::Gram;
 use serde::Serialize;
@@ -84,9 +84,40 @@ pub(crate) fn biases_alone(data: &Data, model: &Model) -> Result<Model, Error> {
     Ok(data.model(&settings, calibration, als.into_factors(), None))
 }
 
+/// `truth` is of cold items. `None` if it has none.
+pub fn cold_quality(model: &Model, truth: Truth, k: usize) -> Option<ColdQuality> {
+    let items =
+        model.content.as_ref().filter(|_| !truth.wanted.is_empty())?.users.iter().filter(|&&users| users == 0).count();
+    let recommender = Recommender::new(model.clone());
+    let mut among_all = truth.ranking_metrics(&truth.lists(&recommender, k, false), k, model.items.len());
+    let truth = truth.among_cold(model);
+    let mut among_cold = truth.ranking_metrics(&truth.lists(&recommender, k, false), k, items);
+    if !truth.ratings.is_empty() {
+        among_all.extend(rating_metrics(&truth.errors(model)));
+        among_cold.extend(rating_metrics(&truth.errors(model)));
+    }
+    let alike = truth.lists_by(usize::MAX, &recommender, k, |profile, options| {
+        recommender.similar(
+            &Vec::from_iter(profile.items().iter().map(|&item| Item(item))),
+            Similarity::Content,
+            profile,
+            options,
+        )
+    });
+    let content_similarity = truth.ranking_metrics(&alike, k, items);
+    Some(ColdQuality { items, users: truth.wanted.len(), among_cold, content_similarity, among_all })
+}
+
 /// `blend` sets up the baseline of neighbours alone.
-pub fn report(model: &Model, blend: Blend, truth: &Truth, k: usize, split: String) -> Result<Report, Error> {
-    if truth.wanted.is_empty() && truth.ratings.is_empty() {
+pub fn report(
+    model: &Model,
+    blend: Blend,
+    truth: &Truth,
+    cold: Option<ColdQuality>,
+    k: usize,
+    split: String,
+) -> Result<Report, Error> {
+    if truth.wanted.is_empty() && truth.ratings.is_empty() && cold.is_none() {
         return Err(Error::NothingHeldOut {
             reason: "no held-out event is of a known user and a known item new to them",
         });
@@ -106,11 +137,9 @@ pub fn report(model: &Model, blend: Blend, truth: &Truth, k: usize, split: Strin
 
     let measure = |lists: &[Vec<Item>]| truth.ranking_metrics(lists, k, model.items.len());
     let baselines = others.iter().map(|(&baseline, lists)| (baseline, measure(lists))).collect();
-    let mut quality = Quality { split, k, users: truth.wanted.len(), model: measure(&own), baselines };
+    let mut quality = Quality { split, k, users: truth.wanted.len(), model: measure(&own), baselines, cold };
     if !truth.ratings.is_empty() {
-        let Metrics { values, intervals } = rating_metrics(&truth.errors(model));
-        quality.model.values.extend(values);
-        quality.model.intervals.extend(intervals);
+        quality.model.extend(rating_metrics(&truth.errors(model)));
         quality.baselines.insert(Baseline::Biases, rating_metrics(&truth.errors(&biases_alone(&data, model)?)));
     }
     let contest = Contest { model, truth, k, own, others };

@@ -4,6 +4,7 @@ pub mod als;
 pub mod assemble;
 mod basis;
 mod choices;
+pub mod content;
 pub mod evaluate;
 pub mod metrics;
 mod prior;
@@ -15,7 +16,7 @@ use alsike_engine::model::Model;
 use alsike_engine::settings::{SettingError, Settings};
 
 pub use choices::Choices;
-pub use tune::{Size, Tuning};
+pub use tune::{K as TUNED_K, Size, Tuning};
 
 use assemble::Data;
 
@@ -34,6 +35,8 @@ pub enum Error {
         false => format!("the event types are {}", known.join(", ")),
     })]
     UnknownEventType { name: String, known: Vec<String> },
+    #[error("--params cannot reuse the settings of a model that was imported without --implicit-prefs and --reg")]
+    NoObjective,
     #[error("nothing can be evaluated: {reason}")]
     NothingHeldOut { reason: &'static str },
 }
@@ -51,6 +54,7 @@ pub enum Progress<'a> {
         total: usize,
     },
     Neighbours,
+    Content,
 }
 
 pub type Observer<'a> = &'a (dyn Fn(Progress) + Sync);

@@ -7,7 +7,7 @@ use alsike_engine::histories::Histories;
 use alsike_engine::ids::{Item, User};
 use alsike_engine::model::Model;
 use alsike_engine::quality::{Measure, Metrics};
-use alsike_engine::recommender::{ItemSet, ListOptions, Recommender};
+use alsike_engine::recommender::{ItemSet, List, ListOptions, Profile, QueryError, Recommender};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -24,8 +24,17 @@ pub struct TestRows {
     pub repeats: usize,
 }
 
+/// Which items count. Cold ones are in the model by their embeddings alone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Items {
+    Known,
+    Cold,
+    All,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct TruthOptions {
+    pub items: Items,
     /// Counts getting an item again, and so leaves seen items in the lists.
     pub repeats: bool,
     /// Counts only pairs that are likes, rather than all.
@@ -33,12 +42,13 @@ pub struct TruthOptions {
 }
 
 /// Held-out events in the rows of one model.
+#[derive(Clone)]
 pub struct Truth {
     pub wanted: Vec<(User, ItemSet)>,
     /// Every row, if the model predicts ratings.
     pub ratings: Vec<(Option<User>, Option<Item>, f32)>,
     pub counts: TestRows,
-    include_seen: bool,
+    options: ListOptions,
 }
 
 impl Truth {
@@ -46,14 +56,21 @@ impl Truth {
         let items: Vec<Option<Item>> = test.items.iter().map(|id| model.find_item(id)).collect();
         let totals = Histories::from_log(test.clone(), &model.settings.event_weights);
         let counts = TestRows { rows: test.len(), ..TestRows::default() };
-        let mut truth = Self { wanted: Vec::new(), ratings: Vec::new(), counts, include_seen: options.repeats };
+        let mut truth = Self {
+            wanted: Vec::new(),
+            ratings: Vec::new(),
+            counts,
+            options: ListOptions { include_seen: options.repeats, ..ListOptions::default() },
+        };
         for (row, id) in test.users.iter().enumerate() {
             let (user, mut wanted) = (model.find_user(id), Vec::new());
             for (events, pair) in test.pairs(row).zip(totals.of(User(row as u32))) {
                 let item = items[pair.item.row()];
-                if model.settings.objective.explicit {
+                let is_cold = item.is_some_and(|item| !model.has_events(item));
+                if model.settings.objective.explicit && (is_cold || options.items != Items::Cold) {
                     truth.ratings.extend(events.clone().map(|at| (user, item, test.columns.get(at).value)));
                 }
+                let item = item.filter(|_| options.items == Items::All || is_cold == (options.items == Items::Cold));
                 let Some((user, item)) = user.zip(item) else {
                     truth.counts.unknown_user += if user.is_none() { events.len() } else { 0 };
                     truth.counts.unknown_item += if item.is_none() { events.len() } else { 0 };
@@ -70,6 +87,13 @@ impl Truth {
         truth
     }
 
+    /// Ranks the items with no events alone.
+    pub fn among_cold(mut self, model: &Model) -> Self {
+        self.options.candidates =
+            Some((0..model.items.len() as u32).map(Item).filter(|&item| !model.has_events(item)).collect());
+        self
+    }
+
     /// Each user's list. With `popular`, it is the list of a stranger who has seen the same items.
     pub fn lists(&self, recommender: &Recommender, k: usize, popular: bool) -> Vec<Vec<Item>> {
         self.first_lists(usize::MAX, recommender, k, popular)
@@ -82,14 +106,22 @@ impl Truth {
         k: usize,
         popular: bool,
     ) -> Vec<Vec<Item>> {
-        let options = ListOptions { include_seen: self.include_seen, ..ListOptions::top(k) };
+        self.lists_by(users, recommender, k, |profile, options| match popular {
+            true => recommender.popular(profile, options),
+            false => recommender.recommend(profile, options),
+        })
+    }
+
+    pub(crate) fn lists_by(
+        &self,
+        users: usize,
+        recommender: &Recommender,
+        k: usize,
+        rank: impl Fn(&Profile, &ListOptions) -> Result<List, QueryError> + Sync,
+    ) -> Vec<Vec<Item>> {
+        let options = ListOptions { count: k, ..self.options.clone() };
         let list = |&(user, _): &(User, ItemSet)| {
-            let profile = recommender.profile(Some(user), Vec::new());
-            let list = if popular {
-                recommender.popular(&profile, &options)
-            } else {
-                recommender.recommend(&profile, &options)
-            };
+            let list = rank(&recommender.profile(Some(user), Vec::new()), &options);
             list.expect("k is within the limits").items.iter().map(|scored| scored.item).collect()
         };
         self.wanted.par_iter().take(users).map(list).collect()

@@ -40,9 +40,11 @@ impl Passing {
 
     fn holds_for(&self, model: &Model) -> bool {
         let fields = fields_of(model);
-        self.read
-            .iter()
-            .all(|(at, column)| fields.get(*at).is_some_and(|field| Arc::as_ptr(&field.column) == column.as_ptr()))
+        self.items.len() == model.items.len()
+            && self
+                .read
+                .iter()
+                .all(|(at, column)| fields.get(*at).is_some_and(|field| Arc::as_ptr(&field.column) == column.as_ptr()))
     }
 }
 
@@ -105,8 +107,10 @@ impl<'a> Eligible<'a> {
         Self { seen, hidden, options, passing, also: None }
     }
 
-    pub fn narrowed(self, also: &'a dyn Fn(Item) -> bool) -> Self {
-        Self { also: Some(also), ..self }
+    /// Hands over these items less those that fail `also`.
+    pub fn narrowed<T>(&self, also: impl Fn(Item) -> bool, work: impl FnOnce(&Eligible) -> T) -> T {
+        let both = |item| also(item) && self.also.is_none_or(|earlier| earlier(item));
+        work(&Eligible { also: Some(&both), ..*self })
     }
 
     pub fn is_unseen_only(&self) -> bool {

@@ -1,44 +1,57 @@
 //! The one place where lists are ranked, for HTTP, the command line and evaluation alike.
 
+mod cosine;
+mod dot_product;
 mod eligible;
 mod personal;
 mod popular;
+mod profile;
 mod query;
-mod similar;
+mod together;
 mod variety;
 
 use std::sync::{Arc, OnceLock};
 
+pub use dot_product::DotProduct;
 pub use fixedbitset::FixedBitSet as ItemBits;
-pub use personal::{Explanation, Profile};
+pub use personal::Explanation;
+pub use profile::Profile;
 pub use query::*;
 
 use crate::catalog::{Catalog, Field, ID_FIELD, UnknownField};
+use crate::content::{Embeddings, MOST_LINKS_OF_ANCHOR};
 use crate::histories::Pair;
 use crate::ids::{Item, User};
 use crate::index::Index;
-use crate::matrix::Block;
-use crate::model::Model;
+use crate::matrix::{Block, zeros};
+use crate::model::{Lacking, Model};
 use crate::neighbours::Walks;
+use crate::simd::norm;
 use crate::solver::most_steps;
 use crate::top::{Scored, TopN};
+use cosine::{Cosine, CosineIndex, Vectors};
 use eligible::{Eligible, FilterCache};
 use personal::Personal;
 use popular::Popular;
-use similar::{Taste, TasteIndex, Together};
+use together::Together;
 use variety::Caps;
 
 /// Gives every item a score that depends on the model and the subject alone.
 trait Scorer {
-    /// Offers each eligible item that may belong in `top`, once.
+    /// `None` for an item that has no place in such a list.
+    fn score(&self, item: Item) -> Option<f32>;
+    /// Offers each eligible item that may belong in `top`, once. No fresh item is eligible.
     fn offer(&self, eligible: &Eligible, top: &mut TopN);
 }
 
 /// What is derived from the factors and histories, and so outlasts changes to the catalogue.
 struct Indexes {
+    trained: Model,
     personal: Index,
     by_popularity: OnceLock<Vec<Item>>,
-    taste: OnceLock<TasteIndex>,
+    taste: OnceLock<CosineIndex>,
+    /// One for each space and then, if there are several, one for all together.
+    content: Vec<OnceLock<CosineIndex>>,
     walks: OnceLock<Walks>,
     filters: FilterCache,
 }
@@ -52,7 +65,10 @@ pub struct Recommender {
 
 impl Recommender {
     pub fn new(model: Model) -> Self {
+        let spaces = model.content.as_ref().map_or(0, |content| content.embeddings.spaces.len());
         let indexes = Indexes {
+            trained: model.clone(),
+            content: (0..spaces + usize::from(spaces > 1)).map(|_| OnceLock::new()).collect(),
             personal: personal::index(&model),
             by_popularity: OnceLock::new(),
             taste: OnceLock::new(),
@@ -67,8 +83,26 @@ impl Recommender {
         Self { model: Model { catalog, ..self.model.clone() }, indexes: self.indexes.clone(), hidden }
     }
 
+    /// See [`Model::with_embeddings`]. If that adds items, the catalogue needs rows for them before any list is ranked.
+    pub fn with_embeddings(&self, changes: Vec<(&str, Vec<Block>)>) -> Self {
+        Self { model: self.model.with_embeddings(changes), ..self.clone() }
+    }
+
+    /// Without any of the changes since training.
+    pub fn as_trained(&self) -> Self {
+        Self { model: self.indexes.trained.clone(), indexes: self.indexes.clone(), hidden: Arc::default() }
+    }
+
     pub fn hidden(&self) -> &Arc<ItemBits> {
         &self.hidden
+    }
+
+    /// Every item that some list may hold.
+    pub fn listable(&self) -> impl Iterator<Item = Item> {
+        let items = (0..self.model.items.len() as u32).map(Item);
+        items.filter(|&item| {
+            !self.hidden.contains(item.row()) && self.model.fresh.get(item).is_none_or(|it| it.is_rankable)
+        })
     }
 
     pub fn model(&self) -> &Model {
@@ -82,16 +116,28 @@ impl Recommender {
 
     /// Spends up to a few seconds on making later lists of similar items quicker. They stay the same.
     pub fn prepare_similar(&self) {
-        self.taste().list_nearest(&self.model);
+        self.taste().list_nearest(&self.indexes.trained);
     }
 
-    /// Every item, in the order of the popular list.
+    /// Every item with events, in the order of the popular list.
     pub fn most_popular(&self) -> &[Item] {
         self.indexes.by_popularity.get_or_init(|| popular::order(&self.model))
     }
 
-    fn taste(&self) -> &TasteIndex {
-        self.indexes.taste.get_or_init(|| TasteIndex::new(&self.model))
+    fn taste(&self) -> &CosineIndex {
+        self.indexes.taste.get_or_init(|| CosineIndex::new(&self.indexes.trained, Vectors::Factors))
+    }
+
+    pub fn embeddings(&self) -> Result<&Embeddings, QueryError> {
+        Ok(&self.model.content.as_ref().ok_or(QueryError::NoEmbeddings)?.embeddings)
+    }
+
+    /// Of one space, or of all.
+    fn content(&self, space: Option<usize>) -> Result<&CosineIndex, QueryError> {
+        let (Embeddings { spaces, rows, .. }, indexes) = (self.embeddings()?, &self.indexes.content);
+        let blocks = space.map_or(0..rows.blocks_per_row(), |space| Embeddings::blocks_of(spaces, space));
+        let index = &indexes[space.unwrap_or(indexes.len() - 1)];
+        Ok(index.get_or_init(|| CosineIndex::new(&self.indexes.trained, Vectors::Embeddings(blocks))))
     }
 
     fn field(&self, name: &str) -> Result<&Field, UnknownField> {
@@ -123,6 +169,10 @@ impl Recommender {
     }
 
     pub fn recommend(&self, profile: &Profile, options: &ListOptions) -> Result<List, QueryError> {
+        if options.explain > 0 {
+            let lacks = |lacking| QueryError::Imported { asked: "explain", lacking };
+            self.model.check_solvable(profile.user()).map_err(lacks)?;
+        }
         if !profile.has_taste() {
             return self.popular(profile, options);
         }
@@ -131,7 +181,11 @@ impl Recommender {
         let items = self.rank(&scorer, seen, options)?;
         let explain = |scored: &Scored| scorer.explain(scored.item, options.explain);
         let explanations = if options.explain > 0 { items.iter().map(explain).collect() } else { Vec::new() };
-        Ok(List { items, source: if profile.is_known() { Source::Personal } else { Source::History }, explanations })
+        Ok(List {
+            items,
+            source: if profile.user().is_some() { Source::Personal } else { Source::History },
+            explanations,
+        })
     }
 
     /// Items like those of `cart`, which are never in the list. `profile` only says what has been seen.
@@ -148,22 +202,47 @@ impl Recommender {
         let mut seen: Vec<u32> = cart.iter().map(|item| item.0).collect();
         seen.extend(profile.left_out(options));
         seen.sort_unstable();
-        let items = match kind {
+        let (model, trained) = (&self.model, &self.indexes.trained);
+        let (index, source) = match kind {
+            Similarity::Content => (self.content(None)?, Source::Content),
+            Similarity::Together if model.settings.imported.is_some_and(|it| !it.has_histories) => {
+                return Err(QueryError::Imported { asked: "the kind `together`", lacking: Lacking::Histories });
+            }
             _ if cart.is_empty() => return self.popular_without(&seen, options),
-            Similarity::Taste => match Taste::new(&self.model, self.taste(), &cart) {
-                Some(scorer) => self.rank(&scorer, &seen, options)?,
-                None => return self.popular_without(&seen, options),
-            },
+            Similarity::Taste => (self.taste(), Source::History),
             Similarity::Together => {
-                let model = &self.model;
-                let walks = self
-                    .indexes
-                    .walks
-                    .get_or_init(|| Walks::new(&model.histories, model.weighting(), model.items.len()));
-                self.rank(&Together::new(model, walks, &cart), &seen, options)?
+                let walks = || Walks::new(&trained.histories, trained.weighting(), trained.items.len());
+                let scorer = Together::new(model, self.indexes.walks.get_or_init(walks), &cart);
+                return self.list(&scorer, &seen, options, Source::History);
             }
         };
-        Ok(List { items, source: Source::History, explanations: Vec::new() })
+        match Cosine::of_cart(model, index, &cart) {
+            Some(scorer) => self.list(&scorer, &seen, options, source),
+            None => self.popular_without(&seen, options),
+        }
+    }
+
+    /// The items whose embeddings in one space are nearest to `vector`, leaning towards the person's taste.
+    pub fn search(
+        &self,
+        space: usize,
+        vector: &[f32],
+        profile: &Profile,
+        options: &ListOptions,
+    ) -> Result<List, QueryError> {
+        let (named, index) = (&self.embeddings()?.spaces[space], self.content(Some(space))?);
+        let mut direction = zeros(named.width);
+        named.write(vector, &mut direction).map_err(QueryError::Vector)?;
+        if norm(&direction) == 0.0 {
+            return Err(QueryError::NoDirection);
+        }
+        let taste = profile.has_taste().then(|| profile.factors().0);
+        self.list(
+            &Cosine::of_query(&self.model, index, direction, taste),
+            profile.left_out(options),
+            options,
+            Source::Content,
+        )
     }
 
     /// The popular list, whatever the person's taste.
@@ -172,8 +251,34 @@ impl Recommender {
     }
 
     fn popular_without(&self, seen: &[u32], options: &ListOptions) -> Result<List, QueryError> {
-        let scorer = Popular { scores: &self.model.popularity, order: self.most_popular() };
-        Ok(List { items: self.rank(&scorer, seen, options)?, source: Source::Popular, explanations: Vec::new() })
+        self.list(&Popular { model: &self.model, order: self.most_popular() }, seen, options, Source::Popular)
+    }
+
+    fn list(
+        &self,
+        scorer: &dyn Scorer,
+        seen: &[u32],
+        options: &ListOptions,
+        source: Source,
+    ) -> Result<List, QueryError> {
+        Ok(List { items: self.rank(scorer, seen, options)?, source, explanations: Vec::new() })
+    }
+
+    /// The best `count` in list order.
+    fn best(&self, scorer: &dyn Scorer, eligible: &Eligible, count: usize) -> Vec<Scored> {
+        let (mut top, fresh) = (TopN::new(count), &self.model.fresh);
+        if fresh.is_empty() {
+            scorer.offer(eligible, &mut top);
+            return top.into_list();
+        }
+        eligible.narrowed(|item| !fresh.bits.contains(item.row()), |trained| scorer.offer(trained, &mut top));
+        let (floor, mut list) = (top.floor(), top.into_list());
+        let scored = fresh.rankable().filter_map(|item| Some(Scored { item, score: scorer.score(item)? + 0.0 }));
+        list.extend(scored.filter(|it| it.score >= floor && eligible.allows(it.item)));
+        let by_id = |a: &Scored, b: &Scored| self.model.id_order(a.item).cmp(&self.model.id_order(b.item));
+        list.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| by_id(a, b)));
+        list.truncate(count);
+        list
     }
 
     /// Fails where a list with these options would, without ranking one.
@@ -193,16 +298,14 @@ impl Recommender {
         let wanted = options.offset + options.count;
         let depth = if options.diversity > 0.0 { wanted + variety::WINDOW } else { wanted };
         let mut list = if options.max_per.is_empty() {
-            let mut top = TopN::new(depth);
-            scorer.offer(&eligible, &mut top);
-            top.into_list()
+            self.best(scorer, &eligible, depth)
         } else {
             let cap = |(name, most): &(String, usize)| Ok((&*self.field(name)?.column, *most));
             let caps = options.max_per.iter().map(cap).collect::<Result<_, _>>().map_err(QueryError::MaxPerField)?;
-            Caps::new(caps).rank(scorer, &eligible, depth)
+            Caps::new(caps).rank(|open, count| self.best(scorer, open, count), &eligible, depth)
         };
         if options.diversity > 0.0 {
-            list = variety::diversify(&self.model.factors.items.factors, list, options.diversity, wanted);
+            list = variety::diversify(&self.model, list, options.diversity, wanted);
         }
         list.drain(..options.offset.min(list.len()));
         Ok(list)
@@ -218,7 +321,8 @@ impl Recommender {
         }
         let stored = |user: Option<User>| user.map_or(0, |user| self.model.histories.of(user).len());
         let row = size_of::<Block>() * self.model.factors.items.factors.blocks_per_row();
-        let links = self.model.settings.neighbours.map_or(0, |blend| 16 * blend.links.count);
+        let links = self.model.settings.neighbours.map_or(0, |blend| 16 * blend.links.count)
+            + self.model.lift().map_or(0, |_| MOST_LINKS_OF_ANCHOR * row);
         let subject = match subject {
             Subject::Person { user, events: 0 } => stored(user) * (16 + links),
             Subject::Person { .. } if self.model.settings.objective.nonnegative => return None,
@@ -233,6 +337,7 @@ impl Recommender {
         Some(
             self.indexes.personal.bytes()
                 + subject
+                + self.model.fresh.len() * 16 * row
                 + count.saturating_add(*offset).min(1 << 20) * 16 * row
                 + 16 * exclude.len(),
         )

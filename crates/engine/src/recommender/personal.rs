@@ -6,20 +6,20 @@
 //! ```
 //!
 //! `votes` sums the links from the person's liked items, and `scale` brings them to the range of `x·y`.
+//! For an item with few users, [`content`](crate::content) adds to `y`, and adds links of its own within the bracket.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
 
-use super::{Eligible, ListOptions, Scorer};
+use super::{Eligible, Profile, Scorer};
 use crate::histories::Pair;
-use crate::ids::{Item, User};
+use crate::ids::Item;
 use crate::index::{Index, Visitor};
 use crate::matrix::{Block, floats_mut, zeros};
 use crate::model::Model;
 use crate::neighbours::Tally;
 use crate::settings::Blend;
 use crate::simd::{add_scaled, dot, norm};
-use crate::solver::{Effort, RowSolver};
+use crate::solver::RowSolver;
 use crate::sparse::Sparse;
 use crate::top::{Scored, TopN, best_of};
 use crate::weighting::decay;
@@ -37,80 +37,11 @@ pub(super) fn index(model: &Model) -> Index {
     let (items, width) = (&model.factors.items, model.settings.factors);
     let explicit = model.settings.objective.explicit;
     Index::new(model.items.len(), width + usize::from(explicit), |item, out| {
-        add_scaled(out, model.trend[item.row()], items.factors.row(item.row()));
+        add_scaled(out, model.trend[item.row()], model.lifted_factors(item));
         if explicit {
             floats_mut(out)[width] = items.biases[item.row()];
         }
     })
-}
-
-/// A person's history, and the factors that follow from it.
-pub struct Profile<'a> {
-    model: &'a Model,
-    user: Option<User>,
-    /// The whole history, if it differs from the stored one.
-    merged: Option<Vec<Pair>>,
-    items: Cow<'a, [u32]>,
-    solved: OnceCell<(Vec<Block>, f32)>,
-}
-
-impl<'a> Profile<'a> {
-    pub(super) fn new(model: &'a Model, user: Option<User>, events: Vec<Pair>) -> Self {
-        let merged = (!events.is_empty()).then(|| {
-            let stored = user.into_iter().flat_map(|user| model.histories.of(user));
-            Pair::merge_all(stored.chain(events).collect(), model.calibration.values)
-        });
-        let items = match (&merged, user) {
-            (Some(pairs), _) => pairs.iter().map(|pair| pair.item.0).collect(),
-            (None, Some(user)) => model.histories.totals.pattern.row(user.row()).into(),
-            (None, None) => Cow::default(),
-        };
-        Self { model, user, merged, items, solved: OnceCell::new() }
-    }
-
-    /// Every item of the history, in ascending order.
-    pub fn items(&self) -> &[u32] {
-        &self.items
-    }
-
-    pub fn pairs(&self) -> impl Iterator<Item = Pair> + Clone {
-        let stored =
-            self.user.filter(|_| self.merged.is_none()).into_iter().flat_map(|user| self.model.histories.of(user));
-        stored.chain(self.merged.iter().flatten().copied())
-    }
-
-    pub(super) fn left_out(&self, options: &ListOptions) -> &[u32] {
-        if options.include_seen { &[] } else { self.items() }
-    }
-
-    pub(super) fn is_known(&self) -> bool {
-        self.user.is_some()
-    }
-
-    /// Whether the history holds anything to recommend from.
-    pub(super) fn has_taste(&self) -> bool {
-        self.pairs().any(|pair| self.model.settings.objective.explicit || self.model.weighting().likes(pair.total))
-    }
-
-    fn strengths(&self) -> Vec<f32> {
-        self.pairs().map(|pair| self.model.weighting().strength(pair.total, pair.last_time)).collect()
-    }
-
-    /// The factors and the bias: as stored, or solved as training would solve them.
-    fn factors(&self) -> (&[Block], f32) {
-        if let (Some(user), None) = (self.user, &self.merged) {
-            let users = &self.model.factors.users;
-            return (users.factors.row(user.row()), users.bias(user.row()));
-        }
-        let (factors, bias) = self.solved.get_or_init(|| {
-            let (equation, mut factors, mut bias) =
-                (self.model.user_equation(), zeros(self.model.settings.factors), 0.0);
-            let events = (self.items(), &self.strengths()[..]);
-            RowSolver::new(&equation).solve(&equation, events, Effort::EXACT, (&mut factors, &mut bias));
-            (factors, bias)
-        });
-        (factors, *bias)
-    }
 }
 
 #[derive(Debug)]
@@ -135,7 +66,7 @@ struct Votes<'a> {
 impl<'a> Votes<'a> {
     fn new(profile: &Profile<'a>, blend: Blend, links: &'a Sparse) -> Self {
         let (model, weighting) = (profile.model, profile.model.weighting());
-        let liked = profile.pairs().filter(|pair| weighting.likes(pair.total));
+        let liked = profile.liked().filter(|pair| model.has_events(pair.item));
         let latest = liked.clone().map(|pair| pair.last_time).max().unwrap_or(0);
         let latest = latest.min(model.calibration.reference_time.unwrap_or(latest));
         let vote = |pair: Pair| {
@@ -186,12 +117,28 @@ pub(super) struct Personal<'a> {
     /// The part of the score that is the same for every item.
     constant: f32,
     votes: Option<Votes<'a>>,
+    /// The sums of the content links from the person's liked items to trained ones.
+    linked: Option<Tally>,
+    /// In ascending order, and only if there are content links.
+    liked: Vec<Item>,
 }
 
 impl<'a> Personal<'a> {
     pub fn new(model: &'a Model, index: &'a Index, profile: &'a Profile<'a>) -> Self {
         let blend = model.settings.neighbours.zip(model.neighbours.as_deref());
+        let liked: Vec<Item> = model.lift().into_iter().flat_map(|_| profile.liked()).map(|pair| pair.item).collect();
+        let linked = model.lift().map(|lift| {
+            let mut tally = Tally::new(model.items.len());
+            for (items, weights) in
+                liked.iter().filter(|&&item| model.has_events(item)).map(|item| lift.links.row(item.row()))
+            {
+                tally.add(items.iter().copied().zip(weights.iter().copied()));
+            }
+            tally
+        });
         Self {
+            liked,
+            linked,
             model,
             index,
             profile,
@@ -214,7 +161,7 @@ impl<'a> Personal<'a> {
     /// `x·y`, and what it is multiplied by.
     #[inline]
     fn taste(&self, item: Item) -> (f32, f32) {
-        let product = dot(self.profile.factors().0, self.model.factors.items.factors.row(item.row()));
+        let product = dot(self.profile.factors().0, self.model.lifted_factors(item));
         (product, self.taste_share * if product > 0.0 { self.model.trend[item.row()] } else { 1.0 })
     }
 
@@ -224,30 +171,66 @@ impl<'a> Personal<'a> {
     }
 
     #[inline]
-    fn score(&self, item: Item) -> f32 {
+    fn trended_links(&self, item: Item) -> f32 {
+        let sum = match (self.model.fresh.guess(item), &self.linked) {
+            (_, None) => return 0.0,
+            (Some(guess), _) => guess.links.iter().filter(|link| self.likes(link.item)).map(|link| link.score).sum(),
+            (None, Some(linked)) => linked.get(item),
+        };
+        sum * self.taste_share * self.model.trend[item.row()]
+    }
+
+    fn likes(&self, item: Item) -> bool {
+        self.liked.binary_search(&item).is_ok()
+    }
+
+    /// The part of the score that comes from other items.
+    #[inline]
+    fn support(&self, item: Item) -> f32 {
+        self.votes.as_ref().map_or(0.0, |votes| votes.worth * self.trended_votes(item)) + self.trended_links(item)
+    }
+
+    #[inline]
+    fn total(&self, item: Item) -> f32 {
         let (product, multiplier) = self.taste(item);
-        let voted = self.votes.as_ref().map_or(0.0, |votes| votes.worth * self.trended_votes(item));
-        product * multiplier + self.model.factors.items.bias(item.row()) + voted + self.constant
+        product * multiplier + self.model.item_bias(item) + self.support(item) + self.constant
     }
 
     pub fn explain(&self, item: Item, count: usize) -> Explanation {
         let (model, history) = (self.model, self.profile.items());
-        let equation = model.user_equation();
-        let events = (history, &self.profile.strengths()[..]);
-        let mut shares =
-            RowSolver::new(&equation).contributions(&equation, events, self.profile.factors().0, item.row());
+        let mut shares = self.profile.with_equation(|equation, events| {
+            RowSolver::new(equation).contributions(
+                equation,
+                events,
+                self.profile.factors().0,
+                model.lifted_factors(item),
+            )
+        });
         let (_, multiplier) = self.taste(item);
         shares.iter_mut().for_each(|share| *share *= multiplier);
+        let mut credit = |source: Item, weight: Option<f32>| {
+            if let (Some(weight), Ok(at)) = (weight, history.binary_search(&source.0)) {
+                shares[at] += weight * model.trend[item.row()];
+            }
+        };
+        let link = |links: &Sparse, source: Item| {
+            let (items, weights) = links.row(source.row());
+            items.binary_search(&item.0).ok().map(|at| weights[at])
+        };
         if let Some(votes) = self.votes.as_ref().filter(|votes| votes.tally.get(item) > 0.0) {
             for voter in &votes.voters {
-                let (items, weights) = votes.links.row(voter.item.row());
-                if let (Ok(link), Ok(at)) = (items.binary_search(&item.0), history.binary_search(&voter.item.0)) {
-                    shares[at] += votes.worth * model.trend[item.row()] * voter.score * weights[link];
-                }
+                credit(voter.item, link(votes.links, voter.item).map(|weight| votes.worth * voter.score * weight));
             }
         }
+        for &source in self.liked.iter().filter(|&&source| model.has_events(source)) {
+            let weight = match model.fresh.guess(item) {
+                Some(guess) => guess.links.iter().find(|link| link.item == source).map(|link| link.score),
+                None => model.lift().and_then(|lift| link(&lift.links, source)),
+            };
+            credit(source, weight.map(|weight| weight * self.taste_share));
+        }
         let shares = history.iter().zip(shares).map(|(&item, score)| Scored { item: Item(item), score });
-        let bias = model.calibration.mean_rating + model.factors.items.bias(item.row());
+        let bias = model.calibration.mean_rating + model.item_bias(item);
         Explanation { bias, because: best_of(shares, count, |_| true) }
     }
 }
@@ -288,15 +271,32 @@ impl Visitor for Search<'_> {
             bound += votes.worth * voted.score;
         }
         if bound >= self.net_floor() && self.eligible.allows(item) {
-            self.top.offer(item, self.scorer.score(item));
+            self.top.offer(item, self.scorer.total(item));
         }
     }
 }
 
 impl Scorer for Personal<'_> {
+    fn score(&self, item: Item) -> Option<f32> {
+        Some(self.total(item))
+    }
+
+    fn offer(&self, eligible: &Eligible, top: &mut TopN) {
+        let Some(linked) = &self.linked else { return self.offer_unlinked(eligible, top) };
+        eligible.narrowed(|item| linked.get(item) == 0.0, |unlinked| self.offer_unlinked(unlinked, top));
+        let reach = self.taste_share * norm(self.profile.factors().0);
+        for item in linked.iter().map(|link| link.item) {
+            if 1.001 * (reach * self.index.norm(item) + self.support(item)) >= top.floor() && eligible.allows(item) {
+                top.offer(item, self.total(item));
+            }
+        }
+    }
+}
+
+impl Personal<'_> {
     /// The most voted items are scored first. No other item has more votes than the last of them, so a scan that
     /// allows for that many finds the rest.
-    fn offer(&self, eligible: &Eligible, top: &mut TopN) {
+    fn offer_unlinked(&self, eligible: &Eligible, top: &mut TopN) {
         let (mut last_seed, mut headroom) = (None, 0.0);
         if let Some(votes) = &self.votes {
             let count = LEAST_SEEDS.max(2 * top.capacity());
@@ -307,7 +307,7 @@ impl Scorer for Personal<'_> {
                 true => Cow::from(&votes.leaders),
                 false => votes.best(self.model, count, |item| eligible.allows(item)).into(),
             };
-            seeds.iter().for_each(|seed| top.offer(seed.item, self.score(seed.item)));
+            seeds.iter().for_each(|seed| top.offer(seed.item, self.total(seed.item)));
             last_seed = seeds.last().copied();
             headroom = seeds.get(count - 1).map_or(0.0, |last| votes.worth * last.score);
         }

@@ -4,8 +4,10 @@ use serde::Serialize;
 
 use super::Explanation;
 use crate::catalog::UnknownField;
+use crate::content::VectorError;
 use crate::filter::FilterError;
 use crate::ids::{Item, User};
+use crate::model::Lacking;
 use crate::top::Scored;
 
 pub const MAX_COUNT: usize = 10_000;
@@ -93,6 +95,8 @@ pub enum Similarity {
     Taste,
     /// The cosine of the sets of users.
     Together,
+    /// The cosine of the embeddings.
+    Content,
 }
 
 /// The size of what a list is asked for.
@@ -108,6 +112,7 @@ pub enum Source {
     Personal,
     History,
     Popular,
+    Content,
 }
 
 impl Source {
@@ -116,6 +121,7 @@ impl Source {
             Self::Personal => "personal",
             Self::History => "history",
             Self::Popular => "popular",
+            Self::Content => "content",
         }
     }
 }
@@ -136,4 +142,12 @@ pub enum QueryError {
     Filter(FilterError),
     #[error("max_per: {0}")]
     MaxPerField(UnknownField),
+    #[error("the model has no embeddings; train with a --catalog that has some, as `alsike enrich` writes it")]
+    NoEmbeddings,
+    #[error("vector: {0}")]
+    Vector(VectorError),
+    #[error("vector: is all zeros, and so has no direction")]
+    NoDirection,
+    #[error("{asked} cannot be answered: {lacking}")]
+    Imported { asked: &'static str, lacking: Lacking },
 }

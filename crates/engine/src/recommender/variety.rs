@@ -2,13 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::similar::inverse_norm;
-use super::{Eligible, Scorer};
+use super::Eligible;
 use crate::catalog::Column;
 use crate::ids::Item;
-use crate::matrix::Matrix;
-use crate::simd::dot;
-use crate::top::{Scored, TopN};
+use crate::model::Model;
+use crate::simd::{dot, inverse_norm};
+use crate::top::Scored;
 
 /// Each place is filled from this many of the best items not yet placed.
 pub(super) const WINDOW: usize = 100;
@@ -32,14 +31,17 @@ impl<'a> Caps<'a> {
     }
 
     /// Walks down the ranking and takes each item that has room, until there are `count`.
-    pub fn rank(mut self, scorer: &dyn Scorer, eligible: &Eligible, count: usize) -> Vec<Scored> {
+    pub fn rank(
+        mut self,
+        best: impl Fn(&Eligible, usize) -> Vec<Scored>,
+        eligible: &Eligible,
+        count: usize,
+    ) -> Vec<Scored> {
         let (mut list, mut depth) = (Vec::new(), 4 * count);
         loop {
             // Full groups are left out of the next round, so it need not go deep to get past them.
-            let mut top = TopN::new(depth);
             let is_open = |item| self.has_room(item) && !self.taken.contains(&item);
-            scorer.offer(&eligible.narrowed(&is_open), &mut top);
-            let round = top.into_list();
+            let round = eligible.narrowed(is_open, |open| best(open, depth));
             for &scored in &round {
                 if list.len() < count && self.has_room(scored.item) {
                     for (field, (column, _)) in self.caps.iter().enumerate() {
@@ -62,7 +64,7 @@ impl<'a> Caps<'a> {
 /// Maximal marginal relevance: each place goes to the item with the highest
 /// `(1 - diversity) · relevance - diversity · its largest cosine with the last WINDOW items placed`.
 /// Relevance is the score, scaled to run from 1 to 0 over the first window.
-pub(super) fn diversify(factors: &Matrix, ranked: Vec<Scored>, diversity: f32, count: usize) -> Vec<Scored> {
+pub(super) fn diversify(model: &Model, ranked: Vec<Scored>, diversity: f32, count: usize) -> Vec<Scored> {
     struct Candidate {
         scored: Scored,
         inverse_norm: f32,
@@ -73,14 +75,14 @@ pub(super) fn diversify(factors: &Matrix, ranked: Vec<Scored>, diversity: f32, c
     let worth =
         |it: &Candidate| (1.0 - diversity) * ((it.scored.score - lowest) / spread).max(-1e6) - diversity * it.likeness;
     let cosine = |a: &Candidate, b: &Candidate| {
-        dot(factors.row(a.scored.item.row()), factors.row(b.scored.item.row())) * a.inverse_norm * b.inverse_norm
+        dot(model.item_factors(a.scored.item), model.item_factors(b.scored.item)) * a.inverse_norm * b.inverse_norm
     };
     let mut waiting = ranked.iter();
     let (mut window, mut placed) = (Vec::<Candidate>::new(), Vec::<Candidate>::new());
     while placed.len() < count {
         for &scored in waiting.by_ref().take(WINDOW - window.len()) {
             let mut entrant =
-                Candidate { scored, inverse_norm: inverse_norm(factors.row(scored.item.row())), likeness: 0.0 };
+                Candidate { scored, inverse_norm: inverse_norm(model.item_factors(scored.item)), likeness: 0.0 };
             entrant.likeness =
                 placed.iter().rev().take(WINDOW).map(|other| cosine(&entrant, other)).fold(0.0, f32::max);
             window.push(entrant);

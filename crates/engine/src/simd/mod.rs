@@ -95,6 +95,11 @@ pub fn norm(vector: &[Block]) -> f32 {
     dot(vector, vector).sqrt()
 }
 
+/// Zero for a vector with no direction, whose cosine with anything is then zero.
+pub fn inverse_norm(vector: &[Block]) -> f32 {
+    Some(1.0 / norm(vector)).filter(|inverse| inverse.is_finite()).unwrap_or(0.0)
+}
+
 /// `out += scale · values`
 pub fn add_scaled(out: &mut [Block], scale: f32, values: &[Block]) {
     with_lanes!(|lanes| lanes.add_scaled(out, scale, values))

@@ -11,7 +11,7 @@ mod conjugate;
 mod nonnegative;
 mod system;
 
-use crate::matrix::{Block, Matrix, Stored, floats, floats_mut, zeros};
+use crate::matrix::{Block, Matrix, Stored, floats, floats_mut, view, zeros};
 use crate::settings::Objective;
 use crate::simd::{Lanes, with_lanes};
 use conjugate::Conjugate;
@@ -36,6 +36,15 @@ impl Gram {
         let gram = Self::diagonal(&(0..width).map(|at| matrix.values(at)[at]).collect::<Vec<_>>());
         let is_diagonal = (0..width).all(|at| matrix.values(at)[..at].iter().all(|&value| value == 0.0));
         Self { full: (!is_diagonal).then_some(matrix), ..gram }
+    }
+
+    pub fn of(factors: &Matrix) -> Self {
+        // Summed in pieces, since an `f32` sum over millions of rows would drift.
+        let pieces =
+            factors.blocks().chunks(4096 * factors.blocks_per_row()).map(|blocks| view(blocks, factors.width()));
+        let zero = ndarray::Array2::<f64>::zeros((factors.width(), factors.width()));
+        let sum = pieces.fold(zero, |sum, rows| sum + rows.t().dot(&rows).mapv(f64::from));
+        Self::new(Matrix::from_fn(factors.width(), factors.width(), |row, column| sum[(row, column)] as f32))
     }
 
     pub fn get(&self, row: usize, column: usize) -> f32 {
@@ -162,14 +171,20 @@ impl RowSolver {
         *bias = solution.get(factors.len()).map_or(0.0, |tail| tail.0[0][0]);
     }
 
-    /// Splits the score that the solved row `factors` gives to row `target` of the fixed side among its events.
+    /// Splits the score that the solved row `factors` gives to the vector `target` among its events.
     ///
     /// With `A·x = Σ b·y`, that score is `Σ b·yᵀ(A⁻¹·y_target)`.
-    pub fn contributions(&mut self, equation: &Equation, events: Events, factors: &[Block], target: usize) -> Vec<f32> {
+    pub fn contributions(
+        &mut self,
+        equation: &Equation,
+        events: Events,
+        factors: &[Block],
+        target: &[Block],
+    ) -> Vec<f32> {
         let Self { system, conjugate, solution, .. } = self;
         system.load(equation, events);
         solution.fill(Block::default());
-        conjugate.residual[..factors.len()].copy_from_slice(equation.factors.row(target));
+        conjugate.residual[..factors.len()].copy_from_slice(target);
         if let Some(tail) = conjugate.residual.get_mut(factors.len()) {
             tail.0[0][0] = 1.0;
         }

@@ -145,7 +145,7 @@ fn every_option_agrees_with_a_full_sort_for_carts() {
         };
         let shared = |a, b| (0..40).filter(|&user| likes(user, a) && likes(user, b)).count() as f64;
         let similarity = |a, b| match kind {
-            Similarity::Taste => cosine(model, a, b),
+            Similarity::Taste | Similarity::Content => cosine(model, a, b),
             Similarity::Together => shared(a, b) / (shared(a, a) * shared(b, b)).sqrt().max(1.0),
         };
         for it in all.iter().take(40).filter(|_| ask(&ListOptions::top(1)).source != Source::Popular) {

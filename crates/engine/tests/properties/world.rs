@@ -108,6 +108,8 @@ pub fn model(random: &mut Random) -> Model {
         popular_half_life_days: None,
         trend: Trend::default(),
         neighbours: (!objective.explicit && random.random_bool(0.6)).then_some(blend),
+        content: None,
+        imported: None,
     };
     let calibration = Calibration {
         values: if objective.explicit { ValueKind::Ratings } else { ValueKind::Counts },
@@ -136,6 +138,8 @@ pub fn model(random: &mut Random) -> Model {
         trend: (0..items).map(|_| if objective.explicit { 1.0 } else { pick(random, &[0.01, 0.5, 1.0]) }).collect(),
         catalog: Some(Arc::new(catalog(random, &item_ids))),
         items: item_ids,
+        content: None,
+        fresh: Arc::default(),
         neighbours,
         settings,
         calibration,

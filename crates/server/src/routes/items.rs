@@ -13,6 +13,7 @@ use super::{PathId, Reply, Shared, json};
 use crate::app::App;
 use crate::body::Body;
 use crate::error::ApiError;
+use crate::item_vectors;
 use crate::wire::{self, Id, Invalid, ItemId, storable_item_id};
 use alsike_store::live::{ItemEdit, ItemView, Served};
 
@@ -69,10 +70,12 @@ async fn set(app: &App, id: &str, body: &[u8], replace: bool) -> Reply {
     if body.len() > MAX_ITEM_BYTES {
         return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "an item's fields may take at most 256 KiB"));
     }
-    let ItemFields(fields) = wire::parse(body)?;
-    let edit = ItemEdit::set(&app.served().recommender, fields, replace)
-        .map_err(|(name, problem)| Invalid::at(name, problem))?;
-    store(app, id, edit).await?;
+    let (ItemFields(mut fields), served) = (wire::parse(body)?, app.served());
+    let id = &storable_item_id(&served, id)?;
+    let given = item_vectors::take_given(&served, &mut fields)?;
+    let edit =
+        ItemEdit::set(&served.recommender, fields, replace).map_err(|(name, problem)| Invalid::at(name, problem))?;
+    store(app, id, item_vectors::complete(app, &served, id, edit, given).await?).await?;
     reply(&app.served(), id)
 }
 
@@ -84,7 +87,8 @@ pub(crate) async fn get_item(State(app): Shared, PathId(id): PathId) -> Reply {
 
 /// Add an item, or replace all its fields
 ///
-/// A new item enters the lists once a training has seen events for it.
+/// In a model with embeddings, the item is embedded and enters the lists at once. Send the embedding under its column's
+/// name if `alsike enrich` did not make that column. In any other model, a new item waits for a training with its events.
 #[utoipa::path(put, path = "/items/{id}", tag = "Items", params(("id" = String, Path)), request_body = ItemFields, responses((status = 200, description = "The item as it is now", body = ItemReply)))]
 pub(crate) async fn put_item(State(app): Shared, PathId(id): PathId, body: Body) -> Reply {
     set(&app, &id, &body, true).await

@@ -38,14 +38,14 @@ macro_rules! list_requests {
 }
 list_requests!(PredictRequest, SimilarRequest);
 
-fn reply<'a>(
-    request: &'a impl ListRequest,
+pub(super) fn reply<'a>(
+    user_id: Option<&'a Id>,
     question: &'a Question,
     metrics: &Metrics,
 ) -> Result<ListReply<'a>, Invalid> {
     let list = question.answer()?;
     metrics.count_list(&list, question.options.count);
-    Ok(ListReply::new(request.user_id(), question, &list))
+    Ok(ListReply::new(user_id, question, &list))
 }
 
 async fn list<R: ListRequest>(
@@ -64,14 +64,14 @@ async fn list<R: ListRequest>(
         let request = parse(&body)?;
         let question = request.question(&served)?;
         if question.work_bound().is_some_and(|bytes| bytes <= INLINE_WORK_BYTES.min(INLINE_ROUND_BYTES / connections)) {
-            return Ok(json(&reply(&request, &question, &app.metrics)?));
+            return Ok(json(&reply(request.user_id(), &question, &app.metrics)?));
         }
         parsed = Some(request);
     }
     let metrics = app.metrics.clone();
     let work = move |_: &dyn Fn() -> bool| {
         let request = parsed.map_or_else(|| parse(&body), Ok)?;
-        Ok(json(&reply(&request, &request.question(&served)?, &metrics)?))
+        Ok(json(&reply(request.user_id(), &request.question(&served)?, &metrics)?))
     };
     app.pool.run(work).await
 }
@@ -116,7 +116,7 @@ pub(crate) async fn predict_batch(State(app): Shared, body: Body) -> Reply {
             }
             let placed = |invalid: Invalid| invalid.within(&format!("requests[{at}]"));
             let question = request.question(&served).map_err(placed)?;
-            let reply = reply(request, &question, &metrics).map_err(placed)?;
+            let reply = reply(request.user_id(), &question, &metrics).map_err(placed)?;
             let result = serde_json::value::to_raw_value(&reply).expect("replies have only text keys");
             bytes += result.get().len();
             if bytes > MAX_REPLY_BYTES {

@@ -4,6 +4,7 @@ pub(crate) mod events;
 pub(crate) mod items;
 pub(crate) mod lists;
 mod page;
+pub(crate) mod search;
 pub(crate) mod status;
 pub(crate) mod users;
 
@@ -35,6 +36,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/predict", post(lists::predict))
         .route("/predict/batch", post(lists::predict_batch))
         .route("/similar", post(lists::similar))
+        .route("/search", post(search::search))
         .route("/events", post(events::post_events))
         .route(
             "/items/{id}",

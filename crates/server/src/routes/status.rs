@@ -51,7 +51,10 @@ pub(crate) async fn metrics(State(app): Shared) -> Response {
 #[utoipa::path(get, path = "/model", tag = "Service", responses((status = 200, description = "Its manifest", body = Object)))]
 pub(crate) async fn model(State(app): Shared) -> Response {
     let mut manifest = Manifest::clone(&app.served().manifest);
-    // A path on the machine that trained is no business of a client.
+    // Paths and addresses are no business of a client.
     manifest.record.catalog_folder = None;
+    for encoder in manifest.record.encoders.values_mut().filter_map(serde_json::Value::as_object_mut) {
+        encoder.retain(|key, _| ["provider", "text", "image"].contains(&key.as_str()));
+    }
     json(&manifest)
 }

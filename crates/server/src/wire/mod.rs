@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 pub use question::Question;
 pub use reply::{BatchReply, ItemId, ListReply};
 pub(crate) use request::within_limit;
-pub use request::{BatchRequest, HistoryEntry, HistoryEvent, Kind, PredictRequest, SimilarRequest};
+pub use request::{BatchRequest, HistoryEntry, HistoryEvent, Kind, PredictRequest, SearchRequest, SimilarRequest};
 pub use scalars::{Count, Explain, Id, Time};
 pub(crate) use scalars::{TimeSchema, storable_id, storable_item_id};
 

@@ -3,7 +3,7 @@
 use alsike_engine::catalog::Field;
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::Item;
-use alsike_engine::recommender::{List, ListOptions, Similarity, Source, Subject};
+use alsike_engine::recommender::{List, ListOptions, QueryError, Similarity, Source, Subject};
 use alsike_store::live::{Person, Served};
 
 use super::{Id, Invalid, within_limit};
@@ -12,12 +12,18 @@ const MAX_FIELDS: usize = 1000;
 /// What a field of one item is taken to cost, in the bound on work.
 const FIELD_BYTES: usize = 4096;
 
+pub(super) enum About {
+    Person,
+    Cart(Vec<Item>, Similarity),
+    Search { space: usize, vector: Vec<f32> },
+}
+
 pub struct Question<'a> {
     pub(super) served: &'a Served,
     person: Person,
     /// The request's own history.
     pub(super) events: Vec<Pair>,
-    pub(super) cart: Option<(Vec<Item>, Similarity)>,
+    pub(super) about: About,
     pub options: ListOptions,
     /// Present if fields were asked for.
     pub fields: Option<Vec<&'a Field>>,
@@ -41,11 +47,15 @@ impl<'a> Question<'a> {
             served,
             person: user.map(|id| served.person(&id.text())).unwrap_or_default(),
             events: Vec::new(),
-            cart: None,
+            about: About::Person,
             options,
             fields: fields.map(find).transpose()?,
             unknown_items: Vec::new(),
         })
+    }
+
+    pub(crate) fn near(self, space: usize, vector: Vec<f32>) -> Self {
+        Self { about: About::Search { space, vector }, ..self }
     }
 
     pub(super) fn find_item(&mut self, id: &Id) -> Option<Item> {
@@ -57,9 +67,10 @@ impl<'a> Question<'a> {
     /// An upper bound on the bytes that answering reads, if there is one.
     pub(crate) fn work_bound(&self) -> Option<usize> {
         let (user, events) = (self.person.stored, self.person.live.len() + self.events.len());
-        let subject = match &self.cart {
-            Some((items, kind)) => Subject::Cart { user, items: items.len() + events, kind: *kind },
-            None => Subject::Person { user, events },
+        let subject = match &self.about {
+            About::Search { .. } => return None,
+            About::Cart(items, kind) => Subject::Cart { user, items: items.len() + events, kind: *kind },
+            About::Person => Subject::Person { user, events },
         };
         let fields =
             self.fields.as_ref().map_or(0, Vec::len).saturating_mul(self.options.count).saturating_mul(FIELD_BYTES);
@@ -74,10 +85,15 @@ impl<'a> Question<'a> {
     pub fn answer_for(&self, person: &Person) -> Result<List, Invalid> {
         let recommender = &self.served.recommender;
         let profile = recommender.profile(person.stored, [&person.live[..], &self.events].concat());
-        if let Some((items, kind)) = &self.cart {
-            return Ok(recommender.similar(items, *kind, &profile, &self.options)?);
+        if !self.events.is_empty() {
+            let lacks = |lacking| QueryError::Imported { asked: "a history", lacking };
+            recommender.model().check_solvable(person.stored).map_err(lacks)?;
         }
-        let list = recommender.recommend(&profile, &self.options)?;
+        let list = match &self.about {
+            About::Person => recommender.recommend(&profile, &self.options)?,
+            About::Cart(items, kind) => return Ok(recommender.similar(items, *kind, &profile, &self.options)?),
+            About::Search { space, vector } => recommender.search(*space, vector, &profile, &self.options)?,
+        };
         // A user who is known from live events alone is known all the same.
         let is_personal = list.source == Source::History && !person.live.is_empty();
         Ok(List { source: if is_personal { Source::Personal } else { list.source }, ..list })

@@ -47,6 +47,7 @@ enum Source {
     Personal,
     History,
     Popular,
+    Content,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -56,7 +57,8 @@ pub struct ListReply<'a> {
     user_id: Option<&'a Id>,
     /// By falling score and then by id, unless `diversity` reorders them.
     recommendations: Vec<Recommendation<'a>>,
-    /// `personal` for a known user, `history` for the items sent, and `popular` when there was nothing to go by.
+    /// `personal` for a known user, `history` for the items sent, `content` for embeddings, and `popular`
+    /// when there was nothing to go by.
     source: Source,
     model_version: &'a str,
     /// The ids of `history` or `item_ids` that the model does not know, and ignored.
@@ -131,6 +133,7 @@ impl<'a> ListReply<'a> {
                 From::Personal => Source::Personal,
                 From::History => Source::History,
                 From::Popular => Source::Popular,
+                From::Content => Source::Content,
             },
             model_version: &served.manifest.version,
             unknown_items: &question.unknown_items,

@@ -11,6 +11,7 @@ use serde::de::{Error, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
 
+use super::question::About;
 use super::scalars::TimeSchema;
 use super::{Count, Explain, Id, Invalid, Question, Time};
 
@@ -104,6 +105,28 @@ list_request! {
     }
 }
 
+list_request! {
+    /// Needs one of `text`, `image` and `vector`.
+    pub struct SearchRequest {
+        pub text: Option<String>,
+        /// A picture file in base64, bare or as a `data:` URL.
+        pub image: Option<String>,
+        /// As long as the catalogue's embeddings.
+        pub vector: Option<Vec<f32>>,
+        /// Which embedding column to search, if several fit.
+        pub column: Option<String>,
+        /// Leans towards this user's taste, and leaves out what they have seen.
+        pub user_id: Option<Id>,
+    }
+}
+
+impl SearchRequest {
+    /// With its options, and nothing to search for yet.
+    pub(crate) fn question<'a>(&self, served: &'a Served) -> Result<Question<'a>, Invalid> {
+        self.with_options(served)
+    }
+}
+
 #[derive(Debug, Deserialize, ToSchema)]
 pub struct BatchRequest {
     #[schema(max_items = 1000)]
@@ -121,13 +144,15 @@ impl BatchRequest {
     }
 }
 
-/// `taste`: liked by the same kind of people. `together`: liked by the very same people.
+/// `taste`: liked by the same kind of people. `together`: liked by the very same people. `content`: alike in
+/// their embeddings.
 #[derive(Clone, Copy, Debug, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     #[default]
     Taste,
     Together,
+    Content,
 }
 
 #[derive(Clone, Debug, Deserialize, ToSchema)]
@@ -248,8 +273,9 @@ impl SimilarRequest {
         let kind = match self.kind.unwrap_or_default() {
             Kind::Taste => Similarity::Taste,
             Kind::Together => Similarity::Together,
+            Kind::Content => Similarity::Content,
         };
-        question.cart = Some((cart, kind));
+        question.about = About::Cart(cart, kind);
         Ok(question)
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn reaches(files_reach: Option<Millis>, time: Millis) -> bool {
 }
 
 /// The latest time of `log`. A stray date in the future would make every live event look exported.
-pub(crate) fn files_reach(log: &EventLog, now: Millis) -> Option<Millis> {
+pub fn files_reach(log: &EventLog, now: Millis) -> Option<Millis> {
     log.columns.times.par_iter().copied().filter(|&time| time != UNDATED && time <= now + DAY).max()
 }
 

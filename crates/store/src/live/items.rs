@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use alsike_engine::catalog::{AVAILABLE_FIELD, Catalog, Column, Field, FieldType, ID_FIELD, Value};
+use alsike_engine::catalog::{AVAILABLE_FIELD, Catalog, Column, Field, FieldType, ID_FIELD, Value, find_field};
 use alsike_engine::ids::Ids;
 use alsike_engine::recommender::{ItemBits, Recommender};
 use alsike_engine::time;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
+
+use super::vectors::{self, LiveVector, LiveVectors, Stamp};
+use crate::models::Manifest;
 
 /// Live changes may add fields to the catalogue's, up to this many in all.
 const MAX_FIELDS: usize = 256;
@@ -24,9 +27,12 @@ pub struct ItemChange {
     fields: Map<String, Json>,
     /// The type that each field was accepted as, which its JSON alone does not always show.
     types: BTreeMap<String, FieldType>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    vectors: LiveVectors,
 }
 
 /// A change that has been checked against the catalogue.
+#[derive(Clone)]
 pub enum ItemEdit {
     Remove,
     Set(ItemChange),
@@ -92,17 +98,33 @@ impl ItemEdit {
         }
         Ok(Self::Set(set))
     }
+
+    /// One that changes nothing.
+    pub fn none() -> Self {
+        Self::Set(ItemChange::default())
+    }
+
+    pub fn set_vector(&mut self, space: &str, vector: LiveVector) {
+        if let Self::Set(set) = self {
+            set.vectors.insert(space.into(), vector);
+        }
+    }
 }
 
 impl ItemChange {
     pub fn apply(&mut self, edit: ItemEdit) {
         match edit {
             ItemEdit::Remove => *self = Self { removed: true, ..Self::default() },
-            ItemEdit::Set(set) if set.replaced => *self = set,
+            // No reply shows an embedding, so a client that reads an item and puts it back cannot send it.
+            ItemEdit::Set(mut set) if set.replaced => {
+                self.vectors.append(&mut set.vectors);
+                *self = ItemChange { vectors: std::mem::take(&mut self.vectors), ..set };
+            }
             ItemEdit::Set(set) => {
                 self.available = set.available.or(self.available);
                 self.fields.extend(set.fields);
                 self.types.extend(set.types);
+                self.vectors.extend(set.vectors);
             }
         }
     }
@@ -133,8 +155,16 @@ pub struct ItemView {
     pub fields: Map<String, Json>,
 }
 
+/// What an encoder would read of an item.
+pub struct EncoderInput {
+    pub fields: Map<String, Json>,
+    pub stamp: Stamp,
+    /// Whether the item's embedding was made from just these.
+    pub is_embedded: bool,
+}
+
 /// The catalogue as it was trained, which changes are laid over.
-pub(super) struct Listed(pub Arc<Catalog>);
+pub(super) struct Listed(Arc<Catalog>);
 
 impl Listed {
     /// Without a catalogue, the model's items with no fields.
@@ -151,6 +181,10 @@ impl Listed {
 
     fn ids(&self) -> &Arc<Ids> {
         &self.0.ids
+    }
+
+    fn row(&self, id: &str) -> Option<usize> {
+        self.ids().find(id).map(|row| row as usize)
     }
 
     fn availability(&self) -> Option<&Column> {
@@ -174,34 +208,71 @@ impl Listed {
     }
 
     /// Copies only the columns in which a value changes. No item is named twice.
-    pub fn lay_over(&self, recommender: &Recommender, changes: &[(String, ItemChange)]) -> Recommender {
-        let mut fields = recommender.model().catalog.as_ref().map_or_else(Vec::new, |catalog| catalog.fields.clone());
+    pub fn lay_over(&self, before: &Recommender, manifest: &Manifest, changes: &[(String, ItemChange)]) -> Recommender {
+        let embedded = before.embeddings().into_iter().flat_map(|trained| {
+            let kept = changes.iter().filter(|(_, change)| !change.removed);
+            kept.map(|(id, change)| (id.as_str(), vectors::row(trained, manifest, id, &change.vectors)))
+        });
+        let recommender = before.with_embeddings(embedded.collect());
+        let (model, known) = (recommender.model(), before.model().items.len());
+        let mut fields = model.catalog.as_ref().map_or_else(Vec::new, |catalog| catalog.fields.clone());
+        for field in fields.iter_mut().filter(|_| model.items.len() > known) {
+            field.column = Arc::new(field.column.resized(known, model.items.len()));
+        }
         for (name, &kind) in changes.iter().flat_map(|(_, change)| &change.types) {
             let is_new = fields.len() < MAX_FIELDS && fields.iter().all(|field| !field.name.eq_ignore_ascii_case(name));
             if is_new {
-                let mut column = Column::new(kind);
-                (0..self.ids().len()).for_each(|_| column.push(&Value::Null));
-                fields.push(Field { name: name.clone(), column: Arc::new(column) });
+                fields.push(Field {
+                    name: name.clone(),
+                    column: Arc::new(Column::new(kind).resized(0, model.items.len())),
+                });
             }
         }
-        let rows: Vec<_> =
-            changes.iter().filter_map(|(id, change)| Some((self.ids().find(id)? as usize, change))).collect();
+        let rows = changes.iter().filter_map(|(id, change)| Some((model.find_item(id)?.row(), self.row(id), change)));
+        let rows: Vec<_> = rows.collect();
         for (at, field) in fields.iter_mut().enumerate() {
-            let values = rows.iter().map(|&(row, change)| (row, change.value(field, self.value(at, Some(row)))));
+            let values = rows.iter().map(|&(row, listed, change)| (row, change.value(field, self.value(at, listed))));
             let changed: Vec<_> = values.filter(|(row, value)| *value != field.column.get(*row)).collect();
             if !changed.is_empty() {
                 field.column = Arc::new(field.column.with_changes(&changed));
             }
         }
         let mut hidden = ItemBits::clone(recommender.hidden());
-        rows.iter().for_each(|&(row, change)| hidden.set(row, !self.is_available(Some(row), change)));
-        let catalog = (!fields.is_empty()).then(|| Arc::new(Catalog { ids: self.ids().clone(), fields }));
+        hidden.grow(model.items.len());
+        rows.iter().for_each(|&(row, listed, change)| hidden.set(row, !self.is_available(listed, change)));
+        let catalog = (!fields.is_empty()).then(|| Arc::new(Catalog { ids: model.items.clone(), fields }));
         recommender.with_items(catalog, Arc::new(hidden))
+    }
+
+    /// The fields with these names, as an encoder reads them.
+    fn input(&self, id: &str, change: &ItemChange, names: &[String]) -> Map<String, Json> {
+        let value = |name: &String| match find_field(self.0.fields.iter().map(|field| field.name.as_str()), name) {
+            Ok(at) => serde_json::json!(change.value(&self.0.fields[at], self.value(at, self.row(id)))),
+            Err(_) if name == ID_FIELD => id.into(),
+            Err(_) => change.fields.get(name).cloned().unwrap_or_default(),
+        };
+        names.iter().map(|name| (name.clone(), value(name))).collect()
+    }
+
+    pub fn encoder_input(
+        &self,
+        manifest: &Manifest,
+        (id, change): (&str, &ItemChange),
+        space: &str,
+        names: &[String],
+    ) -> EncoderInput {
+        let fields = self.input(id, change, names);
+        let stamp = Stamp::new(manifest, space, &fields);
+        let is_embedded = match vectors::in_use(&change.vectors, manifest, space) {
+            Some(vector) => vector.stamp == stamp,
+            None => change.removed || fields == self.input(id, &ItemChange::default(), names),
+        };
+        EncoderInput { fields, stamp, is_embedded }
     }
 
     /// `None` for an item that is neither listed nor was put, or that was removed.
     pub fn view(&self, recommender: &Recommender, id: &str, change: Option<&ItemChange>) -> Option<ItemView> {
-        let (row, unchanged) = (self.ids().find(id).map(|row| row as usize), ItemChange::default());
+        let (row, unchanged) = (self.row(id), ItemChange::default());
         let change = change.or(row.map(|_| &unchanged)).filter(|change| !change.removed)?;
         let fields = recommender.model().catalog.iter().flat_map(|catalog| catalog.fields.iter().enumerate());
         let entry = |(at, field): (usize, &Field)| {

@@ -9,17 +9,19 @@ mod items;
 mod overlay;
 mod people;
 mod state;
+mod vectors;
 
 use alsike_engine::time::Millis;
 use serde::{Deserialize, Serialize};
 
-pub use absorb::{Absorption, absorb};
+pub use absorb::{Absorption, absorb, files_reach};
 pub use database::StateLocation;
-pub use items::{ItemChange, ItemEdit, ItemView};
+pub use items::{EncoderInput, ItemChange, ItemEdit, ItemView};
 pub use overlay::{Overlay, Served};
 pub use people::Person;
 pub(crate) use state::Forgotten;
 pub use state::State;
+pub use vectors::{LiveVector, Stamp};
 
 pub fn now() -> Millis {
     jiff::Timestamp::now().as_millisecond()

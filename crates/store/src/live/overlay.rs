@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::absorb::reaches;
 use super::items::Listed;
 use super::people::People;
-use super::{ItemChange, ItemView, LiveEvent, Person, Position, State};
+use super::{EncoderInput, ItemChange, ItemEdit, ItemView, LiveEvent, Person, Position, State};
 use crate::error::Result;
 use crate::models::{Manifest, ModelDirectory};
 
@@ -54,7 +54,7 @@ impl Served {
 
     /// A user's live pairs with items that the model does not know, by item id.
     pub fn pairs_of_new_items(&self, id: &str) -> Vec<(Box<str>, Pair)> {
-        self.memory().people.pairs_of_new_items(self.user_id(id))
+        self.memory().people.pairs_of_new_items(self.recommender.model(), self.user_id(id))
     }
 
     pub fn is_forgotten(&self, user: User) -> bool {
@@ -70,6 +70,18 @@ impl Served {
 
     pub fn item(&self, id: &str) -> Option<ItemView> {
         self.listed.view(&self.recommender, id, self.memory().items.get(id))
+    }
+
+    /// What the encoder of `space` would read once `edit` is made. `names` are the fields that it reads.
+    pub fn encoder_input(&self, id: &str, edit: &ItemEdit, space: &str, names: &[String]) -> EncoderInput {
+        let mut change = self.memory().items.get(id).cloned().unwrap_or_default();
+        change.apply(edit.clone());
+        self.listed.encoder_input(&self.manifest, (id, &change), space, names)
+    }
+
+    /// The items that have live changes.
+    pub fn changed_items(&self) -> Vec<String> {
+        self.memory().items.keys().cloned().collect()
     }
 
     /// About how much memory the live events take.
@@ -122,9 +134,7 @@ impl Overlay {
         {
             // The state was replaced or restored, so what was read from it no longer holds.
             let Served { recommender, manifest, listed, .. } = &*self.served;
-            let catalog = Some(listed.0.clone()).filter(|catalog| !catalog.fields.is_empty());
-            let mut fresh =
-                Self::bare(&recommender.with_items(catalog, Arc::default()), manifest.clone(), listed.clone());
+            let mut fresh = Self::bare(&recommender.as_trained(), manifest.clone(), listed.clone());
             fresh.catch_up(state)?;
             *self = fresh;
             return Ok(());
@@ -160,7 +170,7 @@ impl Overlay {
         let after = self.position.as_ref().map_or(0, |seen| seen.sequence);
         let (changes, forgotten) = (state.item_changes(after)?, state.forgotten(after)?);
         if !changes.is_empty() {
-            let recommender = self.served.listed.lay_over(&self.served.recommender, &changes);
+            let recommender = self.served.listed.lay_over(&self.served.recommender, &self.served.manifest, &changes);
             self.served = Arc::new(Served { recommender, ..Served::clone(&self.served) });
         }
         let mut memory = self.served.memory_mut();

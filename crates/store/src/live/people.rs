@@ -17,14 +17,14 @@ const BYTES_PER_USER: usize = 200;
 pub struct Person {
     /// Their row in the model, unless they were forgotten since.
     pub stored: Option<User>,
-    /// In the order of items.
+    /// One for each item.
     pub live: Vec<Pair>,
 }
 
 #[derive(Default)]
 struct Activity {
     pairs: Vec<Pair>,
-    /// Items that the model does not know, by id. The pairs' own items mean nothing.
+    /// Items that the version was not trained with, by id. The pairs' own items mean nothing.
     elsewhere: Vec<(Box<str>, Pair)>,
     last_sequence: i64,
     bytes: usize,
@@ -43,14 +43,19 @@ impl People {
     }
 
     pub fn person(&self, model: &Model, id: &str) -> Person {
+        let activity = self.active.get(id);
+        let elsewhere =
+            activity.into_iter().flat_map(|activity| &activity.elsewhere).filter(|_| !model.fresh.is_empty());
+        let added = elsewhere.filter_map(|(item, pair)| Some(Pair { item: model.find_item(item)?, ..*pair }));
         Person {
             stored: model.find_user(id).filter(|user| !self.forgotten.contains(user)),
-            live: self.active.get(id).map(|activity| activity.pairs.clone()).unwrap_or_default(),
+            live: activity.into_iter().flat_map(|activity| activity.pairs.iter().copied()).chain(added).collect(),
         }
     }
 
-    pub fn pairs_of_new_items(&self, id: &str) -> Vec<(Box<str>, Pair)> {
-        self.active.get(id).map(|activity| activity.elsewhere.clone()).unwrap_or_default()
+    pub fn pairs_of_new_items(&self, model: &Model, id: &str) -> Vec<(Box<str>, Pair)> {
+        let elsewhere = self.active.get(id).into_iter().flat_map(|activity| &activity.elsewhere);
+        elsewhere.filter(|(item, _)| model.find_item(item).is_none()).cloned().collect()
     }
 
     pub fn is_forgotten(&self, user: User) -> bool {
@@ -68,7 +73,8 @@ impl People {
     }
 
     pub fn add(&mut self, model: &Model, sequence: i64, event: &LiveEvent) {
-        let item = model.find_item(&event.item);
+        // A request that began before an item was added must not meet its row.
+        let item = model.find_item(&event.item).filter(|item| item.row() < model.factors.items.factors.rows());
         let total = model.weighting().event_total(event.value, event.event.as_deref());
         let pair = Pair { item: item.unwrap_or(Item(0)), total, last_time: event.time };
         let merged = |earlier: Pair| Pair::merged([earlier, pair], model.calibration.values);

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alsike_engine::catalog::{Catalog, Column, Field, ID_FIELD};
+use alsike_engine::content::{Anchors, Content, ContentMap, Embeddings, Lift, MAX_EMBEDDING_WIDTH, users_by_item};
 use alsike_engine::histories::Histories;
 use alsike_engine::ids::Ids;
 use alsike_engine::matrix::{Matrix, all_finite, floats_mut};
@@ -43,12 +44,7 @@ pub(super) fn model(folder: &Path, manifest: &Manifest) -> Result<Model> {
             if is_dated { table.values::<TimestampMillisecondType>("last_time", UNDATED)? } else { Vec::new() };
         Ok(Histories { totals, last_times })
     };
-    let neighbours = || {
-        settings
-            .neighbours
-            .map(|_| open(NEIGHBOURS)?.sparse(["item_row", "neighbour_row", "weight"], items, items))
-            .transpose()
-    };
+    let neighbours = || settings.neighbours.map(|_| open(NEIGHBOURS)?.sparse(LINK_COLUMNS, items, items)).transpose();
     let catalog = || manifest.files.contains_key(CATALOG).then(|| open(CATALOG)?.catalog()).transpose();
 
     let ((user_side, item_side), (histories, (neighbours, catalog))): ((Result<_>, Result<_>), (Result<_>, _)) = join(
@@ -61,7 +57,7 @@ pub(super) fn model(folder: &Path, manifest: &Manifest) -> Result<Model> {
     }
     let weights = open(ITEM_WEIGHTS)?.with_rows(item_ids.len())?;
     let item_gram = Gram::new(open(ITEM_GRAM)?.with_rows(settings.factors)?.vectors(settings.factors)?);
-    Ok(Model {
+    let mut model = Model {
         settings: settings.clone(),
         calibration: manifest.calibration,
         users: user_ids,
@@ -72,6 +68,45 @@ pub(super) fn model(folder: &Path, manifest: &Manifest) -> Result<Model> {
         trend: weights.finite("trend")?.into(),
         neighbours: neighbours?.map(Arc::new),
         catalog: catalog.map(Arc::new),
+        content: None,
+        fresh: Arc::default(),
+    };
+    model.content =
+        manifest.content.as_ref().map(|it| content(folder, manifest, it, &model).map(Arc::new)).transpose()?;
+    Ok(model)
+}
+
+fn content(
+    folder: &Path,
+    manifest: &Manifest,
+    ContentSummary { spaces, scale }: &ContentSummary,
+    model: &Model,
+) -> Result<Content> {
+    let (open, items, factors) =
+        (|name| Table::open(folder, name, manifest), model.items.len(), model.settings.factors);
+    let is_sound = !spaces.is_empty()
+        && spaces.iter().all(|space| (1..=MAX_EMBEDDING_WIDTH).contains(&space.width))
+        && scale.spread > 0.0;
+    let Some(settings) = model.settings.content.filter(|_| is_sound) else {
+        return Err(Error::damaged(&folder.join(manifest::FILE), "has a bad description of the embeddings"));
+    };
+    let width = Embeddings::width(spaces);
+    let rows = open(EMBEDDINGS)?.with_rows(items)?.vectors(width)?;
+    let embeddings = Embeddings { items: model.items.clone(), spaces: spaces.clone(), rows };
+    let landmarks = open(LANDMARKS)?.vectors(width)?;
+    let weights = open(LANDMARK_WEIGHTS)?.with_rows(landmarks.rows())?.vectors(factors + 1)?;
+    let lift = || {
+        let factors = open(LIFTED_FACTORS)?.with_rows(items)?.vectors(factors)?;
+        Ok::<_, Error>(Arc::new(Lift { factors, links: open(CONTENT_LINKS)?.sparse(LINK_COLUMNS, items, items)? }))
+    };
+    let users = users_by_item(&model.histories, items);
+    Ok(Content {
+        anchors: Arc::new(Anchors::new(&embeddings, &users, scale.anchors.min(items), scale.spread)),
+        embeddings: Arc::new(embeddings),
+        users,
+        map: Arc::new(ContentMap { landmarks, weights, sharpness: settings.sharpness / scale.spread }),
+        lift: manifest.files.contains_key(LIFTED_FACTORS).then(lift).transpose()?,
+        scale: *scale,
     })
 }
 

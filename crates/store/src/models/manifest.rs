@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use alsike_engine::catalog::FieldType;
+use alsike_engine::content::{ContentScale, Space};
 use alsike_engine::ids::IdType;
+use alsike_engine::model::Model;
 use alsike_engine::quality::Quality;
 use alsike_engine::settings::Settings;
 use alsike_engine::time::Millis;
@@ -31,6 +33,8 @@ pub struct Manifest {
     pub pairs: usize,
     /// The catalogue's fields.
     pub fields: Vec<FieldSummary>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<ContentSummary>,
     #[serde(flatten)]
     pub record: Record,
     pub files: BTreeMap<String, Checksum>,
@@ -43,6 +47,13 @@ pub struct FieldSummary {
     pub kind: FieldType,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ContentSummary {
+    /// The catalogue's embedding columns.
+    pub spaces: Vec<Space>,
+    pub scale: ContentScale,
+}
+
 /// What is known of a version besides its model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -50,6 +61,9 @@ pub struct Record {
     pub data: Reading,
     /// Where the catalogue was, and so where the pictures that it names are.
     pub catalog_folder: Option<PathBuf>,
+    /// How `enrich` made each embedding column, if it did.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub encoders: BTreeMap<String, serde_json::Value>,
     /// Absent when nothing was held out.
     pub quality: Option<Quality>,
     pub timings: Timings,
@@ -67,6 +81,7 @@ impl Record {
             item_id_type,
             data,
             catalog_folder: None,
+            encoders: BTreeMap::new(),
             quality: None,
             timings: Timings::default(),
             absorbed: Absorbed::default(),
@@ -122,6 +137,28 @@ impl Checksum {
 }
 
 impl Manifest {
+    /// With no files yet.
+    pub(super) fn new(version: String, created: jiff::Timestamp, model: &Model, record: Record) -> Self {
+        let fields = model.catalog.iter().flat_map(|catalog| &catalog.fields);
+        Self {
+            format_version: FORMAT_VERSION,
+            version,
+            created: created.to_string(),
+            settings: model.settings.clone(),
+            calibration: model.calibration,
+            users: model.users.len(),
+            items: model.items.len(),
+            pairs: model.histories.len(),
+            fields: fields.map(|field| FieldSummary { name: field.name.clone(), kind: field.column.kind() }).collect(),
+            content: model
+                .content
+                .as_ref()
+                .map(|it| ContentSummary { spaces: it.embeddings.spaces.clone(), scale: it.scale }),
+            record,
+            files: BTreeMap::new(),
+        }
+    }
+
     /// The events that the version was trained on.
     pub fn events(&self) -> usize {
         self.record.data.events

@@ -4,15 +4,19 @@ mod load;
 mod manifest;
 mod place;
 mod save;
+pub(crate) mod table;
 
 use std::path::{Path, PathBuf};
 
 use alsike_engine::model::Model;
 
-pub use manifest::{Absorbed, Checksum, FORMAT_VERSION, FieldSummary, Manifest, Record, Timings, read_settings};
+pub use manifest::{
+    Absorbed, Checksum, ContentSummary, FORMAT_VERSION, FieldSummary, Manifest, Record, Timings, read_settings,
+};
 
 use crate::durable::PendingFile;
 use crate::error::{Context, Error, Result};
+use crate::spark::{self, SparkSettings};
 use place::Place;
 
 const CURRENT: &str = "CURRENT";
@@ -24,11 +28,21 @@ const ITEM_WEIGHTS: &str = "item_weights.parquet";
 const HISTORIES: &str = "histories.parquet";
 const NEIGHBOURS: &str = "neighbours.parquet";
 const CATALOG: &str = "catalog.parquet";
+const EMBEDDINGS: &str = "embeddings.parquet";
+const LANDMARKS: &str = "landmarks.parquet";
+const LANDMARK_WEIGHTS: &str = "landmark_weights.parquet";
+const LIFTED_FACTORS: &str = "lifted_factors.parquet";
+const CONTENT_LINKS: &str = "content_links.parquet";
+
+const LINK_COLUMNS: [&str; 3] = ["item_row", "neighbour_row", "weight"];
 
 #[derive(Clone)]
 pub struct ModelDirectory {
     root: PathBuf,
     place: Place,
+    /// Whether it is a model that Spark saved: one version, which is never written to.
+    is_spark: bool,
+    spark_settings: Option<SparkSettings>,
 }
 
 impl std::fmt::Display for ModelDirectory {
@@ -46,16 +60,43 @@ impl ModelDirectory {
     /// `root` is a folder or an `s3://` URL.
     pub fn open(root: impl Into<PathBuf>) -> Result<Self> {
         let root = root.into();
-        Ok(Self { place: Place::of(&root)?, root })
+        let is_spark = spark::is_saved_model(&root) && !root.join(CURRENT).exists();
+        Ok(Self { place: Place::of(&root)?, root, is_spark, spark_settings: None })
     }
 
-    /// The directory, if it is on this machine.
+    pub fn is_spark(&self) -> bool {
+        self.is_spark
+    }
+
+    pub fn with_spark_settings(self, spark_settings: Option<SparkSettings>) -> Self {
+        Self { spark_settings, ..self }
+    }
+
+    /// The directory, if it is on this machine and may be written to.
     pub fn folder(&self) -> Option<&Path> {
-        matches!(self.place, Place::Folder(_)).then_some(&self.root)
+        (matches!(self.place, Place::Folder(_)) && !self.is_spark).then_some(&self.root)
+    }
+
+    fn writable(&self) -> Result<&Place> {
+        let problem = "is a model that Spark saved, which is only read; `alsike import spark` makes a version of it in another --models folder";
+        if self.is_spark { Err(Error::table(&self.to_string(), problem)) } else { Ok(&self.place) }
+    }
+
+    fn load_spark(&self) -> Result<(Model, Manifest)> {
+        let ((version, saved), model) = (spark::version(&self.root)?, spark::read(&self.root, self.spark_settings)?);
+        if spark::version(&self.root)?.0 != version {
+            return Err(Error::table(&self.to_string(), "was saved again while it was read"));
+        }
+        let record = Record::new(model.items.natural_type(), Default::default());
+        let manifest = Manifest::new(version, saved, &model, record);
+        Ok((model, manifest))
     }
 
     /// The version in service, if there is one.
     pub fn current(&self) -> Result<Option<String>> {
+        if self.is_spark {
+            return Ok(Some(spark::version(&self.root)?.0));
+        }
         let Some(text) = self.place.read(CURRENT)? else { return Ok(None) };
         match String::from_utf8_lossy(&text).trim() {
             name if is_version_name(name) => Ok(Some(name.into())),
@@ -68,6 +109,9 @@ impl ModelDirectory {
     }
 
     pub fn manifest(&self, version: &str) -> Result<Manifest> {
+        if self.is_spark {
+            return Ok(self.load_spark()?.1);
+        }
         let name = format!("{version}/{}", manifest::FILE);
         match is_version_name(version).then(|| self.place.read(&name)).transpose()?.flatten() {
             // A copied folder goes by its new name.
@@ -82,7 +126,7 @@ impl ModelDirectory {
     /// Every version whose manifest can be read, the newest first.
     pub fn versions(&self) -> Result<Vec<Manifest>> {
         let mut versions = Vec::new();
-        for folder in self.place.folders()?.iter().filter(|folder| is_version_name(folder)) {
+        for folder in self.writable()?.folders()?.iter().filter(|folder| is_version_name(folder)) {
             match self.manifest(folder) {
                 Err(Error::Damaged { .. } | Error::NewerFormat { .. } | Error::NoVersion { .. }) => {}
                 manifest => versions.push(manifest?),
@@ -101,6 +145,9 @@ impl ModelDirectory {
 
     /// Checks every file against its checksum and the others.
     pub fn load(&self, version: &str) -> Result<(Model, Manifest)> {
+        if self.is_spark {
+            return self.load_spark();
+        }
         let manifest = self.manifest(version)?;
         let files = manifest.files.keys().map(String::as_str).filter(|name| is_version_name(name));
         let model = self.place.with_local_copy(version, files, |folder| load::model(folder, &manifest))?;
@@ -109,27 +156,16 @@ impl ModelDirectory {
 
     /// Fails now if a version could not be written later.
     pub fn check_writable(&self) -> Result<()> {
-        self.place.check_writable()
+        self.writable()?.check_writable()
     }
 
     /// Writes a new version, without putting it in service.
     pub fn save(&self, model: &Model, record: Record) -> Result<Manifest> {
-        let staging = self.place.stage()?;
+        let staging = self.writable()?.stage()?;
         let now = jiff::Timestamp::now();
-        let fields = model.catalog.iter().flat_map(|catalog| &catalog.fields);
-        let manifest = Manifest {
-            format_version: FORMAT_VERSION,
-            version: format!("{}-{}", now.strftime("%Y%m%d-%H%M%S"), staging.unique_suffix()),
-            created: now.to_string(),
-            settings: model.settings.clone(),
-            calibration: model.calibration,
-            users: model.users.len(),
-            items: model.items.len(),
-            pairs: model.histories.len(),
-            fields: fields.map(|field| FieldSummary { name: field.name.clone(), kind: field.column.kind() }).collect(),
-            record,
-            files: save::tables(model, staging.path())?,
-        };
+        let version = format!("{}-{}", now.strftime("%Y%m%d-%H%M%S"), staging.unique_suffix());
+        let manifest =
+            Manifest { files: save::tables(model, staging.path())?, ..Manifest::new(version, now, model, record) };
         let path = staging.path().join(manifest::FILE);
         PendingFile::create(&path)?.commit_with(&serde_json::to_vec_pretty(&manifest).doing("write", &path)?)?;
         // The manifest goes last: in a bucket, it is what makes the files a version.
@@ -142,15 +178,15 @@ impl ModelDirectory {
     }
 
     pub fn put_in_service(&self, version: &str) -> Result<()> {
-        self.place.replace(CURRENT, format!("{version}\n").as_bytes())
+        self.writable()?.replace(CURRENT, format!("{version}\n").as_bytes())
     }
 
     pub fn remove(&self, version: &Manifest) -> Result<()> {
-        self.place.remove_folder(&version.version, manifest::FILE)
+        self.writable()?.remove_folder(&version.version, manifest::FILE)
     }
 
     /// Clears what killed runs left.
     pub fn remove_abandoned(&self) -> Result<()> {
-        self.place.remove_abandoned(manifest::FILE)
+        self.writable()?.remove_abandoned(manifest::FILE)
     }
 }

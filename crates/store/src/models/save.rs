@@ -1,40 +1,24 @@
 //! Writes a model's tables.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use alsike_engine::catalog::{Catalog, ID_FIELD};
+use alsike_engine::content::Content;
 use alsike_engine::ids::Ids;
-use alsike_engine::matrix::all_finite;
+use alsike_engine::matrix::{Matrix, all_finite};
 use alsike_engine::model::{Model, Side};
 use alsike_engine::sparse::Sparse;
 use alsike_engine::time::{Millis, UNDATED};
-use arrow_array::{ArrayRef, Float32Array, ListArray, RecordBatch, TimestampMillisecondArray, UInt32Array};
-use arrow_buffer::{NullBuffer, OffsetBuffer};
-use arrow_schema::{DataType, Field};
-use parquet::arrow::ArrowWriter;
-use parquet::basic::{Compression, Encoding};
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use arrow_array::{ArrayRef, Float32Array, TimestampMillisecondArray, UInt32Array};
+use arrow_buffer::NullBuffer;
 use rayon::prelude::*;
 
+use super::table::{NamedArrays, Table, vectors};
 use super::*;
 use crate::arrays::{are_integers, field_array, id_array};
-
-/// About this many values make a row group, which is what one thread loads at a time.
-const GROUP_VALUES: usize = 1 << 20;
-
-type NamedArrays = Vec<(String, ArrayRef)>;
-
-/// A table that can produce any range of its rows.
-struct Table<'a> {
-    file: &'static str,
-    rows: usize,
-    values_per_row: usize,
-    columns: Box<dyn Fn(Range<usize>) -> NamedArrays + Send + Sync + 'a>,
-}
 
 pub(super) fn tables(model: &Model, folder: &Path) -> Result<BTreeMap<String, Checksum>> {
     let factors = &model.factors;
@@ -54,35 +38,46 @@ pub(super) fn tables(model: &Model, folder: &Path) -> Result<BTreeMap<String, Ch
     };
     let histories = &model.histories;
     let mut tables = vec![
-        sparse(HISTORIES, ["user_row", "item_row", "total"], &histories.totals, &histories.last_times),
-        side(USER_FACTORS, &model.users, &factors.users),
-        side(ITEM_FACTORS, &model.items, &factors.items),
-        Table { file: ITEM_GRAM, rows: width, values_per_row: width, columns: Box::new(gram) },
-        Table { file: ITEM_WEIGHTS, rows: model.items.len(), values_per_row: 2, columns: Box::new(weights) },
+        (HISTORIES, sparse(["user_row", "item_row", "total"], &histories.totals, &histories.last_times)),
+        (USER_FACTORS, side(&model.users, &factors.users)),
+        (ITEM_FACTORS, side(&model.items, &factors.items)),
+        (ITEM_GRAM, Table::new(width, width, gram)),
+        (ITEM_WEIGHTS, Table::new(model.items.len(), 2, weights)),
     ];
-    tables.extend(
-        model
-            .neighbours
-            .as_deref()
-            .map(|links| sparse(NEIGHBOURS, ["item_row", "neighbour_row", "weight"], links, &[])),
-    );
-    tables.extend(model.catalog.as_deref().map(catalog));
-    let save = |table: Table| {
-        let path = folder.join(table.file);
-        write(&table, &path).doing("write", &path)?;
-        Ok((table.file.into(), Checksum::of(&path).doing("read", &path)?))
+    tables.extend(model.neighbours.as_deref().map(|links| (NEIGHBOURS, sparse(LINK_COLUMNS, links, &[]))));
+    tables.extend(model.catalog.as_deref().map(|it| (CATALOG, catalog(it))));
+    tables.extend(model.content.as_deref().into_iter().flat_map(content));
+    let save = |(file, table): (&str, Table)| {
+        let path = folder.join(file);
+        table.write(&path)?;
+        Ok((file.into(), Checksum::of(&path).doing("read", &path)?))
     };
     tables.into_par_iter().with_max_len(1).map(save).collect()
 }
 
-fn singles(values: &[f32]) -> ArrayRef {
-    Arc::new(Float32Array::from(values.to_vec()))
+fn content(content: &Content) -> Vec<(&'static str, Table<'_>)> {
+    let mut tables = vec![
+        (EMBEDDINGS, matrix(&content.embeddings.rows)),
+        (LANDMARKS, matrix(&content.map.landmarks)),
+        (LANDMARK_WEIGHTS, matrix(&content.map.weights)),
+    ];
+    if let Some(lift) = &content.lift {
+        tables
+            .extend([(LIFTED_FACTORS, matrix(&lift.factors)), (CONTENT_LINKS, sparse(LINK_COLUMNS, &lift.links, &[]))]);
+    }
+    tables
 }
 
-fn vectors(values: Vec<f32>, width: usize) -> ArrayRef {
-    let offsets = OffsetBuffer::from_lengths(std::iter::repeat_n(width, values.len() / width));
-    let element = Arc::new(Field::new("element", DataType::Float32, false));
-    Arc::new(ListArray::new(element, offsets, Arc::new(Float32Array::from(values)), None))
+fn features(matrix: &Matrix, rows: Range<usize>) -> (String, ArrayRef) {
+    ("features".into(), vectors(rows.map(|row| matrix.values(row)).collect::<Vec<_>>().concat(), matrix.width()))
+}
+
+fn matrix(matrix: &Matrix) -> Table<'_> {
+    Table::new(matrix.rows(), matrix.width(), |rows| vec![features(matrix, rows)])
+}
+
+fn singles(values: &[f32]) -> ArrayRef {
+    Arc::new(Float32Array::from(values.to_vec()))
 }
 
 fn id_column(ids: &Ids) -> impl Fn(Range<usize>) -> ArrayRef {
@@ -90,19 +85,18 @@ fn id_column(ids: &Ids) -> impl Fn(Range<usize>) -> ArrayRef {
     move |rows| id_array(rows.map(|row| ids.get(row as u32)), as_integers)
 }
 
-fn side<'a>(file: &'static str, ids: &'a Ids, side: &'a Side) -> Table<'a> {
+fn side<'a>(ids: &'a Ids, side: &'a Side) -> Table<'a> {
     let (id_column, width) = (id_column(ids), side.factors.width());
     let columns = move |rows: Range<usize>| {
-        let values = rows.clone().map(|row| side.factors.values(row)).collect::<Vec<_>>().concat();
-        let mut columns = vec![("id".into(), id_column(rows.clone())), ("features".into(), vectors(values, width))];
+        let mut columns = vec![("id".into(), id_column(rows.clone())), features(&side.factors, rows.clone())];
         columns.extend(side.biases.get(rows).map(|biases| ("bias".into(), singles(biases))));
         columns
     };
-    Table { file, rows: ids.len(), values_per_row: width, columns: Box::new(columns) }
+    Table::new(ids.len(), width, columns)
 }
 
 /// One row for each entry, in order.
-fn sparse<'a>(file: &'static str, names: [&'static str; 3], matrix: &'a Sparse, times: &'a [Millis]) -> Table<'a> {
+fn sparse<'a>(names: [&'static str; 3], matrix: &'a Sparse, times: &'a [Millis]) -> Table<'a> {
     let columns = move |entries: Range<usize>| {
         let offsets = &matrix.pattern.offsets;
         let mut row = offsets.partition_point(|&offset| offset <= entries.start) - 1;
@@ -123,7 +117,7 @@ fn sparse<'a>(file: &'static str, names: [&'static str; 3], matrix: &'a Sparse, 
         }
         columns
     };
-    Table { file, rows: matrix.values.len(), values_per_row: 4, columns: Box::new(columns) }
+    Table::new(matrix.values.len(), 4, columns)
 }
 
 fn catalog(catalog: &Catalog) -> Table<'_> {
@@ -132,35 +126,7 @@ fn catalog(catalog: &Catalog) -> Table<'_> {
         let fields = catalog.fields.iter().map(|field| (field.name.clone(), field_array(&field.column, rows.clone())));
         std::iter::once((ID_FIELD.into(), id_column(rows.clone()))).chain(fields).collect()
     };
-    Table {
-        file: CATALOG,
-        rows: catalog.ids.len(),
-        values_per_row: 16 + catalog.fields.len(),
-        columns: Box::new(columns),
-    }
-}
-
-fn write(table: &Table, path: &Path) -> parquet::errors::Result<()> {
-    let is_catalog = table.file == CATALOG;
-    // Factors do not compress, and for the rest a quick start is worth more than the space.
-    let mut properties = WriterProperties::builder()
-        .set_compression(if is_catalog { Compression::SNAPPY } else { Compression::UNCOMPRESSED })
-        .set_dictionary_enabled(is_catalog)
-        .set_statistics_enabled(EnabledStatistics::None)
-        .set_write_batch_size(16_384);
-    for rows in ["user_row", "item_row", "neighbour_row"].into_iter().filter(|_| !is_catalog) {
-        properties = properties.set_column_encoding(rows.into(), Encoding::DELTA_BINARY_PACKED);
-    }
-    let batch = |rows: Range<usize>| {
-        let nullable = |(name, array): (String, ArrayRef)| (name.clone(), array, is_catalog || name == "last_time");
-        RecordBatch::try_from_iter_with_nullable((table.columns)(rows).into_iter().map(nullable))
-    };
-    let group_rows = GROUP_VALUES.div_ceil(table.values_per_row);
-    let schema = batch(0..table.rows.min(1))?.schema();
-    let mut writer = ArrowWriter::try_new(File::create(path)?, schema, Some(properties.build()))?;
-    for start in (0..table.rows).step_by(group_rows) {
-        writer.write(&batch(start..(start + group_rows).min(table.rows))?)?;
-        writer.flush()?;
-    }
-    Ok(writer.into_inner()?.sync_all()?)
+    let mut table = Table::new(catalog.ids.len(), 16 + catalog.fields.len(), columns);
+    table.is_catalog = true;
+    table
 }

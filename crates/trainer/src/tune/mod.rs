@@ -14,9 +14,10 @@ use crate::metrics::Estimate;
 use crate::split::{Method, Split, SplitOptions};
 use crate::{Choices, Error, Observer, Plan, evaluate};
 use knobs::Knob;
-use sample::Sample;
+pub(crate) use sample::Sample;
 pub use sample::Size;
-use trials::{K, Mode, Trials};
+pub use trials::K;
+use trials::{Mode, Trials};
 
 const HELD_OUT_SHARE: f64 = 0.15;
 /// With fewer held-out users than this, a search would chase noise.
@@ -85,7 +86,7 @@ pub(crate) fn search(
         Space { choices, whole, train: &split.train, span_days: split.train.timeline().map(|it| it.span_days()) };
     let blend = if is_fixed { start.neighbours.unwrap_or(USUAL_BLEND) } else { space.search(&mut trials)? };
     let model = trials.best_model();
-    let quality = evaluate::report(model, blend, &trials.truth, K, split.description.clone())?.quality;
+    let quality = evaluate::report(model, blend, &trials.truth, None, K, split.description.clone())?.quality;
     let outcome = Outcome { quality, trials: trials.count(), sampled: sample.share, blend, lead: trials.lead()? };
 
     let mut settings = Settings { iterations: start.iterations, ..model.settings.clone() };

@@ -38,7 +38,7 @@ impl Size {
     }
 }
 
-pub(super) struct Sample<'a> {
+pub(crate) struct Sample<'a> {
     pub log: Cow<'a, EventLog>,
     pub share: f64,
 }

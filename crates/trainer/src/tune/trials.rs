@@ -12,12 +12,12 @@ use crate::als::{Als, Finish};
 use crate::assemble::Data;
 use crate::choices::USUAL_BLEND;
 use crate::evaluate::{biases_alone, neighbours_alone};
-use crate::metrics::{Estimate, Truth, TruthOptions};
+use crate::metrics::{Estimate, Items, Truth, TruthOptions};
 use crate::split::{Split, hash};
 use crate::{Error, Observer, Progress};
 
 /// The length of the lists that are scored.
-pub(super) const K: usize = 20;
+pub const K: usize = 20;
 const MOST_USERS: usize = 10_000;
 const MOST_RATINGS: usize = 300_000;
 /// A trial stops short of the final fit's iterations: by then the order of settings is clear.
@@ -88,7 +88,8 @@ impl<'a> Trials<'a> {
         let unfitted = Settings { neighbours: None, ..start.clone() };
         let model = data.model(&unfitted, calibration, Als::new(problem, &start).into_factors(), None);
 
-        let mut truth = Truth::new(&model, &split.test, TruthOptions { repeats: false, only_likes: true });
+        let mut truth =
+            Truth::new(&model, &split.test, TruthOptions { repeats: false, only_likes: true, items: Items::Known });
         // In a random order, so that any first few are a fair sample.
         truth.wanted.sort_by_key(|(user, _)| hash(start.seed, user.row(), 2));
         truth.wanted.truncate(MOST_USERS);

@@ -1,0 +1,107 @@
+//! A person's history, and the factors that follow from it.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use super::ListOptions;
+use crate::histories::Pair;
+use crate::ids::{Item, User};
+use crate::matrix::{Block, Matrix, zeros};
+use crate::model::Model;
+use crate::solver::{Effort, Equation, Events, RowSolver};
+
+pub struct Profile<'a> {
+    pub(super) model: &'a Model,
+    user: Option<User>,
+    /// The whole history, if it differs from the stored one.
+    merged: Option<Vec<Pair>>,
+    items: Cow<'a, [u32]>,
+    solved: OnceCell<(Vec<Block>, f32)>,
+}
+
+impl<'a> Profile<'a> {
+    pub(super) fn new(model: &'a Model, user: Option<User>, events: Vec<Pair>) -> Self {
+        let merged = (!events.is_empty()).then(|| {
+            let stored = user.into_iter().flat_map(|user| model.histories.of(user));
+            Pair::merge_all(stored.chain(events).collect(), model.calibration.values)
+        });
+        let items = match (&merged, user) {
+            (Some(pairs), _) => pairs.iter().map(|pair| pair.item.0).collect(),
+            (None, Some(user)) => model.histories.totals.pattern.row(user.row()).into(),
+            (None, None) => Cow::default(),
+        };
+        Self { model, user, merged, items, solved: OnceCell::new() }
+    }
+
+    /// Every item of the history, in ascending order.
+    pub fn items(&self) -> &[u32] {
+        &self.items
+    }
+
+    pub fn pairs(&self) -> impl Iterator<Item = Pair> + Clone {
+        let stored =
+            self.user.filter(|_| self.merged.is_none()).into_iter().flat_map(|user| self.model.histories.of(user));
+        stored.chain(self.merged.iter().flatten().copied())
+    }
+
+    pub(super) fn liked(&self) -> impl Iterator<Item = Pair> + Clone {
+        self.pairs().filter(|pair| self.model.weighting().likes(pair.total))
+    }
+
+    pub(super) fn left_out(&self, options: &ListOptions) -> &[u32] {
+        if options.include_seen { &[] } else { self.items() }
+    }
+
+    pub(super) fn user(&self) -> Option<User> {
+        self.user
+    }
+
+    /// Whether the person is stored, or can be solved from their events.
+    pub fn has_factors(&self) -> bool {
+        self.user.is_some() || self.has_taste()
+    }
+
+    /// Whether there is anything to recommend from.
+    pub(super) fn has_taste(&self) -> bool {
+        match self.model.check_solvable(self.user) {
+            Ok(()) if self.model.settings.objective.explicit => !self.items.is_empty(),
+            Ok(()) => self.liked().next().is_some(),
+            Err(_) => self.user.is_some(),
+        }
+    }
+
+    /// Hands over the equation that training would solve for this history, and its events.
+    pub(super) fn with_equation<T>(&self, work: impl FnOnce(&Equation, Events) -> T) -> T {
+        let model = self.model;
+        let strengths: Vec<f32> =
+            self.pairs().map(|pair| model.weighting().strength(pair.total, pair.last_time)).collect();
+        let equation = model.user_equation(&strengths);
+        let item = |at: usize| Item(self.items[at]);
+        if !self.items.iter().any(|&item| model.fresh.guess(Item(item)).is_some()) {
+            return work(&equation, (self.items(), &strengths));
+        }
+        // Items added since training are in no matrix, so the history gets one of its own.
+        let factors =
+            Matrix::gathered(strengths.len(), model.settings.factors, |at| Some(model.item_factors(item(at))));
+        let biases: Vec<f32> = (0..strengths.len()).map(|at| model.item_bias(item(at))).collect();
+        let columns: Vec<u32> = (0..strengths.len() as u32).collect();
+        work(&Equation { factors: &factors, biases: &biases, ..equation }, (&columns, &strengths))
+    }
+
+    /// The factors and the bias: as stored, or solved as training would solve them.
+    pub(super) fn factors(&self) -> (&[Block], f32) {
+        if let Some(user) = self.user.filter(|_| self.merged.is_none() || self.model.check_solvable(self.user).is_err())
+        {
+            let users = &self.model.factors.users;
+            return (users.factors.row(user.row()), users.bias(user.row()));
+        }
+        let (factors, bias) = self.solved.get_or_init(|| {
+            let (mut factors, mut bias) = (zeros(self.model.settings.factors), 0.0);
+            self.with_equation(|equation, events| {
+                RowSolver::new(equation).solve(equation, events, Effort::EXACT, (&mut factors, &mut bias));
+            });
+            (factors, bias)
+        });
+        (factors, *bias)
+    }
+}

@@ -1,0 +1,115 @@
+//! Items like a text, a picture or a vector.
+
+use std::sync::Arc;
+
+use alsike_engine::content::Space;
+use alsike_store::live::Served;
+use axum::extract::State;
+
+use super::lists::reply;
+use super::{Reply, Shared, json};
+use crate::app::App;
+use crate::body::Body;
+use crate::encoders::{EncodeError, Input};
+use crate::error::ApiError;
+use crate::wire::{self, Invalid, ListReply, SearchRequest};
+
+const MAX_TEXT_BYTES: usize = 64 << 10;
+
+enum Query {
+    Text(String),
+    Image(Vec<u8>),
+    Vector(Vec<f32>),
+}
+
+fn take_query(request: &mut SearchRequest) -> Result<Query, Invalid> {
+    match (request.text.take(), request.image.take(), request.vector.take()) {
+        (Some(text), None, None) if text.trim().is_empty() || text.len() > MAX_TEXT_BYTES => {
+            Err(Invalid::at("text", "must not be blank, nor longer than 64 KiB"))
+        }
+        (Some(text), None, None) => Ok(Query::Text(text)),
+        (None, Some(image), None) => {
+            let base64 = image.split_once(";base64,").map_or(&*image, |(_, data)| data);
+            let bytes = data_url::forgiving_base64::decode_to_vec(base64.as_bytes());
+            bytes.map(Query::Image).map_err(|_| Invalid::at("image", "must be base64"))
+        }
+        (None, None, Some(vector)) => Ok(Query::Vector(vector)),
+        _ => Err(Invalid::at("", "send exactly one of text, image and vector")),
+    }
+}
+
+/// The spaces that the request allows, with their places.
+fn spaces<'a>(served: &'a Served, column: Option<&str>) -> Result<Vec<(usize, &'a Space)>, Invalid> {
+    let all = &served.recommender.embeddings()?.spaces;
+    let named: Vec<_> = all
+        .iter()
+        .enumerate()
+        .filter(|(_, it)| column.is_none_or(|name| name.eq_ignore_ascii_case(&it.name)))
+        .collect();
+    let names = || all.iter().map(|space| space.name.as_str()).collect::<Vec<_>>().join(", ");
+    if named.is_empty() { Err(Invalid::at("column", format!("must be one of {}", names()))) } else { Ok(named) }
+}
+
+fn space_of_vector(spaces: &[(usize, &Space)], vector: &[f32]) -> Result<usize, Invalid> {
+    match spaces.iter().filter(|(_, space)| space.width == vector.len()).collect::<Vec<_>>()[..] {
+        // Ranking then says what is wrong with its length.
+        [] => Ok(spaces[0].0),
+        [(only, _)] => Ok(*only),
+        _ => Err(Invalid::at("column", "is needed, since several embedding columns have this width")),
+    }
+}
+
+/// By the first encoder that takes such input, where those that were made from it go first.
+fn embed(app: &App, served: &Served, column: Option<&str>, input: Input) -> Result<(usize, Vec<f32>), ApiError> {
+    let place = if matches!(input, Input::Image(_)) { "image" } else { "text" };
+    let mut spaces = spaces(served, column)?;
+    let has_images =
+        |space: &Space| served.manifest.record.encoders.get(&space.name).is_some_and(|it| it["image"].is_string());
+    spaces.sort_by_key(|(_, space)| has_images(space) != (place == "image"));
+    let mut refusal = EncodeError::Unsupported(
+        "the embeddings were not made by `alsike enrich`, so their encoder is not known; send a vector".into(),
+    );
+    for (at, space) in spaces {
+        let Some(encoder) = app.encoders.of(served, &space.name).map_err(|error| error.at(place))? else { continue };
+        match encoder.embed(input) {
+            Err(error @ EncodeError::Unsupported(_)) => refusal = error,
+            other => return Ok((at, other.map_err(|error| error.at(place))?)),
+        }
+    }
+    Err(refusal.at(place))
+}
+
+/// Find items by a text, a picture or a vector
+///
+/// The score is the cosine of the embeddings. With `user_id`, the user's taste moves it a little.
+#[utoipa::path(post, path = "/search", tag = "Lists", request_body = SearchRequest, responses((status = 200, description = "The list", body = ListReply)))]
+pub(crate) async fn search(State(app): Shared, body: Body) -> Reply {
+    let served = app.served();
+    let checked = {
+        let served = served.clone();
+        move |_: &dyn Fn() -> bool| {
+            let mut request: SearchRequest = wire::parse(&body)?;
+            let query = take_query(&mut request)?;
+            // Before an encoder is paid for.
+            served.recommender.check(&request.question(&served)?.options).map_err(Invalid::from)?;
+            Ok((request, query, body))
+        }
+    };
+    let (request, query, _budget) = app.pool.run(checked).await?;
+    let (column, context) = (request.column.clone(), (Arc::clone(&app), served.clone()));
+    let (space, vector) = match query {
+        Query::Vector(vector) => (space_of_vector(&spaces(&served, column.as_deref())?, &vector)?, vector),
+        Query::Text(text) => {
+            app.encoders.run(move || embed(&context.0, &context.1, column.as_deref(), Input::Text(&text))).await??
+        }
+        Query::Image(bytes) => {
+            app.encoders.run(move || embed(&context.0, &context.1, column.as_deref(), Input::Image(&bytes))).await??
+        }
+    };
+    let metrics = app.metrics.clone();
+    let rank = move |_: &dyn Fn() -> bool| {
+        let question = request.question(&served)?.near(space, vector);
+        Ok(json(&reply(request.user_id.as_ref(), &question, &metrics)?))
+    };
+    app.pool.run(rank).await
+}

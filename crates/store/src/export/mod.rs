@@ -1,0 +1,132 @@
+//! Factors and embeddings for other systems. Hidden items and deleted users stay out.
+
+mod pgvector;
+mod search_engine;
+mod vectors;
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+pub use vectors::Vectors;
+
+use crate::arrays::id_array;
+use crate::durable::{PendingFile, sync_folder};
+use crate::error::{Context, Error, Result};
+use crate::lists::Format;
+use crate::models::table::{Table, vectors};
+
+/// Says what a folder holds, and marks it as one that a later export may replace.
+const NOTES: &str = "README-alsike.txt";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Target {
+    Spark,
+    Pgvector,
+    Elasticsearch,
+    Opensearch,
+    Parquet,
+    JsonLines,
+}
+
+impl Target {
+    /// Of the files, for a target that needs only one for a table.
+    fn extension(self) -> Option<&'static str> {
+        match self {
+            Self::Pgvector => Some("sql"),
+            Self::Parquet => Some("parquet"),
+            Self::JsonLines => Some("jsonl"),
+            Self::Spark | Self::Elasticsearch | Self::Opensearch => None,
+        }
+    }
+
+    /// Whether `path` is to be one file, and not a folder.
+    pub fn is_file(self, path: &Path) -> bool {
+        self.extension().is_some() && path.extension().is_some() && !path.is_dir()
+    }
+}
+
+/// For Spark, `tables` are the users and then the items. Gives `notes` with those of the target. Nothing appears
+/// at `path` until all is written.
+pub fn write(target: Target, tables: &[Vectors], path: &Path, mut notes: Vec<String>) -> Result<Vec<String>> {
+    if target.is_file(path) {
+        return one_file(target, tables, path).map(|()| notes);
+    }
+    let is_free = path.read_dir().map_or(!path.exists(), |mut entries| entries.next().is_none());
+    if !is_free && !path.join(NOTES).is_file() {
+        return Err(Error::table(
+            &path.display().to_string(),
+            "exists and is not an earlier export; name another path",
+        ));
+    }
+    let absolute = std::path::absolute(path).doing("write", path)?;
+    let parent = absolute.parent().unwrap_or(&absolute);
+    std::fs::create_dir_all(parent).doing("create", parent)?;
+    let staging = tempfile::Builder::new().prefix(".partial-").tempdir_in(parent).doing("write in", parent)?;
+    let [new, old] = ["new", "old"].map(|name| staging.path().join(name));
+    std::fs::create_dir(&new).doing("create", &new)?;
+    match (target.extension(), tables) {
+        (Some(extension), _) => tables.iter().try_for_each(|table| {
+            one_file(target, std::slice::from_ref(table), &new.join(format!("{}.{extension}", table.name)))
+        })?,
+        (_, [users, items]) if target == Target::Spark => notes.extend(crate::spark::write(&new, users, items)?),
+        _ => tables.iter().try_for_each(|table| search_engine::write(target, table, &new))?,
+    }
+    std::fs::write(new.join(NOTES), notes.join("\n") + "\n").doing("write", path)?;
+    if !is_free {
+        // Whatever else the user keeps in the folder stays.
+        let kept = path
+            .read_dir()
+            .doing("list", path)?
+            .flatten()
+            .filter(|entry| !is_exported(&entry.file_name().to_string_lossy()));
+        if let Some(entry) = kept.map(|entry| entry.path()).next() {
+            return Err(Error::table(
+                &entry.display().to_string(),
+                "is no part of an export, so its folder is not replaced",
+            ));
+        }
+        std::fs::rename(path, old).doing("replace", path)?;
+    }
+    std::fs::rename(new, path).doing("write", path)?;
+    sync_folder(parent).map(|()| notes)
+}
+
+fn is_exported(name: &str) -> bool {
+    [NOTES, "metadata", "userFactors", "itemFactors", "userIds", "itemIds"].contains(&name)
+        || ["item_factors", "user_factors", "embeddings"].iter().any(|table| name.starts_with(table))
+}
+
+fn one_file(target: Target, tables: &[Vectors], path: &Path) -> Result<()> {
+    let file = PendingFile::create(path)?;
+    match (target, tables) {
+        (Target::Pgvector, _) => buffered(file.handle()?, |out| pgvector::write(tables, out)).doing("write", path)?,
+        (Target::Parquet, [table]) => {
+            let numeric = Format::Parquet.holds_as_numbers(table.ids.iter().copied());
+            let columns = |rows: std::ops::Range<usize>| {
+                let ids = id_array(table.ids[rows.clone()].iter().copied(), numeric);
+                vec![("id".into(), ids), (table.column().into(), vectors(table.values(rows), table.width))]
+            };
+            Table::new(table.ids.len(), table.width, columns).write_to(file.handle()?).doing("write", path)?;
+        }
+        (_, [table]) => {
+            let numeric = Format::JsonLines.holds_as_numbers(table.ids.iter().copied());
+            let line = |id: &str, vector: &str| format!("{}\n", table.document(id, numeric, vector));
+            buffered(file.handle()?, |out| table.each_line(line, |text| out.write_all(text.as_bytes())))
+                .doing("write", path)?;
+        }
+        _ => {
+            return Err(Error::table(
+                &path.display().to_string(),
+                "can hold one table; name a folder, or choose one with --what",
+            ));
+        }
+    }
+    file.commit()
+}
+
+fn buffered(file: File, write: impl FnOnce(&mut BufWriter<File>) -> std::io::Result<()>) -> std::io::Result<()> {
+    let mut out = BufWriter::new(file);
+    write(&mut out)?;
+    out.flush()
+}

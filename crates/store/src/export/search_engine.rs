@@ -1,0 +1,50 @@
+//! An index definition and `_bulk` bodies, for Elasticsearch or OpenSearch.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Target, Vectors};
+use crate::error::{Context, Result};
+
+/// Well under the 100 MB that both accept by default.
+const BODY_BYTES: usize = 10 << 20;
+
+fn definition(target: Target, table: &Vectors) -> Value {
+    let mappings = |field: Value| json!({"properties": {"id": {"type": "keyword"}, table.column(): field}});
+    if target == Target::Opensearch {
+        let space = if table.is_embedding { "cosinesimil" } else { "innerproduct" };
+        let method = json!({"name": "hnsw", "engine": "lucene", "space_type": space});
+        let field = json!({"type": "knn_vector", "dimension": table.width, "method": method});
+        return json!({"settings": {"index": {"knn": true}}, "mappings": mappings(field)});
+    }
+    // `dot_product` would demand unit vectors, and the default index is quantised.
+    let similarity = if table.is_embedding { "cosine" } else { "max_inner_product" };
+    json!({"mappings": mappings(json!({
+        "type": "dense_vector", "dims": table.width, "index": true, "similarity": similarity, "index_options": {"type": "hnsw"},
+    }))})
+}
+
+pub(super) fn write(target: Target, table: &Vectors, folder: &Path) -> Result<()> {
+    let path = folder.join(format!("{}.index.json", table.name));
+    std::fs::write(&path, format!("{:#}\n", definition(target, table))).doing("write", &path)?;
+    let index = format!("alsike_{}", table.name);
+    let lines = |id: &str, vector: &str| {
+        format!("{}\n{}\n", json!({"index": {"_index": index, "_id": id}}), table.document(id, false, vector))
+    };
+    let (mut body, mut parts) = (String::new(), 1..);
+    let mut flush = |body: &mut String| {
+        std::fs::write(
+            folder.join(format!("{}.{:05}.ndjson", table.name, parts.next().unwrap_or(0))),
+            std::mem::take(body),
+        )
+    };
+    let written = table.each_line(lines, |text| {
+        if body.len() + text.len() > BODY_BYTES {
+            flush(&mut body)?;
+        }
+        body.push_str(text);
+        Ok(())
+    });
+    written.and_then(|()| if body.is_empty() { Ok(()) } else { flush(&mut body) }).doing("write in", folder)
+}
