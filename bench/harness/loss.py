@@ -11,13 +11,20 @@ from harness.settings import ALPHA, REG
 PAIRS_PER_CHUNK = 1024
 
 
-def implicit_loss(factors: Factors, events: Events) -> float:
-    """Per event: Σ_all s² + Σ_events ((1 + alpha)(1 - s)² - s²) + reg (‖X‖² + ‖Y‖²), where s = x·y."""
+def implicit_loss(factors: Factors, events: Events, reg_by_count: float | None = None) -> float:
+    """Per event: Σ_all s² + Σ_events ((1 + alpha)(1 - s)² - s²) + reg (‖X‖² + ‖Y‖²), where s = x·y.
+
+    With `reg_by_count`, each vector's reg is that times its number of events, as in Spark.
+    """
     user_gram, item_gram = _gram(factors.users.vectors), _gram(factors.items.vectors)
     scores = _dot_products(factors, events)
     all_pairs = np.sum(user_gram * item_gram)
     observed = np.sum((1 + ALPHA) * (1 - scores) ** 2 - scores**2)
-    penalty = REG * (np.trace(user_gram) + np.trace(item_gram))
+    if reg_by_count is None:
+        penalty = REG * (np.trace(user_gram) + np.trace(item_gram))
+    else:
+        sides = ((factors.users.vectors, events.users), (factors.items.vectors, events.items))
+        penalty = reg_by_count * sum(np.square(side, dtype=np.float64).sum(axis=1)[rows].sum() for side, rows in sides)
     return float(all_pairs + observed + penalty) / len(events)
 
 

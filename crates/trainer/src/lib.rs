@@ -83,10 +83,6 @@ pub fn plan_on_sample(log: &EventLog, whole: Size, choices: &Choices, observer: 
 pub fn fit(log: EventLog, settings: &Settings, observer: Observer) -> Result<Model, Error> {
     let data = Data::new(log, settings);
     let (calibration, problem) = data.problem(settings)?;
-    let mut als = als::Als::new(problem, settings);
-    for done in 0..settings.iterations {
-        observer(Progress::Iteration { done, total: settings.iterations });
-        als.iterate(if done + 1 == settings.iterations { als::Finish::Exact } else { als::Finish::Quick })?;
-    }
-    Ok(data.whole_model(settings, calibration, als.into_factors(), observer))
+    let factors = als::Als::new(problem, settings).fit(settings.iterations, observer)?;
+    Ok(data.whole_model(settings, calibration, factors, observer))
 }
