@@ -1,6 +1,148 @@
-#[derive(clap::Args)]
-pub struct Args {}
+//! `alsike enrich`: a table in, and the same table out with columns from models.
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use alsike_enrich::{Config, Enriched, Run, RunOptions, Spec, Summary, Usage};
+use alsike_store::lists::Format;
+use alsike_store::rows::{RowWriter, Rows, open_object, usual_failed_path};
+use anyhow::{Context, Result, bail};
+
+use crate::progress::Meter;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("columns").required(true).multiple(true))]
+pub struct Args {
+    /// CSV, JSON Lines or Parquet: a file, a folder, either on S3, or - for standard input
+    table: PathBuf,
+    /// A TOML list of the columns to add
+    #[arg(long, value_name = "FILE", group = "columns", conflicts_with_all = ["embed_text", "embed_image", "model"])]
+    config: Option<PathBuf>,
+    /// Add a column called embedding, made of these fields' text by a local model
+    #[arg(long, value_name = "FIELD", num_args = 1.., value_delimiter = ',', group = "columns")]
+    embed_text: Vec<String>,
+    /// The same for the image that a field names; with --embed-text, for both together
+    #[arg(long, value_name = "FIELD", group = "columns", requires = "model")]
+    embed_image: Option<String>,
+    /// The local ONNX model: a Hugging Face name or a folder [default: all-MiniLM-L6-v2]
+    #[arg(long, value_name = "NAME|DIR")]
+    model: Option<String>,
+    /// Where images may be read from, unless a column says otherwise [default: the table's folder]
+    #[arg(long, value_name = "DIR")]
+    image_folder: Option<PathBuf>,
+    /// A .parquet, .csv or .jsonl file
+    #[arg(long, value_name = "FILE", required_unless_present = "dry_run")]
+    out: Option<PathBuf>,
+    /// Where the rows that failed go, with the reasons [default: OUT.failed.jsonl]
+    #[arg(long, value_name = "FILE")]
+    failed: Option<PathBuf>,
+    /// Estimate tokens and cost, and call no model
+    #[arg(long)]
+    dry_run: bool,
+    /// Take only the first rows
+    #[arg(long, value_name = "ROWS")]
+    limit: Option<NonZeroUsize>,
+    /// Stop before this run can cost more, by the prices in the config
+    #[arg(long, value_name = "AMOUNT", value_parser = amount)]
+    max_cost: Option<f64>,
+    /// Be one of N processes: divide every rate limit and --max-cost by N
+    #[arg(long, value_name = "N", default_value = "1")]
+    share: NonZeroUsize,
+    /// Where answers are kept between runs [default: ~/.cache/alsike/answers]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+}
+
+fn amount(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|amount| (0.0..f64::INFINITY).contains(amount)).ok_or("expected a number, such as 2.50")
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+impl Args {
+    fn columns(&self) -> Result<Config> {
+        let beside_table = if self.table.is_dir() { &self.table } else { folder_of(&self.table) };
+        let image_folder = self.image_folder.as_deref().unwrap_or(beside_table);
+        let output_folder = self.out.as_deref().map_or(Path::new(""), folder_of);
+        if let Some(path) = &self.config {
+            return Ok(Config::read(path, image_folder, output_folder)?);
+        }
+        let spec = Spec::embedding(self.embed_text.clone(), self.embed_image.clone(), self.model.clone());
+        Ok(Config::new(vec![spec], Path::new(""), image_folder, output_folder)?)
+    }
+
+    /// The output and the file of failed rows.
+    fn outputs(&self) -> Result<Option<(&Path, PathBuf)>> {
+        let Some(out) = self.out.as_deref().filter(|_| !self.dry_run) else { return Ok(None) };
+        let failed = self.failed.clone().unwrap_or_else(|| usual_failed_path(out));
+        for path in [out, &failed] {
+            Format::of(path)?;
+            if path.starts_with("s3://") {
+                bail!("{} is on S3; write to a local file, and upload that", path.display());
+            }
+        }
+        if std::path::absolute(out)? == std::path::absolute(&failed)? {
+            bail!("--out and --failed name the same file");
+        }
+        Ok(Some((out, failed)))
+    }
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let (config, outputs) = (args.columns()?, args.outputs()?);
+    let mut rows = Rows::read(&args.table, config.fields(), args.limit.map(usize::from))?;
+    if let Some(name) = rows.names().find(|name| config.outputs().iter().any(|added| added == name)) {
+        bail!("{} already has a column {name}; give the new one another name in a --config", args.table.display());
+    }
+    let options = RunOptions {
+        cache: args.cache.clone().unwrap_or_else(RunOptions::usual_cache),
+        max_cost: args.max_cost,
+        share: args.share.get(),
+        objects: Some(Arc::new(open_object)),
+    };
+    let (run, texts, count) = (Run::new(&config, options)?, rows.texts()?, rows.count);
+    let Some((out, failed)) = outputs else {
+        return super::print(report(&run.estimate(texts)?, "to send, by estimate"));
+    };
+
+    run.check_keys()?;
+    let mut writer = RowWriter::create(rows, &run.empty(), out, &failed)?;
+    let write = |Enriched { columns, failures }| {
+        let failures = failures.iter().map(|it| (it.row, it.column.as_str(), it.reason.as_str()));
+        anyhow::Ok(writer.write(&columns, failures)?)
+    };
+    let steps = count as u64 * run.steps_a_row();
+    let filled = Meter::follow("Enriching", Some(steps), |progress| run.fill(texts, progress, write));
+    let summaries = run.summaries();
+    eprint!("{}", report(&summaries, "answered"));
+    filled?;
+    writer.finish(run.record()).context("the answers are cached, but the output is not written")?;
+    eprintln!("Wrote {count} rows to {}", out.display());
+    if summaries.iter().any(|summary| summary.failed > 0) {
+        eprintln!("warning: some rows failed, and have null; {} lists them", failed.display());
+    }
+    Ok(())
+}
+
+fn report(summaries: &[Summary], tense: &str) -> String {
+    let mut text = String::new();
+    for Summary { column, filled, answered, blank, failed, cut, usage, cost, first_failure } in summaries {
+        text += &format!("{column}: {filled} rows with a value, {blank} blank, {failed} failed, {cut} cut to length\n");
+        text += &format!("  {answered} new inputs {tense}");
+        if *usage != Usage::default() {
+            let Usage { input_tokens, output_tokens, images } = usage;
+            let cost = cost.map_or("unknown without prices".into(), |cost| format!("{cost:.4}"));
+            text +=
+                &format!(": {input_tokens} input tokens, {output_tokens} output tokens, {images} images; cost {cost}");
+        }
+        text.push('\n');
+        text.extend(first_failure.iter().map(|reason| format!("  first failure: {reason}\n")));
+    }
+    if let Some(total) = summaries.iter().map(|it| it.cost).sum::<Option<f64>>().filter(|_| summaries.len() > 1) {
+        text += &format!("total cost {total:.4}\n");
+    }
+    text
 }

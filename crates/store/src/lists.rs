@@ -1,8 +1,7 @@
 //! Recommendations as rows of a file, and files that list users.
 
 use std::borrow::Cow;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use alsike_engine::catalog::Field;
@@ -10,16 +9,15 @@ use alsike_engine::ids::{IdType, Ids, json_integer, plain_integer};
 use alsike_engine::recommender::List;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Float32Array, Int32Array, RecordBatch, StringArray};
-use arrow_schema::{ArrowError, DataType};
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
+use arrow_schema::ArrowError;
 
 use crate::arrays::{field_array, id_array};
-use crate::durable::PendingFile;
 use crate::error::{Context, Error, Result};
 use crate::id_column::{IdColumn, Key, NO_ID};
 use crate::names;
+use crate::table::sink::Sink;
+pub use crate::table::sink::{Encoded, Format};
+use crate::table::spreadsheet::inert_cells;
 use crate::table::{Hints, Table, sources};
 
 /// The distinct users of a table's user column, or of its only column, in the order of the file.
@@ -50,23 +48,7 @@ pub fn read_users(path: &Path) -> Result<Ids> {
     Ok(rows.into_iter().filter(|&row| row != NO_ID).map(|row| sorted.get(row)).collect())
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Format {
-    Csv,
-    JsonLines,
-    Parquet,
-}
-
 impl Format {
-    pub fn of(path: &Path) -> Result<Self> {
-        match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
-            Some("csv") => Ok(Self::Csv),
-            Some("jsonl" | "ndjson" | "json") => Ok(Self::JsonLines),
-            Some("parquet") => Ok(Self::Parquet),
-            _ => Err(Error::table(&path.display().to_string(), "must end in .csv, .parquet or .jsonl")),
-        }
-    }
-
     /// Whether `ids` are written as numbers: only if every reader of the format gets them back whole.
     pub fn holds_as_numbers<'a>(self, mut ids: impl Iterator<Item = &'a str>) -> bool {
         ids.all(|id| if self == Self::JsonLines { json_integer(id) } else { plain_integer(id) }.is_some())
@@ -86,18 +68,10 @@ pub struct ListLayout<'a> {
     pub explained: bool,
 }
 
-/// Rows that are ready to be written.
-pub struct Encoded(Rows);
-
-enum Rows {
-    Text(Vec<u8>),
-    Batch(RecordBatch),
-}
-
 impl ListLayout<'_> {
     /// Any thread may do this. A list that is for no user has an empty id.
     pub fn encode(&self, lists: &[(&str, List)]) -> Result<Encoded> {
-        self.rows(lists, false).map(Encoded).doing("write", "the lists")
+        self.batch(lists).and_then(|batch| self.format.encode(batch)).doing("write", "the lists")
     }
 
     fn batch(&self, lists: &[(&str, List)]) -> std::result::Result<RecordBatch, ArrowError> {
@@ -137,94 +111,35 @@ impl ListLayout<'_> {
             columns.push((name, field_array(column, items().map(|item| item.row()))));
         }
         RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, array)| match self.format {
-            Format::Csv => (inert(&name).into_owned(), for_spreadsheets(array), true),
-            _ => (name.into_owned(), array, true),
+            Format::Csv => (name, for_spreadsheets(array), true),
+            _ => (name, array, true),
         }))
     }
-
-    fn rows(&self, lists: &[(&str, List)], with_header: bool) -> std::result::Result<Rows, ArrowError> {
-        let (batch, mut text) = (self.batch(lists)?, Vec::new());
-        match self.format {
-            Format::Parquet => return Ok(Rows::Batch(batch)),
-            Format::Csv => arrow_csv::WriterBuilder::new().with_header(with_header).build(&mut text).write(&batch)?,
-            Format::JsonLines => {
-                let builder = arrow_json::WriterBuilder::new().with_explicit_nulls(true);
-                builder.build::<_, arrow_json::writer::LineDelimited>(&mut text).write(&batch)?;
-            }
-        }
-        Ok(Rows::Text(text))
-    }
-}
-
-/// Text that a spreadsheet would run as a formula gets an apostrophe in front.
-fn inert(text: &str) -> Cow<'_, str> {
-    let is_formula = text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
-        && plain_integer(text).is_none();
-    if is_formula { format!("'{text}").into() } else { text.into() }
 }
 
 fn for_spreadsheets(array: ArrayRef) -> ArrayRef {
-    let joined =
-        |list: ArrayRef| inert(&list.as_string::<i32>().iter().flatten().collect::<Vec<_>>().join("|")).into_owned();
-    match array.data_type() {
-        DataType::Utf8 => Arc::new(StringArray::from_iter(array.as_string::<i32>().iter().map(|text| text.map(inert)))),
-        DataType::List(_) => {
-            Arc::new(StringArray::from_iter(array.as_list::<i32>().iter().map(|list| list.map(joined))))
-        }
-        _ => array,
-    }
+    let joined = |list: ArrayRef| list.as_string::<i32>().iter().flatten().collect::<Vec<_>>().join("|");
+    inert_cells(match array.as_list_opt::<i32>() {
+        Some(lists) => Arc::new(StringArray::from_iter(lists.iter().map(|list| list.map(joined)))),
+        None => array,
+    })
 }
 
-type Output = Box<dyn Write + Send>;
-
-enum Sink {
-    Text(Output),
-    Parquet(Box<ArrowWriter<Output>>),
-}
-
-pub struct ListWriter {
-    sink: Sink,
-    file: Option<PendingFile>,
-    name: PathBuf,
-}
+pub struct ListWriter(Sink);
 
 impl ListWriter {
     /// Writes to standard output, or to a file that appears only once it is whole.
     pub fn create(path: Option<&Path>, layout: &ListLayout) -> Result<Self> {
-        let name = PathBuf::from(path.unwrap_or(Path::new("standard output")));
-        let file = path.map(PendingFile::create).transpose()?;
-        let mut output: Output = match &file {
-            Some(file) => Box::new(file.handle()?),
-            None => Box::new(std::io::stdout()),
-        };
-        let sink = match layout.rows(&[], true).doing("write", &name)? {
-            Rows::Text(header) => output.write_all(&header).map(|()| Sink::Text(output)).doing("write", &name)?,
-            Rows::Batch(empty) => {
-                let properties = WriterProperties::builder()
-                    .set_compression(Compression::SNAPPY)
-                    .set_column_dictionary_enabled("score".into(), false);
-                let writer = ArrowWriter::try_new(output, empty.schema(), Some(properties.build()));
-                Sink::Parquet(Box::new(writer.doing("write", &name)?))
-            }
-        };
-        Ok(Self { sink, file, name })
+        let schema = layout.batch(&[]).doing("write", "the lists")?.schema();
+        Sink::create(path, layout.format, schema).map(Self)
     }
 
     /// `rows` come from the layout that this writer was created with.
-    pub fn write(&mut self, Encoded(rows): Encoded) -> Result<()> {
-        match (&mut self.sink, rows) {
-            (Sink::Text(output), Rows::Text(text)) => output.write_all(&text).doing("write", &self.name),
-            (Sink::Parquet(writer), Rows::Batch(batch)) => writer.write(&batch).doing("write", &self.name),
-            _ => unreachable!("rows of another format"),
-        }
+    pub fn write(&mut self, rows: Encoded) -> Result<()> {
+        self.0.write(rows)
     }
 
     pub fn finish(self) -> Result<()> {
-        let mut output = match self.sink {
-            Sink::Text(output) => output,
-            Sink::Parquet(writer) => writer.into_inner().doing("write", &self.name)?,
-        };
-        output.flush().doing("write", &self.name)?;
-        self.file.map_or(Ok(()), PendingFile::commit)
+        self.0.finish()
     }
 }

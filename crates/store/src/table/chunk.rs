@@ -10,6 +10,7 @@ use arrow_array::{Array, BooleanArray, Float32Array, Float64Array, Int64Array, L
 
 use super::blocks::Block;
 use super::numbers::{self, Marks};
+use super::written::Written;
 use crate::error::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -125,6 +126,7 @@ pub(super) struct Origin {
     pub names: Vec<String>,
     /// The file's own columns that are to be read, in ascending order.
     pub wanted: Vec<usize>,
+    pub keeps_written: bool,
 }
 
 impl Origin {
@@ -147,6 +149,8 @@ pub(super) enum Places {
 
 pub(crate) struct Chunk {
     pub rows: usize,
+    /// Each wanted column, if the table keeps them.
+    pub written: Vec<Written>,
     pub(super) columns: Vec<Cells>,
     origin: Arc<Origin>,
     places: Places,
@@ -154,7 +158,13 @@ pub(crate) struct Chunk {
 
 impl Chunk {
     pub(super) fn new(rows: usize, origin: Arc<Origin>, places: Places) -> Self {
-        Self { rows, columns: origin.names.iter().map(|_| Cells::Unread).collect(), origin, places }
+        Self {
+            rows,
+            written: Vec::new(),
+            columns: origin.names.iter().map(|_| Cells::Unread).collect(),
+            origin,
+            places,
+        }
     }
 
     /// A chunk of text, with one builder for each wanted column.

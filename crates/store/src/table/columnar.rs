@@ -13,10 +13,13 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::chunk::{Cells, Chunk, Origin, Places};
+use super::written::{Spelling, UNTYPED, Written};
 use super::{Part, Parts};
 use crate::error::{Context, Error, Result};
 
 const BATCH_ROWS: usize = 65_536;
+/// Whole rows may be wide.
+const WRITTEN_BATCH_ROWS: usize = 1024;
 
 pub(super) struct Reader {
     builder: ParquetRecordBatchReaderBuilder<File>,
@@ -33,12 +36,18 @@ impl Reader {
         self.builder.schema().fields().iter().map(|field| field.name().clone()).collect()
     }
 
+    pub fn metadata(&self, key: &str) -> Option<&str> {
+        let entries = self.builder.metadata().file_metadata().key_value_metadata()?;
+        entries.iter().find(|entry| entry.key == key)?.value.as_deref()
+    }
+
     pub fn parts(self, origin: Arc<Origin>) -> Result<Parts> {
         let Self { builder, bytes, progress } = self;
         let bytes_per_row = bytes as f64 / builder.metadata().file_metadata().num_rows().max(1) as f64;
         let projection = ProjectionMask::roots(builder.parquet_schema(), origin.wanted.iter().copied());
+        let batch_rows = if origin.keeps_written { WRITTEN_BATCH_ROWS } else { BATCH_ROWS };
         let batches =
-            builder.with_projection(projection).with_batch_size(BATCH_ROWS).build().doing("read", &origin.file)?;
+            builder.with_projection(projection).with_batch_size(batch_rows).build().doing("read", &origin.file)?;
         let mut rows = 0;
         Ok(Box::new(batches.map(move |batch| {
             let (batch, origin, before) = (batch.doing("read", &origin.file)?, origin.clone(), rows);
@@ -51,11 +60,17 @@ impl Reader {
 
 fn chunk(batch: &RecordBatch, origin: Arc<Origin>, before: usize) -> Result<Chunk> {
     let mut chunk = Chunk::new(batch.num_rows(), origin.clone(), Places::Rows { before });
-    for (&column, array) in origin.wanted.iter().zip(batch.columns()) {
+    for ((&column, array), field) in origin.wanted.iter().zip(batch.columns()).zip(batch.schema_ref().fields()) {
         let unreadable = |error| {
             Error::table(&origin.file, format!("has a column {} that cannot be read: {error}", origin.names[column]))
         };
-        chunk.columns[column] = cells(array).map_err(unreadable)?;
+        chunk.columns[column] = match cells(array).map_err(unreadable)? {
+            Cells::Strings(text) if field.metadata().contains_key(UNTYPED) => Cells::Spelled(text),
+            cells => cells,
+        };
+        if origin.keeps_written {
+            chunk.written.push(Written { spelling: Spelling::Native(field.clone()), array: array.clone() });
+        }
     }
     Ok(chunk)
 }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use super::blocks::{Block, Blocks, count_lines};
 use super::chunk::{Chunk, Origin, TextBuilder};
 use super::layout::Layout;
+use super::spreadsheet::restored;
+use super::written::{Keeper, Spelling};
 use super::{Part, Parts, Stream};
 use crate::error::{Context, Result};
 
@@ -28,6 +30,7 @@ pub(super) fn parts(mut stream: Stream, layout: Layout, origin: Arc<Origin>) -> 
 fn parse(block: Block, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk> {
     let mut builders: Vec<TextBuilder> = origin.wanted.iter().map(|_| TextBuilder::default()).collect();
     let (mut starts, mut record) = (Vec::new(), csv::ByteRecord::new());
+    let mut keeper = Keeper::new(&origin);
     let prepared = layout.separator.prepare(&block.bytes);
     let mut reader = layout.separator.reader(&prepared);
     loop {
@@ -50,12 +53,14 @@ fn parse(block: Block, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk> {
         }
         starts.push(start as u32);
         for (builder, &column) in builders.iter_mut().zip(&origin.wanted) {
-            builder.push(record.get(column).unwrap_or_default());
+            builder.push(restored(record.get(column).unwrap_or_default()));
         }
+        keeper.push(origin.wanted.iter().map(|&column| record.get(column).unwrap_or_default()));
     }
     drop(reader);
     drop(prepared);
-    Chunk::from_text(origin, (block, starts), builders, |column| layout.marks[column])
+    let chunk = Chunk::from_text(origin.clone(), (block, starts), builders, |column| layout.marks[column])?;
+    Ok(keeper.hand_to(chunk, |at| Spelling::Delimited(layout.marks[origin.wanted[at]])))
 }
 
 /// Files that were joined end to end hold their header again, perhaps after a byte-order mark.

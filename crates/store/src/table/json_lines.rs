@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use super::blocks::{Block, Blocks};
 use super::chunk::{Chunk, Origin, TextBuilder};
 use super::numbers::Marks;
+use super::written::{Keeper, Spelling};
 use super::{Part, Parts, Stream, peek};
 use crate::error::Result;
 
@@ -84,7 +85,7 @@ pub(super) fn parts(stream: Stream, origin: Arc<Origin>) -> Parts {
 fn parse(block: Block, origin: Arc<Origin>) -> Result<Chunk> {
     let mut builders: Vec<TextBuilder> = origin.wanted.iter().map(|_| TextBuilder::default()).collect();
     let (mut starts, mut end) = (Vec::new(), 0);
-    let mut values = vec![""; builders.len()];
+    let (mut values, mut keeper) = (vec![""; builders.len()], Keeper::new(&origin));
     for line in block.bytes.split_inclusive(|&byte| byte == b'\n') {
         let start = end;
         end += line.len();
@@ -99,12 +100,20 @@ fn parse(block: Block, origin: Arc<Origin>) -> Result<Chunk> {
             )
         };
         values.fill("null");
-        each_member(line, |key, value| {
-            if let Some(at) = origin.wanted.iter().position(|&column| origin.names[column] == key) {
-                values[at] = value.get();
-            }
+        let mut late_key = None;
+        each_member(line, |key, value| match origin.wanted.iter().position(|&column| origin.names[column] == key) {
+            Some(at) => values[at] = value.get(),
+            None if origin.keeps_written => late_key = Some(key.to_owned()),
+            None => {}
         })
         .map_err(invalid)?;
+        if let Some(key) = late_key {
+            let problem = format!(
+                "the key {key} would be lost, since the columns are the first 1,000 keys of the first 32 MiB; put it in the first line, as null"
+            );
+            return Err(origin.error_at(block.line_at(start), problem));
+        }
+        keeper.push(values.iter().map(|&value| if value == "null" { b"" } else { value.as_bytes() }));
         starts.push(start as u32);
         for (builder, &value) in builders.iter_mut().zip(&values) {
             match value.as_bytes() {
@@ -117,5 +126,5 @@ fn parse(block: Block, origin: Arc<Origin>) -> Result<Chunk> {
             }
         }
     }
-    Chunk::from_text(origin, (block, starts), builders, |_| Marks::POINT)
+    Ok(keeper.hand_to(Chunk::from_text(origin, (block, starts), builders, |_| Marks::POINT)?, |_| Spelling::Json))
 }

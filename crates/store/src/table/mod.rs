@@ -7,7 +7,10 @@ mod delimited;
 mod json_lines;
 mod layout;
 mod numbers;
+pub(crate) mod sink;
 mod sources;
+pub(crate) mod spreadsheet;
+mod written;
 
 use std::io::{BufRead, BufReader, Cursor, Read, Seek};
 use std::sync::Arc;
@@ -18,6 +21,7 @@ use rayon::prelude::*;
 pub(crate) use chunk::{Cell, Chunk, is_null_word};
 pub(crate) use numbers::NOT_A_NUMBER;
 pub use sources::{Source, sources};
+pub(crate) use written::{ColumnType, Spelling, Written};
 
 use crate::error::{Context, Error, Result};
 use chunk::{Cells, Origin};
@@ -50,6 +54,8 @@ pub(crate) struct Table {
     /// Columns with no header are called `column_1`, `column_2` and so on.
     pub names: Vec<String>,
     pub has_header: bool,
+    /// Set this for chunks to carry their cells as the file has them, too.
+    pub keeps_written: bool,
     /// The values of the last columns, which come from folders such as `day=2026-03-04`.
     partition_values: Vec<String>,
     format: Format,
@@ -109,7 +115,12 @@ impl Table {
         let partitions = source.partitions.iter().filter(|(name, _)| !names.contains(name));
         let (partition_names, partition_values): (Vec<_>, _) = partitions.cloned().unzip();
         names.extend(partition_names);
-        Ok(Some(Self { file, names, has_header, partition_values, format }))
+        Ok(Some(Self { file, names, has_header, keeps_written: false, partition_values, format }))
+    }
+
+    /// A value of a Parquet file's own metadata.
+    pub fn metadata(&self, key: &str) -> Option<&str> {
+        if let Format::Parquet(reader) = &self.format { reader.metadata(key) } else { None }
     }
 
     /// How many columns the file itself has.
@@ -123,7 +134,8 @@ impl Table {
         let mut own: Vec<usize> = wanted.iter().copied().filter(|&column| column < own_columns).collect();
         own.sort_unstable();
         own.dedup();
-        let origin = Arc::new(Origin { file: self.file, names: self.names, wanted: own });
+        let origin =
+            Arc::new(Origin { file: self.file, names: self.names, wanted: own, keeps_written: self.keeps_written });
         let mut parts = match self.format {
             Format::Delimited(stream, layout) => delimited::parts(stream, layout, origin)?,
             Format::JsonLines(stream) => json_lines::parts(stream, origin),
@@ -133,6 +145,9 @@ impl Table {
             let mut chunk = part()?;
             for (slot, value) in chunk.columns[own_columns..].iter_mut().zip(&self.partition_values) {
                 *slot = Cells::Constant(value.clone());
+            }
+            if self.keeps_written {
+                chunk.written.extend(self.partition_values.iter().map(|value| Written::constant(value, chunk.rows)));
             }
             Ok(chunk)
         };

@@ -6,7 +6,7 @@ const TWO_READINGS: &str =
 
 /// How to read a number such as `1.234` or `1,234`. Every other spelling has one reading.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Marks {
+pub(crate) struct Marks {
     /// The decimal mark, if it is known.
     pub decimal: Option<char>,
 }

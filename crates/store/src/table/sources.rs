@@ -79,7 +79,7 @@ fn is_data(name: &str) -> bool {
     let name = name.to_lowercase();
     let is_aside =
         ["_", ".", "~$", "readme", "license", "thumbs.db", "desktop.ini"].iter().any(|start| name.starts_with(start));
-    !is_aside && !name.ends_with(".md")
+    !is_aside && ![".md", crate::rows::RECORD_ENDING, crate::rows::FAILED_ENDING].iter().any(|end| name.ends_with(end))
 }
 
 fn partitions(below_root: &Path) -> Vec<(String, String)> {
@@ -115,7 +115,7 @@ impl Source {
         }
     }
 
-    pub(super) fn regular_file(&self) -> Option<&Path> {
+    pub(crate) fn regular_file(&self) -> Option<&Path> {
         if let Location::File(path) = &self.location { path.is_file().then_some(path) } else { None }
     }
 

@@ -1,0 +1,114 @@
+//! What all the threads of a run share: the budget, and whether to stop.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::cache::Cache;
+use crate::error::{Error, Failure};
+
+/// A panic stops the run by itself, so a poisoned lock need not.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn wait_while<'a, T>(
+    signal: &Condvar,
+    mutex: &'a Mutex<T>,
+    waits: impl FnMut(&mut T) -> bool,
+) -> MutexGuard<'a, T> {
+    signal.wait_while(lock(mutex), waits).unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Default)]
+struct State {
+    is_stopped: bool,
+    error: Option<Error>,
+    spent: f64,
+    /// The most that each request in flight can cost.
+    reserved: Vec<f64>,
+}
+
+#[derive(Default)]
+pub(crate) struct Control {
+    pub max_cost: Option<f64>,
+    state: Mutex<State>,
+    settled: Condvar,
+    stopped: Condvar,
+}
+
+impl Control {
+    pub fn new(max_cost: Option<f64>) -> Self {
+        Self { max_cost, ..Self::default() }
+    }
+
+    /// Only the first error is kept: the rest follow from it.
+    pub fn stop(&self, error: Option<Error>) {
+        let mut state = lock(&self.state);
+        if !std::mem::replace(&mut state.is_stopped, true) {
+            state.error = error;
+        }
+        self.stopped.notify_all();
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        lock(&self.state).is_stopped
+    }
+
+    pub fn outcome(&self) -> Result<(), Error> {
+        lock(&self.state).error.take().map_or(Ok(()), Err)
+    }
+
+    /// Sets aside the most that a request can cost, waiting for others to cost less than they might have.
+    pub fn reserve(&self, most: f64) -> Result<(), Failure> {
+        let Some(limit) = self.max_cost else { return Ok(()) };
+        let fits = |state: &State| {
+            most == 0.0 || state.spent + state.reserved.iter().sum::<f64>() + most <= limit * (1.0 + 1e-9)
+        };
+        let mut state = wait_while(&self.settled, &self.state, |state| !fits(state) && !state.reserved.is_empty());
+        if !fits(&state) {
+            let spent = state.spent;
+            return Err(Failure::OverBudget(format!(
+                "{spent:.4} is spent, and one more request could pass --max-cost {limit}"
+            )));
+        }
+        state.reserved.push(most);
+        Ok(())
+    }
+
+    pub fn settle(&self, reserved: f64, cost: f64) {
+        let mut state = lock(&self.state);
+        state.spent += cost;
+        if let Some(at) = state.reserved.iter().position(|&it| it == reserved) {
+            state.reserved.swap_remove(at);
+        }
+        self.settled.notify_all();
+    }
+}
+
+/// The setting in which a model is called.
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub control: &'a Control,
+    /// Set when someone is waiting for the answer.
+    pub deadline: Option<Instant>,
+    pub cache: Option<&'a Cache>,
+}
+
+impl Call<'_> {
+    /// `wanted`, or what is left until the deadline.
+    pub fn within(&self, wanted: Duration) -> Duration {
+        self.deadline.map_or(wanted, |deadline| wanted.min(deadline.saturating_duration_since(Instant::now())))
+    }
+
+    /// Fails at once if the run stops, or if the wait would outlast the deadline. `reason` says what it is for.
+    pub fn sleep(&self, time: Duration, reason: &str) -> Result<(), Failure> {
+        if self.deadline.is_some_and(|deadline| Instant::now() + time >= deadline) {
+            return Err(Failure::Fatal(reason.into()));
+        }
+        let Control { state, stopped, .. } = self.control;
+        match stopped.wait_timeout_while(lock(state), time, |state| !state.is_stopped) {
+            Ok((state, _)) if !state.is_stopped => Ok(()),
+            _ => Err(Failure::Fatal("the run has stopped".into())),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! One vector at a time, in the space of a column that an earlier run made.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::cache::Key;
+use crate::column::{Column, Input};
+use crate::control::{Call, Control, lock};
+use crate::error::{Error, Failure};
+use crate::images::ObjectReader;
+use crate::input::{Recipe, text_of};
+use crate::spec::{Kind, Spec};
+use crate::{config, vector};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+/// A failed load stands for this long, so that a queue of callers does not repeat it one by one.
+const LOAD_AGAIN_AFTER: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Default)]
+pub struct EncoderOptions {
+    /// Replaces the folder that the run recorded.
+    pub image_folder: Option<PathBuf>,
+    /// Without it, `s3://` images are refused.
+    pub objects: Option<ObjectReader>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum EncodeError {
+    #[error("{0}")]
+    Input(String),
+    /// The model has no tower for this sort of input.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The model cannot be loaded or reached just now.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+enum Loading {
+    NotTried,
+    Failed(Instant, String),
+    Done(Arc<Column>),
+}
+
+/// Its calls block, so they belong on a thread that may.
+pub struct Encoder {
+    spec: Spec,
+    recipe: Recipe,
+    objects: Option<ObjectReader>,
+    loading: Mutex<Loading>,
+}
+
+impl Encoder {
+    /// `spec` is one entry of a table's record of its columns. Nothing is loaded or opened until the first use.
+    pub fn new(spec: &Value, options: EncoderOptions) -> Result<Self, Error> {
+        let mut spec = Spec::deserialize(spec)?;
+        if spec.name.is_empty() {
+            spec.name = "embedding".into();
+        }
+        if spec.kind() != Kind::Embedding {
+            return Err(spec.error("it is not an embedding"));
+        }
+        spec.image_folder = options.image_folder.or(spec.image_folder);
+        config::prepare(&mut spec)?;
+        Ok(Self { recipe: Recipe::new(&spec)?, spec, objects: options.objects, loading: Mutex::new(Loading::NotTried) })
+    }
+
+    /// The fields of a row that are read.
+    pub fn fields(&self) -> Vec<String> {
+        self.recipe.fields()
+    }
+
+    /// `None` when those fields are blank.
+    pub fn embed_row(&self, row: &Map<String, Value>) -> Result<Option<Vec<f32>>, EncodeError> {
+        let cells: Vec<_> = self.fields().into_iter().filter_map(|it| Some((text_of(row.get(&it)?), it))).collect();
+        let cell = |field: &str| cells.iter().find(|(_, name)| name == field).map_or("", |(text, _)| text);
+        let draft = self.recipe.draft(cell);
+        draft.map(|draft| self.embed(|column, call| column.load(Key::default(), draft, call))).transpose()
+    }
+
+    /// For a search: the column's `query_prefix` goes in front, and its template is not used.
+    pub fn embed_text(&self, text: &str) -> Result<Vec<f32>, EncodeError> {
+        if text.trim().is_empty() {
+            return Err(EncodeError::Input("the text is blank".into()));
+        }
+        let text = format!("{}{}", self.spec.query_prefix.as_deref().unwrap_or_default(), text.trim());
+        self.embed(|_, _| Ok(Input { key: Key::default(), text: Some(self.recipe.cut(&text).into()), image: None }))
+    }
+
+    pub fn embed_image(&self, bytes: &[u8]) -> Result<Vec<f32>, EncodeError> {
+        self.embed(|column, _| {
+            Ok(Input { key: Key::default(), text: None, image: Some(column.images.accept(bytes.into())?) })
+        })
+    }
+
+    fn column(&self) -> Result<Arc<Column>, EncodeError> {
+        let mut loading = lock(&self.loading);
+        match &*loading {
+            Loading::Done(column) => return Ok(column.clone()),
+            Loading::Failed(when, why) if when.elapsed() < LOAD_AGAIN_AFTER => {
+                return Err(EncodeError::Unavailable(why.clone()));
+            }
+            _ => {}
+        }
+        let opened =
+            Column::open(self.spec.clone(), self.objects.clone(), 1).map(Arc::new).map_err(|it| it.to_string());
+        *loading = opened.clone().map_or_else(|why| Loading::Failed(Instant::now(), why), Loading::Done);
+        opened.map_err(EncodeError::Unavailable)
+    }
+
+    fn embed(&self, input: impl FnOnce(&Column, Call) -> Result<Input, String>) -> Result<Vec<f32>, EncodeError> {
+        let (column, control) = (self.column()?, Control::default());
+        let call = Call { control: &control, deadline: Some(Instant::now() + PATIENCE), cache: None };
+        let input = input(&column, call).map_err(EncodeError::Input)?;
+        let answers = column.model.answer(&[input], call).map_err(|failure| match failure {
+            Failure::Refused(why) => EncodeError::Input(why),
+            Failure::Unsupported(why) => EncodeError::Unsupported(why),
+            other => EncodeError::Unavailable(other.to_string()),
+        })?;
+        let vector = vector::from_bytes(&answers.concat());
+        match self.spec.width.filter(|&width| width != vector.len()) {
+            Some(width) => Err(EncodeError::Unavailable(format!(
+                "the model gives {} values, but the column has {width}",
+                vector.len()
+            ))),
+            None => Ok(vector),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! ONNX models that run in this process: a tower for text, one for images, or both.
+
+mod files;
+mod network;
+mod text;
+mod vision;
+
+use std::path::{Path, PathBuf};
+
+use crate::column::{Input, Model};
+use crate::control::Call;
+use crate::error::Failure;
+use crate::lazy::Lazy;
+use crate::spec::{Pooling, Spec};
+use crate::vector;
+use files::Files;
+pub(crate) use files::user_cache;
+use text::TextTower;
+use vision::VisionTower;
+
+const TEXT_GRAPHS: [&str; 2] = ["onnx/text_model.onnx", "text_model.onnx"];
+const VISION_GRAPHS: [&str; 2] = ["onnx/vision_model.onnx", "vision_model.onnx"];
+const WHOLE_GRAPHS: [&str; 2] = ["onnx/model.onnx", "model.onnx"];
+
+pub(crate) struct Local {
+    spec: Spec,
+    files: Files,
+    text: Lazy<Option<TextTower>>,
+    vision: Lazy<Option<VisionTower>>,
+}
+
+impl Local {
+    /// Reads only the model's small files, and writes what they say into `spec`.
+    pub fn open(spec: &mut Spec) -> Result<Self, String> {
+        let files = Files::open(spec.model(), spec.revision.as_deref())?;
+        if let Files::Hub(repository) = &files {
+            spec.revision = Some(repository.commit.clone());
+        }
+        if spec.has_text() && spec.max_tokens.is_none() {
+            spec.max_tokens = Some(text::token_limit(&files)?);
+        }
+        if spec.image.is_none() && spec.pooling.is_none() {
+            spec.pooling = Some(text::pooling(&files)?);
+        }
+        Ok(Self { spec: spec.clone(), files, text: Lazy::default(), vision: Lazy::default() })
+    }
+
+    /// Changes when the model's files do.
+    pub fn version(&self) -> String {
+        let folder = match &self.files {
+            Files::Hub(repository) => return repository.commit.clone(),
+            Files::Folder(folder) => folder,
+        };
+        let names = [TEXT_GRAPHS, VISION_GRAPHS, WHOLE_GRAPHS, [text::TOKENIZER, vision::PREPROCESSOR]].concat();
+        let paths = names.iter().map(|name| folder.join(name)).chain([self.spec.model().into()]);
+        let files = paths.flat_map(|path| path.metadata()).filter(|file| file.is_file());
+        files.map(|file| format!("{} {:?};", file.len(), file.modified().ok())).collect()
+    }
+
+    fn graph(&self, own: [&str; 2]) -> Result<Option<PathBuf>, String> {
+        let named = Path::new(self.spec.model());
+        if named.is_absolute() && named.is_file() {
+            return Ok(Some(named.into()));
+        }
+        let found = self.files.find(&[own, WHOLE_GRAPHS].concat())?;
+        if found.is_none() && self.files.find(&[TEXT_GRAPHS, VISION_GRAPHS].concat())?.is_none() {
+            return Err(format!(
+                "{} has no model.onnx, at its top or under onnx/; export it to ONNX",
+                self.spec.model()
+            ));
+        }
+        Ok(found)
+    }
+
+    fn tower<'a, T>(
+        &self,
+        slot: &'a Lazy<Option<T>>,
+        (graphs, inputs): ([&str; 2], &str),
+        load: fn(&Path, &Files, &Spec) -> Result<Option<T>, String>,
+    ) -> Result<&'a T, Failure> {
+        let tower = slot.get(|| self.graph(graphs)?.map_or(Ok(None), |graph| load(&graph, &self.files, &self.spec)));
+        let unsupported = || Failure::Unsupported(format!("{} does not embed {inputs}", self.spec.model()));
+        tower.map_err(Failure::Fatal)?.as_ref().ok_or_else(unsupported)
+    }
+}
+
+impl Model for Local {
+    fn answer(&self, inputs: &[Input], _: Call) -> Result<Vec<Vec<u8>>, Failure> {
+        let texts: Vec<&str> = inputs.iter().filter_map(|input| input.text.as_deref()).collect();
+        let mut text_vectors = match texts.is_empty() {
+            true => Vec::new().into_iter(),
+            false => self.tower(&self.text, (TEXT_GRAPHS, "text"), TextTower::load)?.embed(&texts)?.into_iter(),
+        };
+        let answer = |input: &Input| {
+            let mut parts = Vec::from_iter(input.text.as_ref().and_then(|_| text_vectors.next()));
+            if let Some(image) = &input.image {
+                parts.push(self.tower(&self.vision, (VISION_GRAPHS, "images"), VisionTower::load)?.embed(image)?);
+            }
+            let width = self.spec.dimensions.unwrap_or(parts[0].len());
+            if parts.iter().any(|part| part.len() < width || part.len() != parts[0].len()) {
+                let widths: Vec<_> = parts.iter().map(Vec::len).collect();
+                return Err(Failure::Fatal(format!("the model gives {widths:?} dimensions where {width} are due")));
+            }
+            parts.iter_mut().for_each(|part| part.truncate(width));
+            let blend = vector::blend(parts).ok_or_else(|| Failure::Refused("the model gave no finite vector".into()));
+            blend.map(|vector| vector::to_bytes(&vector))
+        };
+        inputs.iter().map(answer).collect()
+    }
+}
+
+/// One vector of `states`, which holds a vector of `width` values for each token. A mean is left unscaled.
+fn pool(states: &[f32], width: usize, pooling: Pooling) -> Vec<f32> {
+    match pooling {
+        Pooling::Cls => states[..width].into(),
+        Pooling::Last => states[states.len() - width..].into(),
+        Pooling::Mean => states.chunks(width).fold(vec![0.0; width], |mut sum, token| {
+            sum.iter_mut().zip(token).for_each(|(sum, value)| *sum += value);
+            sum
+        }),
+    }
+}

@@ -1,0 +1,152 @@
+//! Embeddings over HTTP. Text has one protocol, and images have one for each provider.
+
+use std::sync::{Arc, OnceLock};
+
+use serde_json::{Value, json};
+
+use super::chat::content_parts;
+use super::{Remote, Request, Setback};
+use crate::column::{Input, Model};
+use crate::control::Call;
+use crate::error::Failure;
+use crate::spec::Provider;
+use crate::vector;
+
+const DASHSCOPE_MULTIMODAL: &str = "/api/v1/services/embeddings/multimodal-embedding/multimodal-embedding";
+
+type Vectors = Vec<Vec<f32>>;
+
+pub(crate) struct Embeddings {
+    remote: Arc<Remote>,
+    width: OnceLock<usize>,
+}
+
+impl Model for Embeddings {
+    fn answer(&self, inputs: &[Input], call: Call) -> Result<Vec<Vec<u8>>, Failure> {
+        let spec = &self.remote.spec;
+        let has_image = inputs.iter().any(|input| input.image.is_some());
+        // Search text must take the route that the column's images took.
+        let is_multimodal = spec.image.is_some() || has_image;
+        let is_dashscope_multimodal = ["multimodal", "vision", "-vl-"].iter().any(|word| spec.model().contains(word));
+        let vectors = match spec.provider {
+            Provider::DashScope if spec.image.is_some() || is_dashscope_multimodal => self.dashscope(inputs, call)?,
+            Provider::OpenAi | Provider::DashScope if has_image => {
+                return Err(Failure::Unsupported(format!("{} embeds text only", spec.model())));
+            }
+            Provider::Vllm if is_multimodal => {
+                inputs.chunks(1).map(|one| self.vllm(one, call)).collect::<Result<_, _>>()?
+            }
+            Provider::Infinity if has_image => {
+                inputs.chunks(1).map(|one| self.infinity(one, call)).collect::<Result<_, _>>()?
+            }
+            Provider::Jina if is_multimodal => {
+                let parts = parts(inputs, |url| url.split_once(',').map_or("", |(_, base64)| base64).into())?;
+                let count = parts.len();
+                blended(inputs, self.compatible(json!({"input": parts}), count, inputs, call)?)?
+            }
+            _ => self.texts(inputs, call)?,
+        };
+        Ok(vectors.iter().map(|vector| vector::to_bytes(vector)).collect())
+    }
+}
+
+impl Embeddings {
+    pub fn new(remote: Arc<Remote>) -> Self {
+        Self { width: remote.spec.dimensions.or(remote.spec.width).map(OnceLock::from).unwrap_or_default(), remote }
+    }
+
+    fn texts(&self, inputs: &[Input], call: Call) -> Result<Vectors, Failure> {
+        let texts: Vec<_> = inputs.iter().map(|input| &input.text).collect();
+        self.compatible(json!({"input": texts}), inputs.len(), inputs, call)
+    }
+
+    /// One conversation gives one vector.
+    fn vllm(&self, one: &[Input], call: Call) -> Result<Vec<f32>, Failure> {
+        let messages = json!([{"role": "user", "content": content_parts(&one[0])?}]);
+        Ok(self.compatible(json!({"messages": messages}), 1, one, call)?.concat())
+    }
+
+    /// A request holds one modality.
+    fn infinity(&self, one: &[Input], call: Call) -> Result<Vec<f32>, Failure> {
+        let mut vectors = if one[0].text.is_some() { self.texts(one, call)? } else { Vec::new() };
+        if let Some(image) = &one[0].image {
+            let body = json!({"input": [image.data_url().map_err(Failure::Refused)?], "modality": "image"});
+            vectors.extend(self.compatible(body, 1, one, call)?);
+        }
+        Ok(blended(one, vectors)?.concat())
+    }
+
+    fn dashscope(&self, inputs: &[Input], call: Call) -> Result<Vectors, Failure> {
+        let spec = &self.remote.spec;
+        // Fusion makes one vector of everything in a request.
+        let is_fused = spec.extra.get("enable_fusion") == Some(&Value::Bool(true));
+        if is_fused && inputs.len() > 1 {
+            return Ok(inputs.chunks(1).map(|one| self.dashscope(one, call)).collect::<Result<Vec<_>, _>>()?.concat());
+        }
+        let contents = parts(inputs, |url| url)?;
+        let count = if is_fused { 1 } else { contents.len() };
+        let parameters = self.remote.with_extra(json!({"dimension": spec.dimensions}));
+        let body = json!({"model": spec.model(), "input": {"contents": contents}, "parameters": parameters});
+        let request = Request { path: DASHSCOPE_MULTIMODAL.into(), body: Some(body), inputs, ..Request::default() };
+        let vectors =
+            self.remote.send(&request, call, |reply, _| self.placed(&reply["output"]["embeddings"], count))?;
+        if is_fused { Ok(vectors) } else { blended(inputs, vectors) }
+    }
+
+    fn compatible(&self, mut body: Value, count: usize, inputs: &[Input], call: Call) -> Result<Vectors, Failure> {
+        let spec = &self.remote.spec;
+        body["model"] = spec.model().into();
+        body["dimensions"] = spec.dimensions.into();
+        body["encoding_format"] = (spec.provider != Provider::Jina).then_some("float").into();
+        let body = Some(self.remote.with_extra(body));
+        let request = Request { path: self.remote.compatible("embeddings"), body, inputs, ..Request::default() };
+        self.remote.send(&request, call, |reply, _| self.placed(&reply["data"], count))
+    }
+
+    /// Unit vectors in the order of their `index`, which need not be that of the reply.
+    fn placed(&self, entries: &Value, count: usize) -> Result<Vectors, Setback> {
+        let broken = |problem: &str| Setback::Broken(format!("the reply {problem}"));
+        let entries = entries.as_array().map_or(&[][..], Vec::as_slice);
+        if entries.len() != count {
+            return Err(broken(&format!("has {} embeddings for {count} inputs", entries.len())));
+        }
+        let mut vectors = vec![Vec::new(); count];
+        for entry in entries {
+            let index = entry["index"].as_u64().or((count == 1).then_some(0));
+            let slot = index.and_then(|index| vectors.get_mut(index as usize)).filter(|slot| slot.is_empty());
+            let values =
+                entry["embedding"].as_array().and_then(|all| all.iter().map(|it| Some(it.as_f64()? as f32)).collect());
+            let values =
+                values.and_then(vector::unit).ok_or_else(|| broken("has an embedding that is not a finite vector"))?;
+            *slot.ok_or_else(|| broken("has a missing or repeated index"))? = values;
+        }
+        let width = vectors[0].len();
+        if vectors.iter().any(|vector| vector.len() != width) {
+            return Err(broken("has embeddings of several lengths"));
+        }
+        match *self.width.get_or_init(|| width) {
+            expected if expected == width => Ok(vectors),
+            expected => Err(broken(&format!("has {width} dimensions where {expected} are due"))),
+        }
+    }
+}
+
+/// A `{text}` or `{image}` object for each part of each input.
+fn parts(inputs: &[Input], image_value: fn(String) -> String) -> Result<Vec<Value>, Failure> {
+    let mut parts = Vec::new();
+    for input in inputs {
+        parts.extend(input.text.iter().map(|text| json!({"text": text})));
+        if let Some(image) = &input.image {
+            parts.push(json!({"image": image_value(image.data_url().map_err(Failure::Refused)?)}));
+        }
+    }
+    Ok(parts)
+}
+
+/// From a vector for each part to one for each input.
+fn blended(inputs: &[Input], parts: Vectors) -> Result<Vectors, Failure> {
+    let mut parts = parts.into_iter();
+    let blend = |input: &Input| vector::blend(parts.by_ref().take(input.text.iter().len() + input.image.iter().len()));
+    let vectors: Option<_> = inputs.iter().map(blend).collect();
+    vectors.ok_or_else(|| Failure::Refused("the vectors of the text and the image cancel out".into()))
+}

@@ -1,0 +1,193 @@
+//! Fills columns for a stream of rows, in their order and in bounded memory.
+//!
+//! Each column is a stage with its own threads. Rows wait in a window with only the key of their input, and answers
+//! reach them through the cache, so a slow request holds up no other.
+
+mod cells;
+mod estimate;
+mod feeder;
+mod stage;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use serde_json::{Map, Value};
+
+use crate::cache::{Cache, Key};
+use crate::column::Column;
+use crate::config::Config;
+use crate::control::Control;
+use crate::error::Error;
+use crate::images::ObjectReader;
+use crate::spec::Kind;
+use crate::usage::{self, Usage};
+use stage::Stage;
+
+pub struct RunOptions {
+    pub cache: PathBuf,
+    pub max_cost: Option<f64>,
+    /// How many processes share the rate limits and the budget.
+    pub share: usize,
+    pub objects: Option<ObjectReader>,
+}
+
+impl RunOptions {
+    pub fn usual_cache() -> PathBuf {
+        crate::local::user_cache().join("alsike/answers")
+    }
+}
+
+/// Some rows of the table: for each of [`Config::fields`], its text in each row.
+pub type Rows = Vec<Vec<String>>;
+
+pub struct Enriched {
+    pub columns: RecordBatch,
+    pub failures: Vec<FailedRow>,
+}
+
+pub struct FailedRow {
+    /// Among the rows that it came with.
+    pub row: usize,
+    pub column: String,
+    pub reason: String,
+}
+
+/// What one column did, or in an estimate would do.
+#[derive(Clone, Default)]
+pub struct Summary {
+    pub column: String,
+    /// Rows that have a value.
+    pub filled: u64,
+    /// Distinct inputs that the model answered. The other filled rows repeat one, or were cached.
+    pub answered: u64,
+    pub blank: u64,
+    pub failed: u64,
+    /// Rows whose text passed `max_text_bytes`.
+    pub cut: u64,
+    pub usage: Usage,
+    /// Unknown without prices.
+    pub cost: Option<f64>,
+    pub first_failure: Option<String>,
+}
+
+/// A row's place in a column's queue.
+enum Ticket {
+    Blank,
+    Failed(String),
+    For(Key),
+}
+
+/// The text of each field that a column may read. It is `None` where an earlier column failed.
+type Texts = HashMap<String, Vec<Option<String>>>;
+
+struct Block {
+    rows: usize,
+    texts: Texts,
+    /// For each stage that the block has passed.
+    tickets: Vec<Vec<Ticket>>,
+}
+
+pub struct Run {
+    stages: Vec<Stage>,
+    fields: Vec<String>,
+    control: Control,
+}
+
+impl Run {
+    pub fn new(config: &Config, options: RunOptions) -> Result<Self, Error> {
+        let stage = |spec: &crate::Spec| {
+            let unbounded = (spec.kind() == Kind::Prompt && spec.max_tokens.is_none()).then_some("max_tokens");
+            if let Some(setting) = usage::missing_price(spec).or(unbounded).filter(|_| options.max_cost.is_some()) {
+                return Err(spec.error(format!("--max-cost needs its {setting}")));
+            }
+            let column = Column::open(spec.clone(), options.objects.clone(), options.share)?;
+            let cache = Cache::open(&options.cache, column.identity)?;
+            Ok(Stage::new(column, cache, config.output_folder.clone()))
+        };
+        Ok(Self {
+            stages: config.columns.iter().map(stage).collect::<Result<_, _>>()?,
+            fields: config.fields().into(),
+            control: Control::new(options.max_cost.map(|cost| cost / options.share as f64)),
+        })
+    }
+
+    pub fn check_keys(&self) -> Result<(), Error> {
+        self.stages.iter().try_for_each(|stage| stage.column.check_access())
+    }
+
+    /// How far `progress` counts for each row.
+    pub fn steps_a_row(&self) -> u64 {
+        self.stages.len() as u64
+    }
+
+    /// The added columns, with no rows.
+    pub fn empty(&self) -> RecordBatch {
+        batch(self.stages.iter().flat_map(|stage| cells::arrays(&stage.column.spec, &[])))
+    }
+
+    /// Hands `take` every block of `source`, in order, unless the run has to stop.
+    pub fn fill<E: From<Error>>(
+        &self,
+        source: impl Iterator<Item = Rows> + Send,
+        progress: &AtomicU64,
+        mut take: impl FnMut(Enriched) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let taken = std::thread::scope(|scope| {
+            let mut blocks: Box<dyn Iterator<Item = Block> + Send> = Box::new(source.map(|rows| self.block(rows)));
+            for at in 0..self.stages.len() {
+                blocks = Box::new(feeder::start(scope, &self.stages[..=at], &self.control, progress, blocks));
+            }
+            let taken = blocks.try_for_each(|block| match self.enriched(block)? {
+                _ if self.control.is_stopped() => Ok(()),
+                enriched => take(enriched),
+            });
+            self.control.stop(None);
+            taken
+        });
+        self.control.outcome()?;
+        taken?;
+        Ok(self.stages.iter().try_for_each(Stage::check_it_ever_worked)?)
+    }
+
+    pub fn summaries(&self) -> Vec<Summary> {
+        self.stages.iter().map(|stage| stage.summary(stage.column.used())).collect()
+    }
+
+    /// The spec behind each added column, by name.
+    pub fn record(&self) -> Map<String, Value> {
+        let entries = |stage: &Stage| {
+            let spec = crate::Spec { width: stage.width.get().copied(), ..stage.column.spec.clone() };
+            spec.outputs().into_iter().map(move |name| (name, spec.record().into()))
+        };
+        self.stages.iter().flat_map(entries).collect()
+    }
+
+    fn block(&self, fields: Rows) -> Block {
+        let rows = fields.first().map_or(0, Vec::len);
+        let texts = fields.into_iter().map(|cells| cells.into_iter().map(Some).collect());
+        Block { rows, texts: self.fields.iter().cloned().zip(texts).collect(), tickets: Vec::new() }
+    }
+
+    fn enriched(&self, block: Block) -> Result<Enriched, Error> {
+        let (mut columns, mut failures) = (Vec::new(), Vec::new());
+        for (stage, tickets) in self.stages.iter().zip(&block.tickets) {
+            let cells = stage.redeem(tickets)?;
+            stage.count(&cells);
+            for (row, cell) in cells.iter().enumerate() {
+                if let cells::Cell::Failed(reason) = cell {
+                    failures.push(FailedRow { row, column: stage.column.spec.name.clone(), reason: reason.clone() });
+                }
+            }
+            columns.extend(cells::arrays(&stage.column.spec, &cells));
+        }
+        failures.sort_by_key(|failure| failure.row);
+        Ok(Enriched { columns: batch(columns.into_iter()), failures })
+    }
+}
+
+fn batch(columns: impl Iterator<Item = (String, ArrayRef)>) -> RecordBatch {
+    let nullable = columns.map(|(name, array)| (name, array, true));
+    RecordBatch::try_from_iter_with_nullable(nullable).expect("at least one column, and a cell for each row")
+}

@@ -1,1 +1,0 @@
-//! Whole tables in and out, as Arrow batches.

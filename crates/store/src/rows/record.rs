@@ -1,0 +1,54 @@
+//! The record of which model and settings are behind each added column.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::bucket::Bucket;
+use crate::error::{Context, Result};
+use crate::table::{Hints, Source, Table, sources};
+
+/// In a Parquet file's metadata.
+pub(super) const RECORD_KEY: &str = "alsike.columns";
+/// Follows the whole name of a CSV or JSON Lines file.
+pub(crate) const RECORD_ENDING: &str = ".columns.json";
+
+/// By the column's name.
+pub type Record = serde_json::Map<String, serde_json::Value>;
+
+pub(super) fn with_ending(path: &Path, ending: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
+}
+
+/// The record of a file, or of the first file in a folder that has one. A pipe is left unread.
+pub fn read_record(path: &Path) -> Result<Record> {
+    let hints = Hints { header_words: Vec::new(), several_columns: false };
+    for source in sources(&[path.into()])?.iter().filter(|source| source.bytes().is_some()) {
+        let record = Table::open(source, &hints, &Arc::default())?.map(|table| of(source, &table)).transpose()?;
+        if let Some(record) = record.filter(|record| !record.is_empty()) {
+            return Ok(record);
+        }
+    }
+    Ok(Record::new())
+}
+
+/// Leaves out columns that the table no longer has.
+pub(crate) fn of(source: &Source, table: &Table) -> Result<Record> {
+    let beside = with_ending(Path::new(&source.name()), RECORD_ENDING);
+    let text = match table.metadata(RECORD_KEY) {
+        Some(text) => Some(text.into()),
+        None if source.bytes().is_none() => None,
+        // Keys that may read one object need not be allowed to look for another.
+        None if let Some(bucket) = Bucket::at(&beside)? => bucket.read("").unwrap_or_default(),
+        None => match std::fs::read(&beside) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            read => Some(read.doing("read", &beside)?),
+        },
+    };
+    let parsed = text.map(|text| serde_json::from_slice::<Record>(&text)).transpose();
+    let mut record = parsed.doing("read the record of the columns of", source.name())?.unwrap_or_default();
+    record.retain(|name, _| table.names.contains(name));
+    Ok(record)
+}
