@@ -40,11 +40,6 @@ impl Meter {
         }
     }
 
-    /// Prints lines above the bar.
-    pub fn say(&self, lines: &str) {
-        self.bar.suspend(|| eprint!("{lines}"));
-    }
-
     /// Shows a counter for as long as `work` runs.
     pub fn follow<T>(message: &str, total: Option<u64>, work: impl FnOnce(&Arc<AtomicU64>) -> T) -> T {
         let (meter, counter) = (Self::new(), Arc::<AtomicU64>::default());

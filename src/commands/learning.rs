@@ -39,25 +39,9 @@ pub fn read_catalog(input: &InputFlags, reading: &Reading, items: &Ids) -> Resul
 
 /// Tunes what `choices` leave open, and then fits all of `log`.
 pub fn learn(log: EventLog, choices: &Choices, listing: Option<&Listing>) -> Result<(Model, Tuning, Timings)> {
-    let (Plan { mut settings, mut tuning }, mut tune_seconds) = tune(&log, Size::of(&log), choices)?;
+    let (Plan { settings, tuning }, tune_seconds) = tune(&log, Size::of(&log), choices, listing)?;
     let (start, meter) = (Instant::now(), Meter::new());
     let observer: Observer = &|progress| meter.observe(progress);
-    if let Some(embeddings) = listing.and_then(|listing| listing.embeddings.as_deref())
-        && let Some((content, cold)) = content::plan(&log, &settings, embeddings, observer)?
-    {
-        settings.content = Some(content);
-        meter.say(&format!(
-            "Tuned the use of embeddings in {:.1} s\n{}",
-            start.elapsed().as_secs_f64(),
-            cold.as_ref().map(|it| summary::cold(it, TUNED_K, is_headline)).unwrap_or_default()
-        ));
-        if let Tuning::Done(outcome) = &mut tuning {
-            outcome.quality.cold = cold;
-        }
-    }
-    tune_seconds += start.elapsed().as_secs_f64();
-
-    let start = Instant::now();
     let model = with_listing(alsike_trainer::fit(log, &settings, observer)?, listing, observer)?;
     let fit_seconds = start.elapsed().as_secs_f64();
     drop(meter);
@@ -79,9 +63,9 @@ fn is_headline(measure: &Measure) -> bool {
 }
 
 /// Also gives the seconds that it took. `log` may be the sample of a larger one.
-pub fn tune(log: &EventLog, whole: Size, choices: &Choices) -> Result<(Plan, f64)> {
+pub fn tune(log: &EventLog, whole: Size, choices: &Choices, listing: Option<&Listing>) -> Result<(Plan, f64)> {
     let (start, meter) = (Instant::now(), Meter::new());
-    let Plan { settings, tuning } =
+    let Plan { mut settings, mut tuning } =
         alsike_trainer::plan_on_sample(log, whole, choices, &|progress| meter.observe(progress))?;
     let tune_seconds = start.elapsed().as_secs_f64();
     drop(meter);
@@ -106,5 +90,18 @@ pub fn tune(log: &EventLog, whole: Size, choices: &Choices) -> Result<(Plan, f64
         }
     }
     eprint!("{}", summary::settings(&settings));
-    Ok((Plan { settings, tuning }, tune_seconds))
+    let meter = Meter::new();
+    if let Some(embeddings) = listing.and_then(|listing| listing.embeddings.as_deref())
+        && let Some((content, cold)) =
+            content::plan(log, whole, &settings, embeddings, &|progress| meter.observe(progress))?
+    {
+        drop(meter);
+        eprintln!("Tuned the use of embeddings in {:.1} s", start.elapsed().as_secs_f64() - tune_seconds);
+        cold.iter().for_each(|cold| eprint!("{}", summary::cold(cold, TUNED_K, is_headline)));
+        settings.content = Some(content);
+        if let Tuning::Done(outcome) = &mut tuning {
+            outcome.quality.cold = cold;
+        }
+    }
+    Ok((Plan { settings, tuning }, start.elapsed().as_secs_f64()))
 }

@@ -19,6 +19,7 @@ use tempfile::NamedTempFile;
 
 use super::numbering::INPUT_CHANGED;
 use super::pipes::{Pipes, incoming, shared};
+use crate::commands::learning::with_listing;
 use crate::flags::InputFlags;
 
 /// What the executors have to reach.
@@ -97,15 +98,14 @@ pub fn assemble(pipes: &mut Pipes) -> Result<()> {
     let histories = Arc::new(histories.finish().context(INPUT_CHANGED)?);
 
     places.check_reachable()?;
-    let mut model = model_around(users, items, histories, &settings, calibration, factors, &|_| ());
-    if let Some(path) = &places.catalog {
-        let options = CatalogOptions {
-            id_column: places.catalog_id_column.as_deref(),
-            item_column: record.data.columns.item.as_deref(),
-            date_order: places.date_order,
-        };
-        model.catalog = Some(Arc::new(alsike_store::catalog::read(path, &model.items, &options)?.0));
-    }
+    let model = model_around(users, items, histories, &settings, calibration, factors, &|_| ());
+    let options = CatalogOptions {
+        id_column: places.catalog_id_column.as_deref(),
+        item_column: record.data.columns.item.as_deref(),
+        date_order: places.date_order,
+    };
+    let listing = places.catalog.map(|path| alsike_store::catalog::read(&path, &model.items, &options)).transpose()?;
+    let model = with_listing(model, listing.as_ref(), &|_| ())?;
     let manifest = ModelDirectory::open(places.models)?.save(&model, record)?;
     pipes.answer(0, Parcel::default().with_json(&manifest.version)?)
 }

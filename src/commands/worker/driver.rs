@@ -50,14 +50,15 @@ pub fn train(args: Args) -> Result<()> {
     let data = Reading { unused_columns, ..census.reading.clone() };
     eprint!("{}", summary::findings(&data, &census.meaning, (whole, census.pairs), plain, choices.is_explicit()));
     eprint!("{}", summary::absorption(&census.absorption, state.location()));
-    let catalog = read_catalog(&args.input, &data, &numbering.items)?;
-    let all_items = catalog.as_ref().map_or(&numbering.items, |catalog| &catalog.ids);
+    let listing = read_catalog(&args.input, &data, &numbering.items)?;
+    let all_items = listing.as_ref().map_or(&numbering.items, |listing| &listing.catalog.ids);
     let item_id_type = id_type(args.id_type, in_service.as_ref(), all_items)?;
     let sample = sample(&numbering, &census, whole, &choices)?;
     let read_seconds = start.elapsed().as_secs_f64();
 
-    let (Plan { settings, tuning }, tune_seconds) = tune(&sample, whole, &choices)?;
-    drop((sample, catalog, changes));
+    let (Plan { settings, tuning }, tune_seconds) = tune(&sample, whole, &choices, listing.as_ref())?;
+    let encoders = listing.map(|listing| listing.encoders).unwrap_or_default();
+    drop((sample, changes));
     let start = Instant::now();
     let (calibration, factors, pairs) = fit(&numbering, &census, (whole, shards), &settings)?;
     let fit_seconds = start.elapsed().as_secs_f64();
@@ -68,6 +69,7 @@ pub fn train(args: Args) -> Result<()> {
         refused: (!args.force).then(|| gate::objection(whole.events, in_service.as_ref(), &tuning)).flatten(),
         replaces: in_service.map(|manifest| manifest.version),
         catalog_folder: args.input.catalog.as_deref().and_then(folder_of),
+        encoders,
         quality: tuning.quality().cloned(),
         timings: Timings { read_seconds, tune_seconds, fit_seconds },
         ..Record::new(item_id_type, Reading { events: whole.events, ..data })

@@ -34,6 +34,7 @@ const TOLERANCE: f64 = 0.01;
 /// The settings, and how well they did. `None` if there is nothing to search, or too little data.
 pub fn plan(
     log: &EventLog,
+    whole: Size,
     settings: &Settings,
     embeddings: &Embeddings,
     observer: Observer,
@@ -42,9 +43,9 @@ pub fn plan(
         return Ok(None);
     }
     observer(Progress::Content);
-    let sample = Sample::of(log, Size::of(log), settings.seed);
+    let sample = Sample::of(log, whole, settings.seed);
     let mut settings = settings.clone();
-    settings.objective.reg /= sample.reg_correction(Size::of(log), &settings.objective);
+    settings.objective.reg /= sample.reg_correction(whole, &settings.objective);
     let (log, seed) = (&*sample.log, settings.seed);
     let embeddings = Arc::new(embeddings.select(log.items.clone()));
 
