@@ -15,6 +15,8 @@ import { askForKey, currentKey } from "./keys.js";
  * @property {Field[]} fields
  * @property {{explicit: boolean, event_weights: Record<string, number>}} settings
  * @property {{values: "counts" | "ratings"}} calibration
+ * @property {{spaces: {name: string, width: number}[]} | null} [content] Set if the catalogue has embeddings.
+ * @property {Record<string, {text?: string[], image?: string}>} [encoders] By column, with the fields that each read.
  * @property {import("./quality.js").Quality | null} quality
  */
 

@@ -8,16 +8,21 @@ const FEEDBACK_MS = 1500;
 /** @param {string} text */
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-/** @param {string} path @param {object} body */
-export function showCurl(path, body) {
+/** @param {string} path @param {object} body @param {string} [pictureFile] To be sent as `image`. */
+export function showCurl(path, body, pictureFile) {
   const members = Object.entries(body)
     .filter(([, value]) => value !== undefined)
-    .map(([name, value]) => `"${name}": ${JSON.stringify(value)}`);
+    .map(([name, value]) => `"${name}": ${JSON.stringify(value)}`)
+    .join(", ");
+  // A picture is too long for an argument. curl drops the line breaks of base64.
+  const feed = (/** @type {string} */ name) =>
+    `{ echo '{"image": "'; base64 < ${shellQuoted(name)}; printf %s ${shellQuoted(`", ${members}}`)}; } |`;
   const lines = [
+    ...(pictureFile ? [feed(pictureFile)] : []),
     `curl ${shellQuoted(new URL(path, location.href).href)}`,
     ...(currentKey() ? ['-H "Authorization: Bearer $ALSIKE_API_KEY"'] : []),
     "-H 'Content-Type: application/json'",
-    `-d ${shellQuoted(`{${members.join(", ")}}`)}`,
+    `-d ${pictureFile ? "@-" : shellQuoted(`{${members}}`)}`,
   ];
   byId("curl").textContent = lines.join(" \\\n  ");
 }

@@ -12,6 +12,7 @@ import { startList } from "./list.js";
 import { startEvents } from "./live.js";
 import { startOptions } from "./options.js";
 import { showQuality } from "./quality.js";
+import { startSearch } from "./search.js";
 import { update } from "./state.js";
 import { startUsers } from "./users.js";
 
@@ -28,7 +29,8 @@ async function start() {
   startHistory(model);
   startBasket();
   startOptions();
-  startList();
+  startSearch(model);
+  startList(model);
   startCurl();
   startBrowsing();
   showQuality(model.quality);

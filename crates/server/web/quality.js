@@ -4,7 +4,10 @@ import { byId, counted, element } from "./dom.js";
 
 /**
  * @typedef {Record<string, number> & {intervals: Record<string, [number, number]>}} Metrics
- * @typedef {{split: string, k: number, users: number, model: Metrics, baselines: Record<string, Metrics>}} Quality
+ * @typedef {Record<"among_cold" | "content_similarity" | "among_all", Metrics>} ColdRows
+ * @typedef {ColdRows & {items: number, users: number}} ColdQuality
+ * @typedef {{model: Metrics, baselines: Record<string, Metrics>, cold?: ColdQuality}} Scores
+ * @typedef {Scores & {split: string, k: number, users: number}} Quality
  */
 
 const ERRORS = { rmse: "RMSE", mae: "MAE" };
@@ -23,7 +26,12 @@ const LABELS = {
   recently_popular: "Recently popular",
   neighbours: "Neighbours alone",
   biases: "Biases alone",
+  among_cold: "Among themselves",
+  content_similarity: "By likeness alone",
+  among_all: "Among all items",
 };
+/** The rows that are no baseline. */
+const OWN = ["model", "among_cold", "among_all"];
 
 /** @param {string} className @param {number} from @param {number} to Both as shares of the track. */
 function span(className, from, to) {
@@ -32,18 +40,31 @@ function span(className, from, to) {
   return box;
 }
 
-/** @param {Quality} quality @param {string} measure */
-function draw(quality, measure) {
-  const bars = Object.entries({ model: quality.model, ...quality.baselines })
+/** @param {string} id @param {Record<string, Metrics>} rows @param {string} measure */
+function drawBars(id, rows, measure) {
+  const bars = Object.entries(rows)
     .filter(([, metrics]) => measure in metrics)
     .map(([name, metrics]) => ({ name, value: metrics[measure], interval: metrics.intervals[measure] }));
   const end = Math.max(Number.MIN_VALUE, ...bars.map(({ value, interval }) => interval?.[1] ?? value));
   const cells = bars.flatMap(({ name, value, interval }) => {
-    const track = element("div", { className: "track" }, span(name === "model" ? "bar own" : "bar", 0, value / end));
+    const track = element("div", { className: "track" }, span(OWN.includes(name) ? "bar own" : "bar", 0, value / end));
     if (interval) track.append(span("whisker", interval[0] / end, interval[1] / end));
     return [element("span", {}, LABELS[name] ?? name), track, element("b", {}, value.toFixed(3))];
   });
-  byId("quality").replaceChildren(...cells);
+  byId(id).replaceChildren(...cells);
+}
+
+/** @param {ColdQuality} cold @param {string} measure */
+function drawCold({ items, users, among_cold, content_similarity, among_all }, measure) {
+  drawBars("cold-quality", { among_cold, content_similarity, among_all }, measure);
+  byId("cold-title").hidden = false;
+  byId("cold-note").textContent = `${counted(items, "item")} known by content alone; ${counted(users, "user")} scored.`;
+}
+
+/** @param {Quality} quality @param {string} measure */
+function draw(quality, measure) {
+  drawBars("quality", { model: quality.model, ...quality.baselines }, measure);
+  if (quality.cold) drawCold(quality.cold, measure);
   const reading = measure in ERRORS ? "Lower is better" : `Higher is better; ${counted(quality.users, "user")} scored`;
   byId("quality-note").textContent = `${reading}. Whiskers span 95% intervals. Held out: ${quality.split}.`;
 }

@@ -7,8 +7,10 @@ export const state = {
   user: "",
   /** @type {Item[]} */
   basket: [],
-  /** @type {{item: Item, kind: "taste" | "together"} | null} The item whose neighbours are listed. */
+  /** @type {{item: Item, kind: "taste" | "together" | "content"} | null} The item whose neighbours are listed. */
   focus: null,
+  /** @type {import("./search.js").Query | null} What is searched for. The focus goes before it. */
+  query: null,
   /** @type {object} The filter and variety, as in a request. */
   options: {},
   eventsSent: 0,

@@ -29,8 +29,8 @@ const ASSETS: &[(&str, &str, &str)] = assets! {
     "text/css; charset=utf-8": ["base.css", "items.css", "panels.css"],
     "text/javascript; charset=utf-8": [
         "api.js", "basket.js", "browse.js", "catalog.js", "changes.js", "curl.js", "dom.js", "history.js", "items.js",
-        "keys.js", "list.js", "live.js", "main.js", "options.js", "pictures.js", "quality.js", "sql.js", "state.js",
-        "users.js"
+        "keys.js", "list.js", "live.js", "main.js", "options.js", "pictures.js", "quality.js", "search.js", "sql.js",
+        "state.js", "users.js"
     ]
 };
 
