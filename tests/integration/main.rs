@@ -2,11 +2,13 @@
 
 mod access;
 mod catalog;
+mod content;
 mod counting;
 mod demo;
 mod enrich;
 mod evaluation;
 mod events;
+mod exports;
 mod forgetting;
 mod formats;
 mod gate;

@@ -3,11 +3,13 @@ use std::collections::HashMap;
 use alsike_engine::catalog::Value;
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::{Item, User};
+use alsike_engine::matrix::floats;
 use alsike_engine::model::Model;
 use alsike_engine::recommender::{ItemSet, List, ListOptions, Profile, Recommender, Similarity, Source};
 use alsike_engine::top::Scored;
 use rand::RngExt;
 
+use crate::content::{sometimes_with_content, with_content};
 use crate::filters::condition;
 use crate::world::{Random, dot, model, pick, seeded};
 
@@ -34,7 +36,10 @@ fn options(random: &mut Random, model: &Model) -> (ListOptions, Vec<Option<bool>
 }
 
 fn cosine(model: &Model, a: Item, b: Item) -> f64 {
-    let (a, b) = (model.factors.items.factors.values(a.row()), model.factors.items.factors.values(b.row()));
+    cosine_of(floats(model.item_factors(a)), floats(model.item_factors(b)))
+}
+
+fn cosine_of(a: &[f32], b: &[f32]) -> f64 {
     Some(dot(a, b) / (dot(a, a) * dot(b, b)).sqrt()).filter(|cosine| cosine.is_finite()).unwrap_or(0.0)
 }
 
@@ -113,10 +118,10 @@ fn every_option_agrees_with_a_full_sort_for_people() {
     let mut sources = Vec::new();
     for seed in 0..120 {
         let random = &mut seeded(seed);
-        let recommender = Recommender::new(model(random));
+        let recommender = sometimes_with_content(random);
         let (model, profile) = (recommender.model(), person(random, &recommender));
         let all = each_score(model, |options| recommender.recommend(&profile, options).unwrap());
-        assert_eq!(all.len(), model.items.len());
+        assert!(all.len() == recommender.listable().count() || all.len() == recommender.most_popular().len());
         for _ in 0..25 {
             let asked = options(random, model);
             let list = recommender.recommend(&profile, &asked.0).unwrap();
@@ -131,11 +136,14 @@ fn every_option_agrees_with_a_full_sort_for_people() {
 fn every_option_agrees_with_a_full_sort_for_carts() {
     for seed in 0..80 {
         let random = &mut seeded(seed);
-        let recommender = Recommender::new(model(random));
+        let recommender = sometimes_with_content(random);
         let (model, profile) = (recommender.model(), person(random, &recommender));
         let cart: ItemSet =
             (0..pick(random, &[1, 3])).map(|_| Item(random.random_range(0..model.items.len() as u32))).collect();
-        let kind = pick(random, &[Similarity::Taste, Similarity::Together]);
+        let kind = pick(
+            random,
+            &[Similarity::Taste, Similarity::Together, Similarity::Content][..2 + usize::from(model.content.is_some())],
+        );
         let ask = |options: &ListOptions| recommender.similar(&cart, kind, &profile, options).unwrap();
         let all = each_score(model, ask);
         assert!(all.iter().all(|it| !cart.contains(it.item)));
@@ -145,7 +153,8 @@ fn every_option_agrees_with_a_full_sort_for_carts() {
         };
         let shared = |a, b| (0..40).filter(|&user| likes(user, a) && likes(user, b)).count() as f64;
         let similarity = |a, b| match kind {
-            Similarity::Taste | Similarity::Content => cosine(model, a, b),
+            Similarity::Taste => cosine(model, a, b),
+            Similarity::Content => cosine_of(floats(model.embedding(a)), floats(model.embedding(b))),
             Similarity::Together => shared(a, b) / (shared(a, a) * shared(b, b)).sqrt().max(1.0),
         };
         for it in all.iter().take(40).filter(|_| ask(&ListOptions::top(1)).source != Source::Popular) {
@@ -158,6 +167,28 @@ fn every_option_agrees_with_a_full_sort_for_carts() {
             }
             let asked = options(random, model);
             assert_is_best(model, &ask(&asked.0).items, &all, profile.items(), &asked);
+        }
+    }
+}
+
+#[test]
+fn every_option_agrees_with_a_full_sort_for_searches() {
+    for seed in 0..60 {
+        let random = &mut seeded(seed);
+        let recommender = with_content(random);
+        let (model, spaces) = (recommender.model(), &recommender.embeddings().unwrap().spaces);
+        let space = random.random_range(0..spaces.len());
+        let vector: Vec<f32> = (0..spaces[space].width).map(|_| random.random_range(-9.0..9.0)).collect();
+        let (nobody, somebody) = (recommender.profile(None, Vec::new()), person(random, &recommender));
+        for it in each_score(model, |options| recommender.search(space, &vector, &nobody, options).unwrap()) {
+            let own = &model.embedding(it.item)[alsike_engine::content::Embeddings::blocks_of(spaces, space)];
+            assert!((f64::from(it.score) - cosine_of(&vector, floats(own))).abs() < 1e-5, "seed {seed}");
+        }
+        let ask = |options: &ListOptions| recommender.search(space, &vector, &somebody, options).unwrap();
+        let all = each_score(model, ask);
+        for _ in 0..20 {
+            let asked = options(random, model);
+            assert_is_best(model, &ask(&asked.0).items, &all, somebody.items(), &asked);
         }
     }
 }
@@ -213,7 +244,7 @@ fn contributions_and_bias_add_up_to_the_score() {
     let mut explained = 0;
     for seed in 0..150 {
         let random = &mut seeded(seed);
-        let recommender = Recommender::new(model(random));
+        let recommender = sometimes_with_content(random);
         let events = (0..20).map(|_| Pair {
             item: Item(random.random_range(0..recommender.model().items.len() as u32)),
             total: 2.0,
@@ -240,7 +271,7 @@ fn contributions_and_bias_add_up_to_the_score() {
 fn pages_join_up() {
     for seed in 0..100 {
         let random = &mut seeded(seed);
-        let recommender = Recommender::new(model(random));
+        let recommender = sometimes_with_content(random);
         let (profile, (options, _)) = (person(random, &recommender), options(random, recommender.model()));
         let page = |offset, count| {
             recommender.recommend(&profile, &ListOptions { offset, count, ..options.clone() }).unwrap().items

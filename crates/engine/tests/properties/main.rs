@@ -1,5 +1,6 @@
 //! Seeded property tests: each fast path against a slow, obvious twin.
 
+mod content;
 mod filters;
 mod lists;
 mod solver;

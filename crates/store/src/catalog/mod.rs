@@ -58,6 +58,7 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
     let mut encoders = BTreeMap::new();
     for source in sources(&[path.into()])? {
         let Some(table) = Table::open(&source, &hints, &Arc::default())? else { continue };
+        encoders.extend(crate::rows::record_of(&source, &table)?);
         let id = find_id_column(&table, options)?;
         let is_field = |name: &String| *name != table.names[id] && name != ID_FIELD;
         if let Some(at) = (1..table.names.len()).find(|&at| table.names[..at].contains(&table.names[at])) {

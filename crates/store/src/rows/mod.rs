@@ -20,7 +20,8 @@ use crate::names;
 use crate::table::{Chunk, ColumnType, Hints, Spelling, Table, sources};
 pub use objects::open_object;
 pub(crate) use record::RECORD_ENDING;
-pub use record::{Record, read_record};
+pub use record::Record;
+pub(crate) use record::of as record_of;
 pub(crate) use writer::FAILED_ENDING;
 pub use writer::{RowWriter, usual_failed_path};
 

@@ -2,11 +2,10 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use crate::bucket::Bucket;
 use crate::error::{Context, Result};
-use crate::table::{Hints, Source, Table, sources};
+use crate::table::{Source, Table};
 
 /// In a Parquet file's metadata.
 pub(super) const RECORD_KEY: &str = "alsike.columns";
@@ -20,18 +19,6 @@ pub(super) fn with_ending(path: &Path, ending: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(ending);
     name.into()
-}
-
-/// The record of a file, or of the first file in a folder that has one. A pipe is left unread.
-pub fn read_record(path: &Path) -> Result<Record> {
-    let hints = Hints { header_words: Vec::new(), several_columns: false };
-    for source in sources(&[path.into()])?.iter().filter(|source| source.bytes().is_some()) {
-        let record = Table::open(source, &hints, &Arc::default())?.map(|table| of(source, &table)).transpose()?;
-        if let Some(record) = record.filter(|record| !record.is_empty()) {
-            return Ok(record);
-        }
-    }
-    Ok(Record::new())
 }
 
 /// Leaves out columns that the table no longer has.
