@@ -30,9 +30,9 @@ impl Call {
         server.request(&self.method, &self.path, headers, self.body.as_bytes())
     }
 
-    /// The examples may name ids that the model lacks.
+    /// The examples may name ids, or need embeddings, that the model lacks.
     fn is_admitted(&self, server: &Server, headers: &[(&str, &str)]) -> bool {
-        matches!(self.send(server, headers).status, 200 | 404)
+        matches!((self.send(server, headers).status, &*self.path), (200 | 404, _) | (422, "/search"))
     }
 }
 
@@ -42,7 +42,9 @@ fn every_call(server: &Server) -> Vec<Call> {
         for (method, operation) in operations.as_object().unwrap() {
             let role = match (method.as_str(), path.as_str()) {
                 (_, "/health" | "/ready") => Role::Anyone,
-                (_, "/predict" | "/predict/batch" | "/similar" | "/events" | "/model" | "/metrics") => Role::Api,
+                (_, "/predict" | "/predict/batch" | "/similar" | "/search" | "/events" | "/model" | "/metrics") => {
+                    Role::Api
+                }
                 ("get", "/items/{id}" | "/items/{id}/image") => Role::Api,
                 (_, "/items/{id}" | "/users" | "/users/{id}") => Role::Admin,
                 _ => panic!("say here who may call {method} {path}"),

@@ -11,6 +11,7 @@ mod events;
 mod exports;
 mod forgetting;
 mod formats;
+mod fuzz;
 mod gate;
 mod harness;
 mod http;

@@ -95,7 +95,10 @@ pub struct ContentSettings {
     /// The penalty of that map.
     pub reg: f32,
     pub link_weight: f32,
+    /// What gave held-out items their share of the lists.
     pub boost: f32,
+    /// How far it may rise to give a catalogue's own new items theirs.
+    pub most_boost: f32,
     pub rare_users: f32,
 }
 
@@ -171,11 +174,12 @@ impl Settings {
                 within("a power of neighbours", power, 0.0, 2.0)?;
             }
         }
-        if let Some(ContentSettings { sharpness, reg, link_weight, boost, rare_users }) = self.content {
+        if let Some(ContentSettings { sharpness, reg, link_weight, boost, most_boost, rare_users }) = self.content {
             within("content.sharpness", sharpness, 0.01, 100.0)?;
             within("content.reg", reg, 1e-3, 1e6)?;
             within("content.link_weight", link_weight, 0.0, 1000.0)?;
             within("content.boost", boost, 1e-4, 1000.0)?;
+            within("content.most_boost", most_boost, boost, 1000.0)?;
             within("content.rare_users", rare_users, 0.0, 1000.0)?;
         }
         Ok(())

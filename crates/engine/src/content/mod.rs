@@ -40,7 +40,7 @@ pub struct ContentScale {
     pub fitted_items: usize,
     /// How many of the items with the most users may link to others.
     pub anchors: usize,
-    /// The boost that was applied, which is at most that of the settings.
+    /// The boost that was applied, which the settings bound.
     pub boost: f32,
     /// The trend of an item with no events.
     pub new_trend: f32,

@@ -41,8 +41,14 @@ pub fn with_content(random: &mut Random) -> Recommender {
         links: Sparse { pattern: Arc::new(pattern), values },
     };
     let landmarks = Matrix::directions(3, embeddings.rows.width(), |row| embeddings.rows.row(row));
-    model.settings.content =
-        Some(ContentSettings { sharpness: 2.0, reg: 1.0, link_weight: 2.0, boost: 0.7, rare_users: 2.0 });
+    model.settings.content = Some(ContentSettings {
+        sharpness: 2.0,
+        reg: 1.0,
+        link_weight: 2.0,
+        boost: 0.7,
+        most_boost: 0.7,
+        rare_users: 2.0,
+    });
     model.content = Some(Arc::new(Content {
         anchors: Arc::new(Anchors::new(&embeddings, &users, 50, 0.6)),
         embeddings: Arc::new(embeddings),

@@ -20,7 +20,9 @@ use widen::Widened;
 
 /// Where the search starts, and what is used when there is too little data to search.
 const USUAL: ContentSettings =
-    ContentSettings { sharpness: 2.0, reg: 0.4, link_weight: 1.0, boost: 0.6, rare_users: 2.0 };
+    ContentSettings { sharpness: 2.0, reg: 0.4, link_weight: 1.0, boost: 0.6, most_boost: 0.6, rare_users: 2.0 };
+/// With fewer, their share of the lists says little.
+const LEAST_COLD_ITEMS: usize = 20;
 const LANDMARKS: usize = 2048;
 const MOST_FITTED_ITEMS: usize = 40_000;
 
@@ -35,6 +37,9 @@ pub fn attach(mut model: Model, embeddings: Arc<Embeddings>, observer: Observer)
         return Ok(mapped.unlifted(settings));
     }
     let links = lift::links(&widened, settings.rare_users);
-    // The catalogue may hold far more new items than the search held out.
-    Ok(lift::within_fair_share(settings.boost, |boost| mapped.lifted(&links, settings, boost)))
+    // The catalogue may hold far more new items than the search held out, and they meet more known ones.
+    let is_measurable = widened.users.len() - widened.scale.fitted_items >= LEAST_COLD_ITEMS;
+    Ok(lift::within_fair_share(if is_measurable { settings.most_boost } else { settings.boost }, |boost| {
+        mapped.lifted(&links, settings, boost)
+    }))
 }

@@ -10,10 +10,10 @@ use alsike_engine::quality::ColdQuality;
 use alsike_engine::recommender::Recommender;
 use alsike_engine::settings::{ContentSettings, Settings};
 
-use super::USUAL;
 use super::lift::{self, Mapped};
 use super::regress::Regression;
 use super::widen::Widened;
+use super::{LEAST_COLD_ITEMS, USUAL};
 use crate::metrics::{Estimate, Items, Truth, TruthOptions};
 use crate::split::{hash, is_drawn};
 use crate::tune::{K, Sample};
@@ -21,13 +21,13 @@ use crate::{Error, Observer, Progress, Size, evaluate};
 
 const HELD_OUT_SHARE: f64 = 0.2;
 const MOST_HELD_ITEMS: f64 = 4000.0;
-const LEAST_HELD_ITEMS: usize = 20;
 const LEAST_USERS: usize = 30;
 const MOST_USERS: usize = 3000;
 /// The search fits a smaller map than the final one.
 const LANDMARKS: usize = 768;
 const MOST_FITTED_ITEMS: usize = 12_000;
 const MOST_BOOST: f32 = 4.0;
+const HEADROOM: f32 = 1.5;
 /// Content may cost this share of NDCG, which is within its noise.
 const TOLERANCE: f64 = 0.01;
 
@@ -58,7 +58,7 @@ pub fn plan(
         is_held[item] || is_drawn(hash(!seed, user, item), HELD_OUT_SHARE / 2.0)
     };
     let (train, test) = (log.select(|user, at| !is_tested(user, at)), log.select(is_tested));
-    if is_held.iter().filter(|&&held| held).count() < LEAST_HELD_ITEMS || train.is_empty() {
+    if is_held.iter().filter(|&&held| held).count() < LEAST_COLD_ITEMS || train.is_empty() {
         return Ok(None);
     }
     let known = match crate::fit(train, &settings, &|_| {}) {
@@ -140,10 +140,12 @@ impl Search<'_> {
 
         let fair = lift::within_fair_share(MOST_BOOST, |boost| mapped.lifted(links, it, boost));
         it.boost = fair.content.as_ref().map_or(it.boost, |content| content.scale.boost);
+        it.most_boost = HEADROOM * it.boost;
         // Embeddings that say little about taste get little room.
         let without = score(&self.all, &mapped.lifted(links, it, 0.0));
         while it.boost > 0.01 && score(&self.all, &model(&mapped, it)) < (1.0 - TOLERANCE) * without {
             it.boost *= 0.7;
+            it.most_boost = it.boost;
         }
         let least = (1.0 - TOLERANCE) * score(&self.known, &model(&mapped, it));
         let is_harmless =
