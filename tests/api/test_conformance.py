@@ -22,10 +22,11 @@ def url(start: Start) -> Iterator[str]:
 
 @pytest.fixture(scope="module")
 def url_with_pictures(run: Run, serve: Serve, tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
-    """The demo's pictures are inside its catalogue, so it has no files to serve."""
+    """Unlike the demo, it has picture files to serve, and embeddings with no encoder."""
     shop = tmp_path_factory.mktemp("shop")
     (shop / "events.csv").write_text("user_id,item_id\n1001,1\n1001,2\n1002,2\n1002,3\n")
-    (shop / "items.csv").write_text("item_id,image\n1,hat.png\n2,hat.png\n3,hat.png\n")
+    rows = (f'{item},hat.png,"[{item}, 0.5]"\n' for item in (1, 2, 3))
+    (shop / "items.csv").write_text("item_id,image,embedding\n" + "".join(rows))
     (shop / "hat.png").write_bytes(b"\x89PNG\r\n\x1a\n")
     run("train", shop / "events.csv", "--catalog", shop / "items.csv", "--models", shop / "models")
     with serve(shop / "models") as server:

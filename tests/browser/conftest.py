@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 import pytest
 from conftest import Server, Start
-from playwright.sync_api import Browser, ConsoleMessage, Page, Route, sync_playwright
+from playwright.sync_api import Browser, ConsoleMessage, Page, Route, expect, sync_playwright
+
+from .shop import titles
 
 OTHER_HOSTS = re.compile(r"^https?://(?!127\.0\.0\.1:)")
 
@@ -44,3 +46,10 @@ def page(browser: Browser) -> Iterator[Page]:
 def demo(start: Start) -> Iterator[Server]:
     with start("demo") as server:
         yield server
+
+
+@pytest.fixture
+def shop(page: Page, demo: Server) -> Page:
+    page.goto(demo.url)
+    expect(titles(page)).to_have_count(12)
+    return page

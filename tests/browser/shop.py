@@ -52,9 +52,10 @@ def titles(page: Page, list_id: str = "recommendations") -> Locator:
     return page.locator(f"#{list_id} .title")
 
 
-def titles_from_curl(page: Page, title_field: str = "title", **variables: str) -> list[str]:
+def titles_from_curl(page: Page, title_field: str = "title", folder: Path | None = None, **variables: str) -> list[str]:
     """Runs the command that the page shows in a real shell."""
     command = ["sh", "-c", page.locator("#curl").inner_text()]
     env = environment({"no_proxy": "*", **variables})
-    reply: dict[str, Any] = json.loads(subprocess.run(command, env=env, capture_output=True, check=True).stdout)
+    result = subprocess.run(command, env=env, cwd=folder, capture_output=True, check=True)
+    reply: dict[str, Any] = json.loads(result.stdout)
     return [item["fields"][title_field] for item in reply["recommendations"]]

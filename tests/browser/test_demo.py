@@ -2,18 +2,10 @@
 
 import re
 
-import pytest
 from conftest import Server
 from playwright.sync_api import Page, expect
 
 from .shop import titles, titles_from_curl
-
-
-@pytest.fixture
-def shop(page: Page, demo: Server) -> Page:
-    page.goto(demo.url)
-    expect(titles(page)).to_have_count(12)
-    return page
 
 
 def test_opens_on_a_user_with_history_pictures_reasons_and_quality(shop: Page) -> None:
