@@ -1,4 +1,4 @@
-"""Debian's PostgreSQL, with a password and its default durability."""
+"""A private PostgreSQL, with a password and its default durability."""
 
 import os
 import secrets
@@ -18,12 +18,24 @@ USER = "alsike"
 SYSTEM_USER = "postgres"
 
 
+def debian_programs() -> Path:
+    installed = list(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if not installed:
+        raise MeasurementError("PostgreSQL is not installed; run scripts/install-services")
+    return max(installed, key=lambda path: float(path.parts[-3])).parent
+
+
+def programs_with_pgvector() -> Path:
+    cache = "/opt" if os.geteuid() == 0 else os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    programs = Path(cache) / "alsike/pgvector/bin"
+    if not (programs / "initdb").exists():
+        raise MeasurementError("pgvector is not installed; run scripts/install-pgvector")
+    return programs
+
+
 class Postgres:
-    def __init__(self, folder: Path) -> None:
-        installed = list(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-        if not installed:
-            raise MeasurementError("PostgreSQL is not installed; run scripts/install-services")
-        self._programs = max(installed, key=lambda path: float(path.parts[-3])).parent
+    def __init__(self, folder: Path, programs: Path) -> None:
+        self._programs = programs
         self._data = str(folder / "data")
         self._running = ExitStack()
         self._as_owner: list[str] = []
@@ -63,17 +75,23 @@ class Postgres:
         return self._url(name)
 
     def sql(self, url: str, statement: str, stdin: str = "") -> str:
-        return _run([str(self._programs / "psql"), "--no-psqlrc", "-At", "--command", statement, url], stdin)
+        return self._psql(url, f"--command={statement}", stdin)
+
+    def run_script(self, url: str, script: Path) -> None:
+        self._psql(url, f"--file={script.resolve()}")
+
+    def _psql(self, url: str, work: str, stdin: str = "") -> str:
+        return _run([str(self._programs / "psql"), "--no-psqlrc", "-At", work, url], stdin)
 
     def _url(self, database: str) -> str:
         return f"postgres://{USER}:{self.password}@{HOST}:{self.port}/{database}"
 
 
 @contextmanager
-def running_postgres() -> Iterator[Postgres]:
+def running_postgres(programs: Path | None = None) -> Iterator[Postgres]:
     # Not in the caller's folder, which another user may be unable to reach.
     with tempfile.TemporaryDirectory(prefix="alsike-postgres-") as folder:
-        postgres = Postgres(Path(folder))
+        postgres = Postgres(Path(folder), programs or debian_programs())
         try:
             postgres.start()
             yield postgres
