@@ -2,13 +2,13 @@
 
 import json
 from pathlib import Path
-from urllib.request import Request, urlopen
 
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import Run, Serve
 from data_sets import data_set
+from http_json import call
 
 ROWS = {
     "online-retail/by-day": 541_909,
@@ -26,9 +26,7 @@ def test_trains_and_serves(run: Run, serve: Serve, tmp_path: Path, name: str, ro
     user = users.iloc[len(users) // 2]
 
     with serve(tmp_path) as server:
-        body = json.dumps({"user_id": str(user["id"])}).encode()
-        with urlopen(Request(f"{server.url}/predict", body, {"Content-Type": "application/json"})) as response:
-            reply = json.load(response)
+        reply = call(server, "POST", "/predict", {"user_id": str(user["id"])})
 
     assert (reply["source"], len(reply["recommendations"])) == ("personal", 5)
     features = dict(zip(items["id"].astype(str), items["features"], strict=True))
