@@ -58,7 +58,7 @@ function drawBars(id, rows, measure) {
 function drawCold({ items, users, among_cold, content_similarity, among_all }, measure) {
   drawBars("cold-quality", { among_cold, content_similarity, among_all }, measure);
   byId("cold-title").hidden = false;
-  byId("cold-note").textContent = `${counted(items, "item")} known by content alone; ${counted(users, "user")} scored.`;
+  byId("cold-note").textContent = `All events of ${counted(items, "item")} held out; ${counted(users, "user")} scored.`;
 }
 
 /** @param {Quality} quality @param {string} measure */

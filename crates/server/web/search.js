@@ -1,5 +1,6 @@
 // Searching by a text or a picture, as far as the model's encoders allow.
 
+import { call } from "./api.js";
 import { afterTyping, byId, element } from "./dom.js";
 import { state, update, watch } from "./state.js";
 
@@ -47,12 +48,16 @@ function showQuery() {
   byId("query-picture").replaceChildren(...(image ? [element("img", { src: image, alt: "" })] : []));
 }
 
+/** A column made of pictures alone may still come from a model that reads text too, as CLIP does. */
+const answersText = () => call("search", { text: "a picture", num_recommendations: 1 }).then(() => true, () => false);
+
 /** @param {import("./api.js").Model} model */
 export function startSearch(model) {
   const encoders = Object.values(model.encoders ?? {});
   byId("search-form").hidden = encoders.length === 0;
   // An encoder that names neither reads its text through a template.
   byId("query").hidden = !encoders.some(({ text, image }) => text || !image);
+  if (encoders.length && byId("query").hidden) answersText().then((does) => (byId("query").hidden = !does));
   byId("choose-picture").hidden = !encoders.some(({ image }) => image);
 
   byId("query").oninput = afterTyping(searchTyped);
