@@ -7,6 +7,7 @@ PEER_ITERATIONS = 15
 
 EXPLICIT_REG = 0.05
 EXPLICIT_PEER_ITERATIONS = 10
+LIBMF_ITERATIONS = 20
 
 # Also set in load/scenario.lua, which has to work without Python.
 RESULTS = 10

@@ -13,12 +13,14 @@ from harness.comparisons import (
     memory,
     overhead,
     overload,
+    reading,
+    soak,
     startup,
     stock,
     throughput,
     tuned,
 )
-from harness.datasets import GOWALLA, SMALL
+from harness.datasets import SMALL
 from harness.lab import Lab
 from harness.report import Check, Row
 
@@ -30,9 +32,10 @@ class Comparison:
 
 
 COMPARISONS = {
-    "fit": Comparison(fit.fit_rows, ("dense", "wide")),
+    "fit": Comparison(fit.fit_rows, ("dense", "wide", "shop")),
     "command": Comparison(fit.command_rows, ("dense", "wide")),
     "explicit": Comparison(explicit.rows, ("dense",)),
+    "read": Comparison(reading.rows, ("dense", "shop")),
     "memory": Comparison(memory.rows, ("dense", "wide", "shop")),
     "predict": Comparison(throughput.predict_rows, throughput.PREDICT_TARGETS),
     "batch": Comparison(batch.rows, ("dense",)),
@@ -41,9 +44,10 @@ COMPARISONS = {
     "history": Comparison(throughput.history_rows, ("dense",)),
     "similar": Comparison(throughput.similar_rows, ("dense",)),
     "tuned-train": Comparison(tuned.train_rows, tuned.TRAIN_TARGETS),
-    "tuned-predict": Comparison(tuned.predict_rows, (GOWALLA,)),
+    "tuned-predict": Comparison(tuned.predict_rows, tuned.PREDICT_TARGETS),
     "kills": Comparison(faults.kill_rows, (SMALL,)),
     "swaps": Comparison(faults.swap_rows, (SMALL,)),
+    "soak": Comparison(soak.rows, (SMALL,)),
     "events": Comparison(live.event_rows, ("dense",)),
     "live": Comparison(live.predict_rows, ("dense",)),
     "stock": Comparison(stock.rows, ("shop",)),

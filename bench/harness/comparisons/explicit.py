@@ -1,4 +1,4 @@
-"""Training on ratings to the held-out RMSE that cmfrec reaches."""
+"""Training on ratings to the held-out RMSE that cmfrec and LIBMF reach."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -32,13 +32,14 @@ def rows(lab: Lab, data: str) -> Iterator[Row]:
         model = lab.model(train_file, *EXPLICIT_FLAGS, "--iterations", iterations)
         return Attempt(model, iterations, held_out_rmse(model.version, model.manifest()["calibration"]["mean_rating"]))
 
-    peer = lab.peer_fit("cmfrec_fit", train_file)
-    peer_rmse = held_out_rmse(peer.factors, peer.training.reported("mean_rating"))
-    attempt = first_to_reach(peer_rmse, attempt_with)
-    yield Row(
-        "Explicit fit to equal RMSE",
-        Unit.SECONDS,
-        Figure(attempt.model.fit_seconds, str(attempt)),
-        Figure(peer.fit_seconds, f"cmfrec, {peer_rmse:.4f}"),
-        AtLeast(5),
-    )
+    for name, target in (("cmfrec", AtLeast(5)), ("LIBMF", AtLeast(2))):
+        peer = lab.peer_fit(f"{name.lower()}_fit", train_file)
+        peer_rmse = held_out_rmse(peer.factors, peer.training.reported("mean_rating"))
+        attempt = first_to_reach(peer_rmse, attempt_with)
+        yield Row(
+            "Explicit fit to equal RMSE",
+            Unit.SECONDS,
+            Figure(attempt.model.fit_seconds, str(attempt)),
+            Figure(peer.fit_seconds, f"{name}, {peer_rmse:.4f}"),
+            target,
+        )

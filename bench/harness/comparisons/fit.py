@@ -12,7 +12,7 @@ from harness.report import AtLeast, Figure, Row, Unit
 
 
 def fit_rows(lab: Lab, data: str) -> Iterator[Row]:
-    for name, arguments, target in (("implicit", ("matched",), AtLeast(10)), ("irspack", (), AtLeast(5))):
+    for name, arguments, target in (("implicit", ("matched",), AtLeast(15)), ("irspack", (), AtLeast(8))):
         peer = lab.peer_fit(f"{name}_fit", lab.datasets.path(data), *arguments)
         attempt = _match(lab, data, peer)
         yield Row(

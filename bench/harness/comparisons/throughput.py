@@ -8,7 +8,7 @@ from harness.lab import Lab
 from harness.load_test import HISTORY, HISTORY_LENGTH, PREDICT, SIMILAR, Scenario, request_rates
 from harness.report import AtLeast, Row, Unit
 
-PREDICT_TARGETS = {"dense": AtLeast(15), "shop": AtLeast(200), EQUAL_NORM: AtLeast(3)}
+PREDICT_TARGETS = {"dense": AtLeast(20), "shop": AtLeast(400), EQUAL_NORM: AtLeast(3)}
 
 
 def predict_rows(lab: Lab, data: str) -> Iterator[Row]:

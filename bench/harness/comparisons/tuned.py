@@ -9,6 +9,7 @@ from harness.load_test import PREDICT, request_rates
 from harness.report import AtLeast, AtMost, Figure, Row, Unit
 
 TRAIN_TARGETS = {GOWALLA: AtMost(10), "dense": AtMost(3)}
+PREDICT_TARGETS = {GOWALLA: AtLeast(5), "dense": AtLeast(8), "shop": AtLeast(100)}
 
 
 def train_rows(lab: Lab, data: str) -> Iterator[Row]:
@@ -25,7 +26,7 @@ def train_rows(lab: Lab, data: str) -> Iterator[Row]:
 def predict_rows(lab: Lab, data: str) -> Iterator[Row]:
     model, peer = _default_models(lab, data)
     rates = request_rates(lab, data, PREDICT, model, peer.factors)
-    yield Row("`/predict` on default models, one core", Unit.REQUESTS_A_SECOND, *rates, AtLeast(5))
+    yield Row("`/predict` on default models, one core", Unit.REQUESTS_A_SECOND, *rates, PREDICT_TARGETS[data])
 
 
 def _default_models(lab: Lab, data: str) -> tuple[Model, PeerFit]:
