@@ -49,7 +49,7 @@ function showQuery() {
 }
 
 /** A column made of pictures alone may still come from a model that reads text too, as CLIP does. */
-const answersText = () => call("search", { text: "a picture", num_recommendations: 1 }).then(() => true, () => false);
+const answersText = () => call("search", { text: "a red hat", num_recommendations: 1 }).then(() => true, () => false);
 
 /** @param {import("./api.js").Model} model */
 export function startSearch(model) {
