@@ -42,3 +42,8 @@ def score(lists: Lists, train: Path, test: Path, counted: Set[str] | None = None
             recalls.append(len(hits) / len(wanted))
             gains.append(sum(1 / log2(place + 2) for place in hits) / ideal)
     return {"recall": fmean(recalls), "ndcg": fmean(gains)}
+
+
+def train_and_score(run: Run, train: Path, test: Path, models: Path, *flags: Argument) -> dict[str, float]:
+    run("train", train, "--models", models, *flags)
+    return score(list_all(run, models), train, test)

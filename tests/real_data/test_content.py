@@ -10,11 +10,8 @@ import pytest
 from conftest import Run, Serve, Server
 from data_sets import data_set
 from http_json import call
-from scoring import items_of, list_all, score
-
-
-def split(prefix: str = "") -> tuple[Path, Path]:
-    return data_set(f"online-retail/{prefix}train.parquet"), data_set(f"online-retail/{prefix}test.parquet")
+from online_retail import scores_with_no_flags, split
+from scoring import items_of, list_all, score, train_and_score
 
 
 @pytest.fixture(scope="module")
@@ -71,11 +68,9 @@ def test_cold_items_are_not_buried_among_known_ones(run: Run, catalog: Path, tmp
     assert cold["recall"] >= 0.5 * known["recall"]
 
 
-def test_embeddings_cost_known_items_little(run: Run, catalog: Path, tmp_path: Path) -> None:
-    train, test = split()
-    run("train", train, "--models", tmp_path / "without")
-    run("train", train, "--models", tmp_path / "with", "--catalog", catalog)
-    without, with_them = (score(list_all(run, tmp_path / name), train, test) for name in ("without", "with"))
+def test_embeddings_cost_known_items_little(run: Run, catalog: Path, tmp_path_factory: pytest.TempPathFactory) -> None:
+    without = scores_with_no_flags(run, tmp_path_factory.getbasetemp())
+    with_them = train_and_score(run, *split(), tmp_path_factory.mktemp("models"), "--catalog", catalog)
     print(f"\nOn the time split, without embeddings: {without}; with them: {with_them}")
     assert with_them["ndcg"] >= 0.99 * without["ndcg"]
 

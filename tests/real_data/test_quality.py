@@ -6,17 +6,12 @@ from pathlib import Path
 import pytest
 from conftest import Run
 from data_sets import data_set
-from scoring import list_all, score
+from online_retail import scores_with_no_flags, split
+from scoring import train_and_score
 
 
-def train_and_score(run: Run, train: Path, test: Path, folder: Path) -> dict[str, float]:
-    run("train", train, "--models", folder)
-    return score(list_all(run, folder), train, test)
-
-
-def test_online_retail(run: Run, tmp_path: Path) -> None:
-    train, test = data_set("online-retail/train.parquet"), data_set("online-retail/test.parquet")
-    scores = train_and_score(run, train, test, tmp_path)
+def test_online_retail(run: Run, tmp_path_factory: pytest.TempPathFactory) -> None:
+    (train, test), scores = split(), scores_with_no_flags(run, tmp_path_factory.getbasetemp())
     reported = json.loads(run("evaluate", train, "--test", test, "--json").stdout)["model"]
     assert {name: reported[name] for name in scores} == pytest.approx(scores, abs=1e-6)
     assert scores["ndcg"] >= 0.140
