@@ -18,7 +18,7 @@ pub struct Space {
 
 #[derive(Debug, thiserror::Error)]
 pub enum VectorError {
-    #[error("has {found} numbers, but the embeddings of {} have {}", space.name, space.width)]
+    #[error("has {found} numbers, but those of the column `{}` have {}", space.name, space.width)]
     Width { found: usize, space: Space },
     #[error("has a number that is missing or not finite")]
     NotFinite,

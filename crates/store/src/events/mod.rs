@@ -169,16 +169,8 @@ impl Collector {
             self.reading.filtered += chunk.rows - batch.skipped - batch.users.len();
         }
         rayon::join(
-            || {
-                batches
-                    .iter()
-                    .for_each(|batch| self.users.extend(batch.users.iter().map(|&key| self.user_ids.intern(key))))
-            },
-            || {
-                batches.iter().for_each(|batch| {
-                    self.columns.items.extend(batch.items.iter().map(|&key| self.item_ids.intern(key)))
-                })
-            },
+            || batches.iter().for_each(|batch| self.user_ids.intern_all(&batch.users, &mut self.users)),
+            || batches.iter().for_each(|batch| self.item_ids.intern_all(&batch.items, &mut self.columns.items)),
         );
         Ok(())
     }

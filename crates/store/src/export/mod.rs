@@ -49,6 +49,12 @@ impl Target {
 /// For Spark, `tables` are the users and then the items. Gives `notes` with those of the target. Nothing appears
 /// at `path` until all is written.
 pub fn write(target: Target, tables: &[Vectors], path: &Path, mut notes: Vec<String>) -> Result<Vec<String>> {
+    let is_misnamed =
+        |ending: &str| path.extension().is_some_and(|own| !own.eq_ignore_ascii_case(ending)) && target.is_file(path);
+    if path == Path::new("-") || path.starts_with("s3:") || target.extension().is_some_and(is_misnamed) {
+        let file = target.extension().map(|ending| format!(", or a .{ending} file")).unwrap_or_default();
+        return Err(Error::table("--out", format!("must be a folder on this machine{file}")));
+    }
     if target.is_file(path) {
         return one_file(target, tables, path).map(|()| notes);
     }

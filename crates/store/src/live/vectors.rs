@@ -24,7 +24,7 @@ fn checksum(value: &impl Serialize) -> u32 {
 impl Stamp {
     pub fn new(manifest: &Manifest, space: &str, input: &Map<String, Json>) -> Self {
         // Where a model is reached says nothing about its vectors.
-        let keys = ["provider", "model", "dimensions", "width"];
+        let keys = ["provider", "model", "revision", "pooling", "dimensions", "width", "template"];
         let encoder = manifest.record.encoders.get(space).map(|spec| keys.map(|key| spec.get(key)));
         Self { encoder: checksum(&encoder), input: checksum(input) }
     }
