@@ -1,7 +1,9 @@
-//! Text to vectors. Nothing is padded: texts run together only when they have as many tokens.
+//! Text to vectors. Nothing is ever padded.
 
 use std::path::Path;
 
+use alsike_bert::{Bert, Shape};
+use serde_json::Value;
 use tokenizers::{EncodeOptions, Tokenizer, TruncationParams};
 
 use super::files::{Files, unreadable};
@@ -38,25 +40,46 @@ pub(super) fn pooling(files: &Files) -> Result<Pooling, String> {
     })
 }
 
+enum Runner {
+    /// About twice as fast, for the graphs and processors that it suits.
+    Bert(Box<dyn Bert>, Shape),
+    Graph(Box<Network>),
+}
+
+fn bert_shape(config: &Value) -> Option<Shape> {
+    let has_usual_positions = config.get("position_embedding_type").is_none_or(|kind| kind == "absolute");
+    let is_plain = config["model_type"] == "bert" && config["hidden_act"] == "gelu" && config["is_decoder"] != true;
+    let count = |name: &str| config[name].as_u64().filter(|_| is_plain && has_usual_positions).map(|it| it as usize);
+    Some(Shape {
+        layers: count("num_hidden_layers")?,
+        heads: count("num_attention_heads")?,
+        width: count("hidden_size")?,
+        epsilon: config["layer_norm_eps"].as_f64()? as f32,
+    })
+}
+
 pub(super) struct TextTower {
     tokenizer: Tokenizer,
     options: EncodeOptions,
     pooling: Pooling,
-    network: Network,
+    runner: Runner,
 }
 
 impl TextTower {
     /// `None` if the graph takes no text.
     pub fn load(graph: &Path, files: &Files, spec: &Spec) -> Result<Option<Self>, String> {
-        let network = Network::load(graph, &["text_embeds", "sentence_embedding", "last_hidden_state"])?;
-        if network.input("input_ids").is_none() {
-            return Ok(None);
-        }
+        let runner = match bert_shape(&files.json("config.json")?) {
+            Some(shape) if let Some(bert) = alsike_bert::load(graph, shape) => Runner::Bert(bert, shape),
+            _ => match Network::load(graph, &["text_embeds", "sentence_embedding", "last_hidden_state"])? {
+                network if network.input("input_ids").is_some() => Runner::Graph(network.into()),
+                _ => return Ok(None),
+            },
+        };
         let path = files.find(&[TOKENIZER])?.ok_or_else(|| format!("{} has no {TOKENIZER}", spec.model()))?;
         let tokenizer = tokenizers::from_file(&path).map_err(|cause| unreadable(&path, cause))?;
         let limit = spec.max_tokens.map_or_else(|| token_limit(files), Ok)?;
         let options = EncodeOptions::default().without_padding().with_truncation(TruncationParams::new(limit));
-        Ok(Some(Self { tokenizer, options, pooling: spec.pooling.unwrap_or(Pooling::Mean), network }))
+        Ok(Some(Self { tokenizer, options, pooling: spec.pooling.unwrap_or(Pooling::Mean), runner }))
     }
 
     pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, Failure> {
@@ -67,19 +90,36 @@ impl TextTower {
         if tokens.iter().any(|tokens| tokens.is_empty()) {
             return Err(Failure::Refused("the text has no tokens".into()));
         }
-        let mut order: Vec<usize> = (0..texts.len()).collect();
+        match &self.runner {
+            Runner::Graph(network) => self.by_length(network, &tokens),
+            Runner::Bert(bert, Shape { width, .. }) => {
+                let unfit =
+                    || Failure::Refused("the text has more tokens than the model takes, or one that it lacks".into());
+                let (states, mut end) = (bert.states(&tokens).ok_or_else(unfit)?, 0);
+                let pooled = |text: &&[u32]| {
+                    end += text.len() * width;
+                    super::pool(&states[end - text.len() * width..end], *width, self.pooling)
+                };
+                Ok(tokens.iter().map(pooled).collect())
+            }
+        }
+    }
+
+    /// Texts run together only when they have as many tokens.
+    fn by_length(&self, network: &Network, tokens: &[&[u32]]) -> Result<Vec<Vec<f32>>, Failure> {
+        let mut order: Vec<usize> = (0..tokens.len()).collect();
         order.sort_by_key(|&text| tokens[text].len());
-        let mut vectors = vec![Vec::new(); texts.len()];
+        let mut vectors = vec![Vec::new(); tokens.len()];
         for equals in order.chunk_by(|&a, &b| tokens[a].len() == tokens[b].len()) {
             for run in equals.chunks(TOKENS_A_RUN.div_ceil(tokens[equals[0]].len())) {
                 let batch: Vec<_> = run.iter().map(|&text| tokens[text]).collect();
-                run.iter().zip(self.run(&batch)?).for_each(|(&text, vector)| vectors[text] = vector);
+                run.iter().zip(self.run(network, &batch)?).for_each(|(&text, vector)| vectors[text] = vector);
             }
         }
         Ok(vectors)
     }
 
-    fn run(&self, batch: &[&[u32]]) -> Result<Vec<Vec<f32>>, Failure> {
+    fn run(&self, network: &Network, batch: &[&[u32]]) -> Result<Vec<Vec<f32>>, Failure> {
         let ids: Vec<i32> = batch.concat().into_iter().map(|id| id as i32).collect();
         let (shape, count) = ([batch.len(), batch[0].len()], ids.len());
         let positions = (0..count).map(|at| (at % shape[1]) as i32).collect();
@@ -90,7 +130,7 @@ impl TextTower {
             ("position_ids", positions),
         ];
         let taken =
-            inputs.into_iter().filter_map(|(name, values)| Some((self.network.input(name)?, tensor(&shape, values))));
-        self.network.run(taken.collect(), batch.len(), self.pooling)
+            inputs.into_iter().filter_map(|(name, values)| Some((network.input(name)?, tensor(&shape, values))));
+        network.run(taken.collect(), batch.len(), self.pooling)
     }
 }
