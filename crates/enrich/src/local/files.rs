@@ -64,6 +64,10 @@ fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+fn is_offline() -> bool {
+    variable("HF_HUB_OFFLINE").is_some_and(|value| !matches!(value.to_lowercase().as_str(), "0" | "false"))
+}
+
 /// The folder for this user's caches.
 pub(crate) fn user_cache() -> PathBuf {
     let home = || env::home_dir().unwrap_or_default().join(".cache");
@@ -107,10 +111,11 @@ impl Repository {
     fn file(&self, name: &str) -> Result<Option<PathBuf>, String> {
         let [path, absence] =
             ["snapshots", ".no_exist"].map(|part| self.cache.join(part).join(&self.commit).join(name));
-        if !path.is_file() && !absence.is_file() {
+        if !path.is_file() && !absence.is_file() && !is_offline() {
             let mut reply = self.request(Method::GET, name)?;
             match reply.status() {
-                StatusCode::NOT_FOUND => save(&absence, |_| Ok(()))?,
+                // A cache that cannot be written only costs this request again.
+                StatusCode::NOT_FOUND => _ = save(&absence, |_| Ok(())),
                 _ => save(&path, |file| std::io::copy(&mut reply, file).map(drop))?,
             }
         }
@@ -122,7 +127,7 @@ impl Repository {
         let failed = |cause: String| {
             format!("cannot download {file} of {}: {cause}; a local folder works as model too", self.name)
         };
-        if variable("HF_HUB_OFFLINE").is_some_and(|value| value != "0") {
+        if is_offline() {
             return Err(failed("HF_HUB_OFFLINE is set".into()));
         }
         let client = self.client.get(|| http::build(http::builder().timeout(SILENCE))).map_err(|it| it.to_string())?;

@@ -136,7 +136,6 @@ impl Remote {
                 }
                 Setback::Throttled(_, wait) => {
                     let waited = lock(&self.last_success).map_or(started, |last| last.max(started)).elapsed();
-                    let wait = wait.map(|wait| self.endpoints.pause(endpoint, wait, &reason));
                     if waited + self.endpoints.choose(request.endpoint).wait > THROTTLE_PATIENCE {
                         return Err(Failure::Fatal(format!(
                             "the provider is throttling for over five minutes: {reason}"
@@ -174,6 +173,10 @@ impl Remote {
         } else {
             self.exchange(prepared)
         };
+        // Before the slot is free for the next request.
+        if let Err(setback @ Setback::Throttled(_, Some(wait))) = &reply {
+            self.endpoints.pause(endpoint, *wait, &self.endpoints.printable(endpoint, setback));
+        }
         let unreported = if call.control.max_cost.is_some() { forecast.most } else { forecast.likely };
         let used = match &reply {
             _ if request.inputs.is_empty() => Usage::default(),

@@ -39,7 +39,10 @@ pub(crate) struct Pictures {
 
 impl Model for Pictures {
     fn answer(&self, inputs: &[Input], call: Call) -> Result<Vec<Vec<u8>>, Failure> {
-        inputs.chunks(1).map(|one| self.picture(one, call)).collect()
+        let pictures: Result<_, _> = inputs.chunks(1).map(|one| self.picture(one, call)).collect();
+        // A link to a private address fails its row, but stays good for a run that allows it.
+        pictures
+            .map_err(|failure| if let Failure::Unsupported(why) = failure { Failure::Refused(why) } else { failure })
     }
 }
 

@@ -92,6 +92,8 @@ impl Rows {
         let places: Vec<usize> =
             table.names.iter().enumerate().map(|(at, name)| self.place(name, at == 0 && !table.has_header)).collect();
         let fields: Vec<_> = fields.iter().map(|field| names::named(&table.names, field)).collect();
+        // A file with no rows has types too.
+        places.iter().zip(table.native_fields()).for_each(|(&place, field)| self.columns[place].observe_field(field));
         table.keeps_written = true;
         let read = table.read(&Vec::from_iter(0..places.len()), |chunks| {
             chunks

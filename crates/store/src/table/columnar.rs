@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, TimestampMillisecondType};
 use arrow_array::{Array, ArrayRef, Float32Array, ListArray, RecordBatch, StringArray};
 use arrow_cast::cast;
-use arrow_schema::{ArrowError, DataType, Field, TimeUnit};
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
@@ -34,6 +34,10 @@ impl Reader {
 
     pub fn names(&self) -> Vec<String> {
         self.builder.schema().fields().iter().map(|field| field.name().clone()).collect()
+    }
+
+    pub fn fields(&self) -> &[FieldRef] {
+        self.builder.schema().fields()
     }
 
     pub fn metadata(&self, key: &str) -> Option<&str> {

@@ -118,6 +118,11 @@ impl Table {
         Ok(Some(Self { file, names, has_header, keeps_written: false, partition_values, format }))
     }
 
+    /// Empty unless the format types its columns.
+    pub fn native_fields(&self) -> &[arrow_schema::FieldRef] {
+        if let Format::Parquet(reader) = &self.format { reader.fields() } else { &[] }
+    }
+
     /// A value of a Parquet file's own metadata.
     pub fn metadata(&self, key: &str) -> Option<&str> {
         if let Format::Parquet(reader) = &self.format { reader.metadata(key) } else { None }

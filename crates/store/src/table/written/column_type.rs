@@ -55,8 +55,7 @@ impl ColumnType {
     pub fn observe(&mut self, Written { spelling, array }: &Written) {
         self.is_untyped &= matches!(spelling, Spelling::Delimited(marks) if marks.decimal != Some(','));
         if let Spelling::Native(field) = spelling {
-            self.native.get_or_insert_with(|| field.clone());
-            return self.widen(field.data_type().clone());
+            return self.observe_field(field);
         }
         for text in array.as_string::<i32>().iter().flatten().map(str::trim_ascii) {
             if self.so_far == DataType::Utf8 {
@@ -69,6 +68,11 @@ impl ColumnType {
                 _ => self.of_json(text),
             });
         }
+    }
+
+    pub fn observe_field(&mut self, field: &FieldRef) {
+        self.native.get_or_insert_with(|| field.clone());
+        self.widen(field.data_type().clone());
     }
 
     fn of_delimited(&self, text: &str, marks: Marks) -> DataType {
