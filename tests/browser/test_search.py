@@ -2,37 +2,27 @@
 
 import random
 import re
+from itertools import cycle
 from pathlib import Path
 
 import pytest
 from conftest import Run, Serve, Server
-from onnx import TensorProto, helper, save
+from enrich.onnx_models import COLOURS, two_towers
 from PIL import Image
 from playwright.sync_api import Page, expect
 
 from .shop import ITEMS, MARKUP, titles, titles_from_curl, train, write_ratings, write_table
 
-COLOURS = ("red", "green", "blue")
-
-
-def write_mean_colour_model(path: Path) -> Path:
-    pixels = helper.make_tensor_value_info("pixel_values", TensorProto.FLOAT, [1, 3, 8, 8])
-    colour = helper.make_tensor_value_info("image_embeds", TensorProto.FLOAT, [1, 3])
-    mean = helper.make_node("ReduceMean", [pixels.name], [colour.name], axes=[2, 3], keepdims=0)
-    graph = helper.make_graph([mean], "mean colour", [pixels], [colour])
-    save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
-    return path
-
 
 @pytest.fixture(scope="module")
 def paint_shop(run: Run, serve: Serve, tmp_path_factory: pytest.TempPathFactory) -> Server:
-    """Its encoder takes pictures alone."""
+    """Its embeddings were made of pictures by an encoder that reads text too."""
     folder = tmp_path_factory.mktemp("paints")
     for colour in COLOURS:
         Image.new("RGB", (8, 8), colour).save(folder / f"{colour}.png")
-    rows = [(item, f"{COLOURS[item % 3]} {item}", f"{COLOURS[item % 3]}.png") for item in range(ITEMS)]
+    rows = [(item, f"{colour} {item}", f"{colour}.png") for item, colour in zip(range(ITEMS), cycle(COLOURS))]
     items, catalog = write_table(folder / "items.csv", [("item_id", "title", "photo"), *rows]), folder / "items.parquet"
-    model = write_mean_colour_model(folder / "model.onnx")
+    model = two_towers(folder / "encoder")
     run("enrich", items, "--embed-image", "photo", "--model", model, "--cache", folder / "cache", "--out", catalog)
     return serve(train(run, write_ratings(folder), catalog))
 
@@ -94,8 +84,18 @@ def test_a_picture_finds_its_like(page: Page, paint_shop: Server, tmp_path: Path
     expect(page.locator("#list-title")).to_have_text(f"Items like {picture.name}")
     expect(titles(page)).to_contain_text(["blue"] * 12)
     expect(page.locator("#query-picture img")).to_be_visible()
-    expect(page.locator("#query")).to_be_hidden()
     assert titles_from_curl(page, folder=tmp_path) == titles(page).all_inner_texts()
+
+
+def test_pictures_are_searched_by_text_if_their_encoder_reads_it(page: Page, paint_shop: Server) -> None:
+    page.goto(f"{paint_shop.url}/#user=")
+    page.locator("#query").fill("green")
+    expect(titles(page)).to_contain_text(["green"] * 12)
+
+    page.route("**/search", lambda route: route.fulfill(status=422, json={"detail": "text: no text tower"}))
+    page.reload(wait_until="networkidle")
+    expect(page.locator("#choose-picture")).to_be_visible()
+    expect(page.locator("#query")).to_be_hidden()
 
 
 def test_a_picture_past_the_limit_of_a_body_is_shrunk(page: Page, paint_shop: Server, tmp_path: Path) -> None:
