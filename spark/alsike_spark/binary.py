@@ -59,12 +59,21 @@ class Shipped:
         command = [str(Path(SparkFiles.get(self.name)).resolve()), *arguments, *([file.name] if file else [])]
         folder = file.parent if file else None
         with tempfile.TemporaryFile() as log:
-            process = subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
+            process = start(command, log, folder)
             with ended(process) as pipes:
                 yield pipes
             if process.returncode != 0:
                 log.seek(0)
-                raise RuntimeError(f"<alsike>{failure(process, log.read().decode(errors='replace'))}</alsike>")
+                raise refusal(failure(process, log.read().decode(errors="replace")))
+
+
+def refusal(message: str) -> Exception:
+    """For a task to raise, so that `plain_errors` finds the message."""
+    return RuntimeError(f"<alsike>{message}</alsike>")
+
+
+def start(command: Sequence[str], log: IO[bytes], folder: Path | None = None) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
 
 
 @contextmanager
@@ -93,6 +102,11 @@ def plain_errors() -> Iterator[None]:
         if found := _MESSAGE.search(str(error)):
             raise AlsikeError(found[1]) from None
         raise
+
+
+def task_slots(context: SparkContext) -> int:
+    """How many tasks can run at once."""
+    return max(1, context.defaultParallelism // int(context.getConf().get("spark.task.cpus") or 1))
 
 
 def task_context() -> TaskContext:

@@ -5,18 +5,16 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from pyspark import RDD, Broadcast, SparkContext, StorageLevel
+from pyspark import RDD, Broadcast, StorageLevel
 from pyspark.sql import DataFrame
 
 from alsike_spark.batches import map_files
+from alsike_spark.binary import task_slots
 from alsike_spark.tasks import READ_SCHEMA, Cell, Worker
 
 # A task reads this many rows at a time, however large its partition is.
 _PIECE_ROWS = 16_000_000
-
-
-def task_slots(context: SparkContext) -> int:
-    return max(1, context.defaultParallelism // int(context.getConf().get("spark.task.cpus") or 1))
+_CACHING = ("read", "pack_users", "pack_items")
 
 
 class Jobs:
@@ -30,7 +28,7 @@ class Jobs:
         shared = self._context.broadcast(parcel)
         with ExitStack() as after_job:
             # What a cached partition was made from has to last, in case it must be made again.
-            (self._cleanup if request["job"] in ("read", "pack") else after_job).callback(shared.destroy)
+            (self._cleanup if request["job"] in _CACHING else after_job).callback(shared.destroy)
             return self._answers(request, shared).collect()
 
     def _answers(self, request: dict[str, Any], shared: Broadcast[bytes]) -> RDD[Cell]:
@@ -40,12 +38,14 @@ class Jobs:
                 return self._step("census", self._shards)
             case "sample":
                 return self._step("sample", self._shards, shared)
-            case "pack":
+            case "pack_users":
                 self._packing = shared
                 self._users = self._cached(self._step("weigh", self._shards, shared))
+                return self._step("count", self._users, shared)
+            case "pack_items":
                 dealt = self._step("deal", self._users, shared)
                 self._items = self._cached(self._step("join", dealt.partitionBy(self._worker.parts, int)))
-                return self._step("count", self._context.union([self._users, self._items]), shared)
+                return self._step("count", self._items, shared)
             case "solve_users":
                 return self._step("solve", self._one_for_each_slot(self._users), shared)
             case "solve_items":

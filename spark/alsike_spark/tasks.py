@@ -48,7 +48,9 @@ class Worker:
     binary: Shipped
     parts: int
 
-    def run(self, step: str, shared: Broadcast[bytes] | None, cells: Iterable[Cell], file: Path | None = None) -> list[Cell]:
+    def run(
+        self, step: str, shared: Broadcast[bytes] | None, cells: Iterable[Cell], file: Path | None = None
+    ) -> list[Cell]:
         arguments = ["worker", "task", step, f"--parts={self.parts}", f"--threads={task_context().cpus()}"]
         answers = []
         with self.binary.running(arguments, file) as (into, out):

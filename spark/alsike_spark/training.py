@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet
 from pyspark.sql import DataFrame
 
-from alsike_spark.binary import AlsikeError, Shipped, ended, failure, find_binary, plain_errors
-from alsike_spark.jobs import Jobs, task_slots
+from alsike_spark.binary import AlsikeError, Shipped, ended, failure, find_binary, plain_errors, start, task_slots
+from alsike_spark.jobs import Jobs
 from alsike_spark.tasks import Worker, receive, send_series
 
 Flag = str | float | bool | os.PathLike[str] | Mapping[str, float] | None
@@ -53,7 +52,7 @@ def train(
         reader, writer = os.pipe()
         log = cleanup.enter_context(ThreadPoolExecutor(1)).submit(_relay, reader, f"{names.parent}{os.sep}")
         with os.fdopen(writer, "wb") as stderr:
-            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr)
+            process = start(command, stderr)
 
         def start_jobs() -> Jobs:
             parts = partitions or max(task_slots(context), -(-events.count() // _EVENTS_A_PARTITION))

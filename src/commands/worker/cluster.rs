@@ -15,7 +15,8 @@ use super::solving::step_parcel;
 pub enum Job<'a> {
     Read { columns: Vec<&'a str> },
     Sample,
-    Pack,
+    PackUsers,
+    PackItems,
     SolveUsers,
     SolveItems,
     SumRaters,

@@ -45,7 +45,7 @@ pub fn train(args: Args) -> Result<()> {
     let instructions = Instructions { columns, values, rating_scale, date_order, plain, now, places };
     let columns = instructions.columns.by_role().into_iter().filter_map(|(_, name)| name).collect();
     let (numbering, users, findings) = Numbering::of(ask(Job::Read { columns }, instructions.parcel(&changes)?)?)?;
-    let (shards, census) = (findings.len(), Census::of(findings)?);
+    let census = Census::of(findings)?;
     let whole = Size { users: users.len(), items: numbering.items.len(), events: census.events };
     let data = Reading { unused_columns, ..census.reading.clone() };
     eprint!("{}", summary::findings(&data, &census.meaning, (whole, census.pairs), plain, choices.is_explicit()));
@@ -60,7 +60,7 @@ pub fn train(args: Args) -> Result<()> {
     let encoders = listing.map(|listing| listing.encoders).unwrap_or_default();
     drop((sample, changes));
     let start = Instant::now();
-    let (calibration, factors, pairs) = fit(&numbering, &census, (whole, shards), &settings)?;
+    let (calibration, factors, pairs) = fit(&numbering, &census, whole, &settings)?;
     let fit_seconds = start.elapsed().as_secs_f64();
     eprintln!("Fitted in {fit_seconds:.1} s");
 
@@ -103,15 +103,15 @@ fn sample(numbering: &Numbering, census: &Census, whole: Size, choices: &Choices
 fn fit(
     numbering: &Numbering,
     census: &Census,
-    (whole, shards): (Size, usize),
+    whole: Size,
     settings: &Settings,
 ) -> Result<(Calibration, Arc<Factors>, Vec<u32>)> {
     let (values, rating_scale) = (census.meaning.values, census.meaning.rating_scale);
     let uncalibrated =
         Calibration { values, rating_scale, reference_time: census.reference_time, unit: 1.0, mean_rating: 0.0 };
-    let mut answers = ask(Job::Pack, numbering.parcel().with_json(&(settings, uncalibrated))?)?;
-    let users = Counts::of(answers.by_ref().take(shards), whole.users)?;
-    let items = Counts::of(answers, whole.items)?;
+    let packing = numbering.parcel().with_json(&(settings, uncalibrated))?;
+    let users = Counts::of(ask(Job::PackUsers, packing.clone())?, whole.users)?;
+    let items = Counts::of(ask(Job::PackItems, packing)?, whole.items)?;
     ensure!([users.sums.pairs, items.sums.pairs] == [census.pairs; 2], INPUT_CHANGED);
 
     let calibration = users.sums.calibrate(settings, uncalibrated)?;

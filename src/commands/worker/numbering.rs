@@ -13,9 +13,9 @@ use alsike_trainer::als::RowSet;
 use alsike_trainer::assemble::strengths;
 use anyhow::{Context, Result, ensure};
 
-use super::pipes::{Pipes, shared};
+use super::pipes::{Pipes, incoming, shared};
 use super::reading::open_shard;
-use super::solving::row_set_parcel;
+use super::solving::answer_in_slices;
 
 pub const INPUT_CHANGED: &str =
     "the input gave other rows when Spark read it again; train on a table that stays as it is, or save the rows first";
@@ -87,22 +87,23 @@ pub fn packing() -> Result<(Numbering, Settings, Calibration)> {
     Ok((numbering, settings, calibration))
 }
 
-fn map_histories(pipes: &mut Pipes, work: impl Fn(Histories, Vec<u32>, Weighting) -> Parcel) -> Result<()> {
-    let (numbering, settings, calibration) = packing()?;
-    pipes.map(|number, shard| {
-        let (histories, rows) = numbering.histories(number, shard, &settings)?;
-        Ok(work(histories, rows, Weighting { settings: &settings, calibration: &calibration }))
-    })
-}
-
 /// A shard's users, ready to be solved.
 pub fn weigh(pipes: &mut Pipes) -> Result<()> {
-    map_histories(pipes, |histories, rows, weighting| {
-        row_set_parcel(&RowSet { rows, events: strengths(&histories, weighting) })
-    })
+    let (numbering, settings, calibration) = packing()?;
+    for next in incoming() {
+        let (number, shard) = next?;
+        let (histories, rows) = numbering.histories(number, shard, &settings)?;
+        let events = strengths(&histories, Weighting { settings: &settings, calibration: &calibration });
+        answer_in_slices(pipes, &RowSet { rows, events })?;
+    }
+    Ok(())
 }
 
 /// A shard's users, as a model stores them.
 pub fn merge(pipes: &mut Pipes) -> Result<()> {
-    map_histories(pipes, |histories, rows, _| Parcel::default().with(&rows).with(&histories))
+    let (numbering, settings, _) = packing()?;
+    pipes.map(|number, shard| {
+        let (histories, rows) = numbering.histories(number, shard, &settings)?;
+        Ok(Parcel::default().with(&rows).with(&histories))
+    })
 }

@@ -16,7 +16,7 @@ pub struct Pipes {
 
 /// The parcels on standard input, each with its key, up to the end of their series.
 pub fn incoming() -> impl Iterator<Item = Result<(u32, Parcel)>> {
-    std::iter::from_fn(|| Parcel::receive(&mut stdin().lock()).map_err(Into::into).transpose())
+    std::iter::from_fn(|| Parcel::receive(&mut stdin().lock()).map_err(Into::into).transpose()).fuse()
 }
 
 /// The job's broadcast, which comes before the partition.
@@ -34,12 +34,6 @@ impl Pipes {
     /// Answers each parcel of the partition with one, under the same key.
     pub fn map(&mut self, mut work: impl FnMut(u32, Parcel) -> Result<Parcel>) -> Result<()> {
         incoming().try_for_each(|next| next.and_then(|(key, parcel)| self.answer(key, work(key, parcel)?)))
-    }
-
-    /// Answers all that a shuffle brought to the partition with one parcel.
-    pub fn reduce(&mut self, work: impl FnOnce(u32, Vec<Parcel>) -> Result<Parcel>) -> Result<()> {
-        let (keys, parcels): (Vec<u32>, _) = incoming().collect::<Result<_>>()?;
-        keys.first().map_or(Ok(()), |&key| self.answer(key, work(key, parcels)?))
     }
 
     pub fn finish(self) -> Result<()> {

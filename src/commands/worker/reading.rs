@@ -53,12 +53,11 @@ pub fn read(pipes: &mut Pipes, piece: PathBuf, shards: usize) -> Result<()> {
 pub fn gather(pipes: &mut Pipes, shards: usize) -> Result<()> {
     let mut shared = shared()?;
     let (instructions, changes): (Instructions, _) = (shared.take_json()?, shared.take_json()?);
-    pipes.reduce(|number, parcels| {
-        let place = (number as usize, shards);
-        let Shard { findings, log } =
-            Shard::gather(parcels, place, &instructions.options(), changes, instructions.plain)?;
-        Ok(Parcel::default().with_json(&findings)?.with(&log))
-    })
+    let (keys, parcels): (Vec<u32>, _) = incoming().collect::<Result<_>>()?;
+    let Some(&number) = keys.first() else { return Ok(()) };
+    let (place, options) = ((number as usize, shards), instructions.options());
+    let Shard { findings, log } = Shard::gather(parcels, place, &options, changes, instructions.plain)?;
+    pipes.answer(number, Parcel::default().with_json(&findings)?.with(&log))
 }
 
 pub fn open_shard(mut parcel: Parcel) -> Result<(Findings, EventLog)> {

@@ -1,38 +1,62 @@
 //! The tasks on sets of rows that are ready to be solved.
 
+use std::sync::Arc;
+
 use alsike_engine::matrix::{Matrix, PackedBlock};
 use alsike_engine::model::Side;
+use alsike_engine::sparse::{Pattern, Sparse};
 use alsike_store::exchange::Parcel;
 use alsike_trainer::als::{Fixed, Goal, RowSet, Step, counted};
 use alsike_trainer::assemble::StrengthSums;
 use anyhow::Result;
+use rayon::prelude::*;
 
 use super::numbering::packing;
 use super::pipes::{Pipes, incoming, shared};
 
-pub fn row_set_parcel(set: &RowSet) -> Parcel {
-    Parcel::default().with(&set.rows).with(&set.events)
+/// Rows pass through the JVM and Python at every step. In slices this small, all three reuse their memory.
+const SLICE_EVENTS: usize = 1 << 17;
+
+fn parcel_of(set: &RowSet) -> Parcel {
+    let values = &set.events.values;
+    // Where every event counts alike, one value stands for all, which halves the size.
+    let values = if values.iter().all(|&value| value == values[0]) { &values[..values.len().min(1)] } else { values };
+    Parcel::default().with(&set.rows).with(&set.events.pattern).with(&values.to_vec())
 }
 
 fn open(mut parcel: Parcel) -> Result<RowSet> {
-    Ok(RowSet { rows: parcel.take()?, events: parcel.take()? })
+    let (rows, pattern, mut values): (_, Arc<Pattern>, Vec<f32>) = (parcel.take()?, parcel.take()?, parcel.take()?);
+    values.resize(pattern.columns.len(), values.first().copied().unwrap_or_default());
+    Ok(RowSet { rows, events: Sparse { pattern, values } })
+}
+
+/// All the rows of the partition.
+fn joined() -> Result<RowSet> {
+    Ok(RowSet::joined(&incoming().map(|next| open(next?.1)).collect::<Result<Vec<_>>>()?))
+}
+
+pub fn answer_in_slices(pipes: &mut Pipes, set: &RowSet) -> Result<()> {
+    set.sliced(SLICE_EVENTS).try_for_each(|slice| pipes.answer(0, parcel_of(&slice)))
+}
+
+/// Answers each slice with its rows and what `work` gives for them.
+fn map_slices(pipes: &mut Pipes, work: impl Fn(&mut RowSet) -> Side + Sync) -> Result<()> {
+    let answer = |next: Result<(u32, Parcel)>| {
+        let mut set = open(next?.1)?;
+        Ok(Parcel::default().with(&set.rows).with(&work(&mut set)))
+    };
+    let answers: Vec<Parcel> = incoming().par_bridge().map(answer).collect::<Result<_>>()?;
+    answers.into_iter().try_for_each(|parcel| pipes.answer(0, parcel))
 }
 
 /// Sends each event of a set of users to the set of its item.
 pub fn deal(pipes: &mut Pipes, parts: usize) -> Result<()> {
     let items = packing()?.0.items.len();
-    for next in incoming() {
-        let users = open(next?.1)?;
-        users.dealt(items, parts).zip(0..).try_for_each(|(set, part)| pipes.answer(part, row_set_parcel(&set)))?;
-    }
-    Ok(())
+    joined()?.dealt(items, parts).zip(0..).try_for_each(|(set, part)| pipes.answer(part, parcel_of(&set)))
 }
 
 pub fn join(pipes: &mut Pipes) -> Result<()> {
-    pipes.reduce(|_, parcels| {
-        let parts = parcels.into_iter().map(open).collect::<Result<Vec<_>>>()?;
-        Ok(row_set_parcel(&RowSet::joined(&parts)))
-    })
+    answer_in_slices(pipes, &joined()?)
 }
 
 /// What the driver has to know of one side's events.
@@ -97,16 +121,15 @@ pub fn solve(pipes: &mut Pipes) -> Result<()> {
     };
     drop(shared);
     let step = Step { goal, fixed, biases: &biases, gram: &gram, rotation: rotation.as_deref(), prior: prior.as_ref() };
-    pipes.map(|_, set| {
-        let mut set = open(set)?;
+    map_slices(pipes, |set| {
         if unit != 1.0 {
             set.events.values.iter_mut().for_each(|value| *value /= unit);
         }
-        Ok(Parcel::default().with(&set.rows).with(&set.solve(&step, &whole)))
+        set.solve(&step, &whole)
     })
 }
 
 pub fn sum_raters(pipes: &mut Pipes) -> Result<()> {
     let users: Side = shared()?.take()?;
-    pipes.map(|_, set| open(set).map(|set| Parcel::default().with(&set.rows).with(&set.sum_raters(&users))))
+    map_slices(pipes, |set| set.sum_raters(&users))
 }

@@ -65,6 +65,21 @@ impl RowSet {
         set.finish()
     }
 
+    /// The same rows, in sets of little more than `events` events.
+    pub fn sliced(&self, events: usize) -> impl Iterator<Item = Self> {
+        let mut rows = self.rows.iter().enumerate();
+        std::iter::from_fn(move || {
+            let mut set = Builder::default();
+            while set.values.len() < events
+                && let Some((at, &row)) = rows.next()
+            {
+                let (columns, values) = self.events.row(at);
+                set.push(row, columns.iter().copied(), values.iter().copied());
+            }
+            (!set.rows.is_empty()).then(|| set.finish())
+        })
+    }
+
     /// These rows after `step`, which starts from their values in `whole`.
     pub fn solve(&self, step: &Step, whole: &Side) -> Side {
         let (mut solved, prior) = (self.pick(whole), step.prior.map(|prior| self.pick(prior)));
@@ -111,7 +126,8 @@ mod tests {
     #[test]
     fn dealing_and_joining_is_a_transpose() {
         let by_item = users(0..30).events.transpose(20);
-        let shards = [users((1..30).step_by(2).rev()), users(0..0), users((0..30).step_by(2))];
+        let mut shards = vec![users((1..30).step_by(2).rev()), users(0..0)];
+        shards.extend(users((0..30).step_by(2)).sliced(25));
         let mut items = Vec::new();
         for part in 0..3 {
             let set = RowSet::joined(&Vec::from_iter(shards.iter().filter_map(|shard| shard.dealt(20, 3).nth(part))));
