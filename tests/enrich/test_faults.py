@@ -53,7 +53,7 @@ def test_a_killed_run_pays_again_only_for_requests_in_flight(job: Job, provider:
     time.sleep(0.1)
     provider.most_at_once = 0
     assert_close(job.made(), map(unit, titles(600) * 2))
-    assert answered(provider).total() <= 600 + 4 * 10 and provider.most_at_once == 2
+    assert answered(provider).total() <= 600 + 8 * 10 and provider.most_at_once == 2
 
 
 def test_a_stalled_request_holds_up_no_other(job: Job, provider: Provider) -> None:
@@ -100,7 +100,7 @@ def test_a_servers_batch_limit_is_learnt(job: Job, provider: Provider) -> None:
     job.columns(remote(provider, text="title", concurrency=1))
     provider.fault = lambda request, reply: error(422, "batch too large") if len(request.body["input"]) > 10 else reply
     assert_close(job.made(), map(unit, titles(1000)))
-    assert sum(reply.status == 422 for _, reply in provider.exchanges) <= 6
+    assert sum(reply.status == 422 for _, reply in provider.exchanges) <= 15
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_hopeless_errors_stop_the_run(job: Job, provider: Provider, name: str, f
     job.columns(remote(provider, name, text="title", concurrency=2))
     provider.fault = lambda _, reply: final if len(provider.exchanges) >= 5 else reply
     assert words in job.fails()
-    assert len(provider.exchanges) <= 12
+    assert len(provider.exchanges) <= 16
 
 
 def test_a_setting_that_every_request_fails_on_stops_the_run(job: Job, provider: Provider) -> None:
@@ -171,7 +171,7 @@ def test_endpoints_stand_in_for_each_other_in_order(job: Job, provider: Provider
         endpoints = [f"{url}/v1" for url in (closed, failing.url, provider.url)]
         job.columns(remote(provider, text="title", endpoint=endpoints, batch_size=1, concurrency=2, retries=0))
         assert_close(job.made(), map(unit, titles(40)))
-        assert 1 <= len(failing.exchanges) <= 4
+        assert 1 <= len(failing.exchanges) <= 8
 
 
 def test_a_server_that_is_not_there_stops_the_run(job: Job, provider: Provider) -> None:

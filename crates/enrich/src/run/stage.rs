@@ -21,6 +21,7 @@ use crate::usage::{self, Usage};
 const HOPELESS_STREAK: usize = 50;
 /// Nor are so many, in a run that got no value at all.
 const HOPELESS_START: usize = 5;
+const MOST_SPARE_WORKERS: usize = 64;
 
 pub(super) struct Job {
     pub key: Key,
@@ -69,9 +70,9 @@ impl Stage {
 
     /// Spare workers keep the requests flowing while others back off, fetch images or write to the cache.
     pub fn workers(&self) -> usize {
-        let spec = &self.column.spec;
-        defaults::concurrency(spec)
-            * if spec.provider == Provider::Local || spec.kind() == Kind::Picture { 1 } else { 2 }
+        let (spec, concurrency) = (&self.column.spec, defaults::concurrency(&self.column.spec));
+        let has_spares = spec.provider != Provider::Local && spec.kind() != Kind::Picture;
+        concurrency + if has_spares { (3 * concurrency).min(MOST_SPARE_WORKERS) } else { 0 }
     }
 
     /// The row's input, or its ticket if it has none.
