@@ -19,7 +19,7 @@ use rayon::prelude::*;
 use super::widen::{Widened, share, with_items};
 
 /// Items with no events may fill this much of their share of the catalogue in the lists, within these bounds.
-const FAIR_SHARE: f64 = 0.4;
+const FAIR_SHARE: f64 = 1.0 / 3.0;
 const FAIR_BOUNDS: (f64, f64) = (0.005, 0.1);
 const EXPOSURE_USERS: usize = 1000;
 const EXPOSURE_LENGTH: usize = 20;
