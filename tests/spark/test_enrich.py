@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness.services.provider import Provider, error, running_provider
 from pyspark.sql import DataFrame, SparkSession
 
 import alsike_spark
 from harness.services import models
+from harness.services.provider import Provider, error, running_provider
 
 ROWS = 24
 KEY = "a-secret-key"
