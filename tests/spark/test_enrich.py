@@ -10,8 +10,11 @@ import pytest
 from pyspark.sql import DataFrame, SparkSession
 
 import alsike_spark
+from harness.deployment import Deployment
 from harness.services import models
 from harness.services.provider import Provider, error, running_provider
+
+from .twins import manifest
 
 ROWS = 24
 KEY = "a-secret-key"
@@ -51,6 +54,7 @@ def test_executors_share_the_rate_limit_and_pay_once(
     settings = f'text = ["title"]\nbatch_size = 1\nrequests_per_minute = {60 * REQUESTS_A_SECOND}'
     enriched = alsike_spark.enrich(items, config(tmp_path, provider, settings), cache=str(tmp_path), binary=binary)
     rows = enriched.orderBy("item_id").collect()
+    enriched.write.parquet(str(tmp_path / "items"))
     enriched.unpersist()
 
     assert [row[:3] for row in rows] == [tuple(row) for row in items.collect()]
@@ -68,6 +72,10 @@ def test_executors_share_the_rate_limit_and_pay_once(
     record = json.loads(enriched.schema["made"].metadata["alsike.column"])
     assert (record["model"], record["width"]) == ("mock", models.WIDTH)
     assert KEY not in str(record)
+    (tmp_path / "events.csv").write_text("user_id,item_id\n" + "".join(f"{it % 5},{it}\n" for it in range(ROWS)))
+    deployment = Deployment(binary, tmp_path / "models")
+    version = deployment.train(tmp_path / "events.csv", "--catalog", tmp_path / "items")
+    assert "mock" in str(manifest(tmp_path / "models" / version)["encoders"])
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ use crate::table::{Source, Table};
 
 /// In a Parquet file's metadata.
 pub(super) const RECORD_KEY: &str = "alsike.columns";
+/// Spark writes no key of ours, only its schema, where a column's metadata may hold that column's record.
+const SPARK_SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
 /// Follows the whole name of a CSV or JSON Lines file.
 pub(crate) const RECORD_ENDING: &str = ".columns.json";
 
@@ -19,6 +21,15 @@ pub(super) fn with_ending(path: &Path, ending: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(ending);
     name.into()
+}
+
+fn in_spark_schema(table: &Table) -> Option<Record> {
+    let schema: serde_json::Value = serde_json::from_str(table.metadata(SPARK_SCHEMA_KEY)?).ok()?;
+    let entry = |field: &serde_json::Value| {
+        let record = serde_json::from_str(field["metadata"]["alsike.column"].as_str()?).ok()?;
+        Some((field["name"].as_str()?.into(), record))
+    };
+    Some(schema["fields"].as_array()?.iter().filter_map(entry).collect())
 }
 
 /// Leaves out columns that the table no longer has.
@@ -35,7 +46,8 @@ pub(crate) fn of(source: &Source, table: &Table) -> Result<Record> {
         },
     };
     let parsed = text.map(|text| serde_json::from_slice::<Record>(&text)).transpose();
-    let mut record = parsed.doing("read the record of the columns of", source.name())?.unwrap_or_default();
+    let parsed = parsed.doing("read the record of the columns of", source.name())?;
+    let mut record = parsed.or_else(|| in_spark_schema(table)).unwrap_or_default();
     record.retain(|name, _| table.names.contains(name));
     Ok(record)
 }
