@@ -1,6 +1,7 @@
 """A Spark cluster on loopback, whose executors are processes of their own."""
 
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -65,9 +66,11 @@ def running_spark(executors: int, megabytes: int) -> Iterator[Cluster]:
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
         }
-        with mock.patch.dict(os.environ, spark_environment() | {"SPARK_WORKER_DIR": folder}, clear=True):
+        with mock.patch.dict(os.environ, spark_environment(), clear=True):
             session = SparkSession.builder.config(map=dict(settings)).getOrCreate()
         driver = SparkContext._gateway.proc  # type: ignore[union-attr]
+        # No setting moves this folder, where each executor keeps its copy of alsike.
+        work = Path(pyspark.__file__).with_name("work") / session.sparkContext.applicationId
         try:
             cluster = Cluster(session, driver.pid)
             cluster.wait_for_executors(executors)
@@ -77,3 +80,4 @@ def running_spark(executors: int, megabytes: int) -> Iterator[Cluster]:
             # The JVM ends when its input does.
             driver.communicate()
             SparkContext._gateway = SparkContext._jvm = None
+            shutil.rmtree(work, ignore_errors=True)
