@@ -1,17 +1,11 @@
 //! Changes of basis, which leave every score as it is and make rows cheaper to solve.
 
-use alsike_engine::matrix::{BLOCK, Block, Matrix, floats, floats_mut};
+use alsike_engine::matrix::{BLOCK, Block, Matrix, floats_mut, view};
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, s};
 use rayon::prelude::*;
 
 use crate::Error;
-
-pub(crate) fn view(blocks: &[Block], width: usize) -> ArrayView2<'_, f32> {
-    let stride = width.next_multiple_of(BLOCK);
-    let padded = ArrayView2::from_shape((blocks.len() * BLOCK / stride, stride), floats(blocks));
-    padded.expect("whole rows").slice_move(s![.., ..width])
-}
 
 /// Adds up `part(first row, rows)` over pieces that do not depend on the number of threads, so neither does the sum.
 fn sum_over_rows<D: ndarray::Dimension>(

@@ -10,7 +10,7 @@ use faer::linalg::solvers::Solve;
 use ndarray::{Array1, Array2, Axis, s};
 use rayon::prelude::*;
 
-use crate::basis::{gram, view};
+use crate::basis::gram;
 
 /// An item with this many ratings has half the say in the regression.
 const HALF_SAY: f32 = 5.0;
@@ -39,7 +39,7 @@ pub(crate) fn sum_raters(users: &Side, raters: &Pattern) -> Side {
 pub(crate) fn of_items(items: &Side, users: &Side, sums: &Side, raters: &[u32]) -> Side {
     let (count, width) = (raters.len(), items.factors.width());
     let features = width + EXTRA_FEATURES;
-    let mean_user = view(users.factors.blocks(), width).mean_axis(Axis(0)).unwrap_or_else(|| Array1::zeros(width));
+    let mean_user = users.factors.view().mean_axis(Axis(0)).unwrap_or_else(|| Array1::zeros(width));
     let say = |item: usize| (1.0 + HALF_SAY / raters[item] as f32).sqrt().recip();
 
     // Features and targets side by side, so that one Gram matrix holds both products of the regression.
@@ -61,7 +61,7 @@ pub(crate) fn of_items(items: &Side, users: &Side, sums: &Side, raters: &[u32]) 
     let right = faer::Mat::from_fn(features, width + 1, |a, b| products[(a, features + b)]);
     let map = left.partial_piv_lu().solve(&right);
     let map = Array2::from_shape_fn((features, width + 1), |(a, b)| map[(a, b)] as f32);
-    let expected = view(table.blocks(), table.width()).slice(s![.., ..features]).dot(&map);
+    let expected = table.view().slice(s![.., ..features]).dot(&map);
     Side {
         factors: Matrix::from_fn(count, width, |item, column| expected[(item, column)] / say(item)),
         biases: (0..count).map(|item| expected[(item, width)] / say(item)).collect(),
