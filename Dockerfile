@@ -4,12 +4,12 @@ COPY . .
 RUN cargo build --release --locked
 
 FROM debian:bookworm-slim
-# The certificates are for S3 and PostgreSQL over TLS.
+# The certificates are for S3, PostgreSQL and model providers over TLS.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /source/target/release/alsike /usr/local/bin/
-RUN useradd --uid 10001 --no-create-home alsike && install -d -o alsike /models
+RUN useradd --uid 10001 --no-create-home alsike && install -d -o alsike /models /cache
 USER 10001
-ENV ALSIKE_MODELS=/models ALSIKE_HOST=0.0.0.0 ALSIKE_PORT=8000
+ENV XDG_CACHE_HOME=/cache ALSIKE_MODELS=/models ALSIKE_HOST=0.0.0.0 ALSIKE_PORT=8000
 VOLUME /models
 EXPOSE 8000
 # Bash can open a socket, which spares the image an HTTP client.

@@ -55,6 +55,9 @@ pub struct Args {
     models: ModelFlags,
     #[command(flatten)]
     server: ServerFlags,
+    /// An encoder's server that the catalogue may name, besides providers' own and loopback; may be repeated
+    #[arg(long, value_name = "URL", value_delimiter = ',')]
+    allow_endpoint: Vec<String>,
     #[command(flatten)]
     spark: SparkFlags,
 }
@@ -62,7 +65,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let models = args.spark.applied_to(args.models.directory()?)?;
     let config = args.server.config(args.models.state(&models)?, models)?;
-    args.server.serve(config, encoders::maker(args.server.images.clone()), |_| {})
+    args.server.serve(config, encoders::maker(args.server.images.clone(), args.allow_endpoint), |_| {})
 }
 
 /// An empty variable, as a compose file makes of a missing one, is no key.

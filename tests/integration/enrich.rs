@@ -92,6 +92,18 @@ fn a_search_gets_the_query_prefix_and_only_the_towers_that_there_are() {
 }
 
 #[test]
+fn a_record_cannot_choose_a_server_that_was_not_allowed() {
+    // This spelling reaches the test's own server, and is not one of those taken for loopback.
+    let elsewhere = provider().replace("127.0.0.1", "[::ffff:127.0.0.1]");
+    let spec = json!({"provider": "openai", "model": "m", "endpoints": [provider(), elsewhere], "text": "title"});
+    assert!(
+        matches!(encoder(spec.clone()).embed_text("mug"), Err(EncodeError::Unavailable(why)) if why.contains("--allow-endpoint"))
+    );
+    let options = EncoderOptions { allowed_endpoints: vec![elsewhere], ..EncoderOptions::default() };
+    assert!(Encoder::new(&spec, options).unwrap().embed_text("mug").is_ok());
+}
+
+#[test]
 fn the_encoder_gives_up_on_a_silent_provider_and_loads_nothing_until_used() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let silent = format!("http://{}", listener.local_addr().unwrap());

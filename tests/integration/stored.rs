@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::harness::{Workspace, array, items, scored};
+use crate::harness::{Server, Workspace, array, items, scored};
 
 fn copy(from: &Path, workspace: &Workspace, to: &str) {
     for entry in fs::read_dir(from).unwrap() {
@@ -15,21 +15,35 @@ fn copy(from: &Path, workspace: &Workspace, to: &str) {
     }
 }
 
+fn served(fixture: &str) -> Server {
+    let workspace = Workspace::new();
+    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(fixture), &workspace, "models");
+    workspace.serve()
+}
+
+#[track_caller]
+fn assert_list(reply: &Value, expected: &[(&str, f64)]) {
+    assert_eq!(items(reply), Vec::from_iter(expected.iter().map(|entry| entry.0)));
+    for ((_, score), (_, expected)) in scored(array(&reply["recommendations"])).iter().zip(expected) {
+        assert!((score - expected).abs() < 1e-3, "{reply}");
+    }
+}
+
+#[test]
+fn format_1_opens_with_embeddings_and_a_put_item() {
+    let server = served("format-1-content");
+    assert_list(&server.list_for("a"), &[("put", 0.9998), ("new", 0.8150), ("z", 0.4713), ("w", -0.3993)]);
+    assert_list(
+        &server.post("/search", &json!({"vector": [1, 0, 0], "num_recommendations": 2})).ok(),
+        &[("x", 1.0), ("put", 0.8)],
+    );
+}
+
 #[test]
 fn format_1_opens_with_its_live_state() {
-    let workspace = Workspace::new();
-    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"), &workspace, "models");
-    let server = workspace.serve();
-
-    let stored = [("z", 0.6360), ("v", 0.5069)];
-    let live = [("z", 0.7694), ("x", 0.4793), ("v", -0.0816)];
-    for (user, expected) in [("a", &stored[..]), ("new", &live)] {
-        let reply = server.list_for(user);
-        assert_eq!(items(&reply), Vec::from_iter(expected.iter().map(|entry| entry.0)));
-        for ((_, score), (_, expected)) in scored(array(&reply["recommendations"])).iter().zip(expected) {
-            assert!((score - expected).abs() < 1e-3, "{reply}");
-        }
-    }
+    let server = served("format-1");
+    assert_list(&server.list_for("a"), &[("z", 0.6360), ("v", 0.5069)]);
+    assert_list(&server.list_for("new"), &[("z", 0.7694), ("x", 0.4793), ("v", -0.0816)]);
     let changed = json!({
         "item_id": "z", "available": true, "title": "Sock", "price": 4, "colour": "red", "sale": true,
         "added": "2026-01-03T00:00:00Z", "tags": null,

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::cache::Key;
 use crate::column::{Column, Input};
+use crate::config::defaults::is_usual_endpoint;
 use crate::control::{Call, Control, lock};
 use crate::error::{Error, Failure};
 use crate::images::ObjectReader;
@@ -26,6 +27,8 @@ pub struct EncoderOptions {
     pub image_folder: Option<PathBuf>,
     /// Without it, `s3://` images are refused.
     pub objects: Option<ObjectReader>,
+    /// A record comes with a table, which may be a stranger's. It must not choose who gets keys and searches.
+    pub allowed_endpoints: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -42,6 +45,8 @@ pub enum EncodeError {
 
 enum Loading {
     NotTried,
+    /// By this endpoint.
+    Barred(String),
     Failed(Instant, String),
     Done(Arc<Column>),
 }
@@ -66,7 +71,14 @@ impl Encoder {
         }
         spec.image_folder = options.image_folder.or(spec.image_folder);
         config::prepare(&mut spec)?;
-        Ok(Self { recipe: Recipe::new(&spec)?, spec, objects: options.objects, loading: Mutex::new(Loading::NotTried) })
+        let origin = |url: &str| reqwest::Url::parse(url).ok().map(|url| url.origin());
+        let is_allowed = |endpoint: &str| {
+            is_usual_endpoint(endpoint)
+                || options.allowed_endpoints.iter().filter_map(|it| origin(it)).any(|it| Some(it) == origin(endpoint))
+        };
+        let loading =
+            spec.endpoints.iter().find(|it| !is_allowed(it)).cloned().map_or(Loading::NotTried, Loading::Barred);
+        Ok(Self { recipe: Recipe::new(&spec)?, spec, objects: options.objects, loading: Mutex::new(loading) })
     }
 
     /// The fields of a row that are read.
@@ -101,6 +113,11 @@ impl Encoder {
         let mut loading = lock(&self.loading);
         match &*loading {
             Loading::Done(column) => return Ok(column.clone()),
+            Loading::Barred(endpoint) => {
+                return Err(EncodeError::Unavailable(format!(
+                    "the catalogue names the encoder at {endpoint}; if you trust it, pass --allow-endpoint {endpoint}"
+                )));
+            }
             Loading::Failed(when, why) if when.elapsed() < LOAD_AGAIN_AFTER => {
                 return Err(EncodeError::Unavailable(why.clone()));
             }

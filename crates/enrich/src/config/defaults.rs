@@ -6,6 +6,7 @@ use crate::spec::{JsonMode, Kind, Provider, Spec};
 const LOCAL_MODEL: &str = "Xenova/all-MiniLM-L6-v2";
 const OPENAI: &str = "https://api.openai.com/v1";
 const DASHSCOPE: &str = "https://dashscope-intl.aliyuncs.com";
+const DASHSCOPE_BEIJING: &str = "https://dashscope.aliyuncs.com";
 const JINA: &str = "https://api.jina.ai/v1";
 
 /// Fills in the settings that shape an answer, so that the output records them.
@@ -61,6 +62,16 @@ fn fill_access(spec: &mut Spec) -> Result<(), &'static str> {
         }
     }
     Ok(())
+}
+
+/// Whether it is a provider's own address, or one on this machine.
+pub(crate) fn is_usual_endpoint(endpoint: &str) -> bool {
+    let is_loopback = |url: reqwest::Url| {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+    };
+    [OPENAI, DASHSCOPE, DASHSCOPE_BEIJING, JINA].contains(&endpoint.trim_end_matches("/compatible-mode/v1"))
+        || endpoint.parse().is_ok_and(is_loopback)
 }
 
 fn is_openai(spec: &Spec) -> bool {

@@ -21,7 +21,7 @@ use crate::error::{Context, Error, Result};
 /// In a field's metadata: its strings are JSON already.
 pub(super) const RAW_JSON: &str = "alsike.json";
 /// A row group is held in memory until it is written.
-const ROW_GROUP_BYTES: usize = 16 << 20;
+const ROW_GROUP_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
