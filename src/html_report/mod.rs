@@ -37,8 +37,21 @@ pub fn render(report: &Report, model: &Model) -> String {
                         (counted(quality.users, "user")) "."
                     }
                 }
-                (comparison(quality, &measures))
-                (table(quality, &measures))
+                @if !measures.is_empty() {
+                    (comparison(quality, &measures))
+                    section #measures {
+                        h2 { "Every measure" }
+                        p.note { "With half the width of each 95% interval. The best of each column is in bold." }
+                        (table(&Vec::from_iter(quality.rows()), quality.k))
+                    }
+                }
+                @if let Some(cold) = &quality.cold {
+                    section #cold {
+                        h2 { "Cold items" }
+                        p.note { (counted(cold.items, "item")) " with an embedding and no events, for " (counted(cold.users, "user")) "." }
+                        (table(&Vec::from_iter(cold.rows()), quality.k))
+                    }
+                }
                 (breakdowns(report))
                 (samples::section(&report.samples, model))
                 div.columns {
@@ -89,10 +102,12 @@ fn comparison(quality: &Quality, measures: &[Measure]) -> Markup {
     }
 }
 
-fn table(quality: &Quality, measures: &[Measure]) -> Markup {
+/// The first row has every measure.
+fn table(rows: &[(&str, &Metrics)], k: usize) -> Markup {
+    let measures = || rows[0].1.values.keys();
     let cell = |metrics: &Metrics, measure: Measure| {
         let Some(&value) = metrics.values.get(&measure) else { return html! { td.note { "–" } } };
-        let mut rivals = quality.rows().filter_map(|(_, other)| other.values.get(&measure));
+        let mut rivals = rows.iter().filter_map(|(_, other)| other.values.get(&measure));
         let is_best = rivals.all(|&rival| if measure.is_error() { value <= rival } else { value >= rival });
         html! {
             td.best[is_best] {
@@ -104,18 +119,14 @@ fn table(quality: &Quality, measures: &[Measure]) -> Markup {
         }
     };
     html! {
-        section #measures {
-            h2 { "Every measure" }
-            p.note { "With half the width of each 95% interval. The best of each column is in bold." }
-            div.scrolls {
-                table {
-                    tr {
-                        td {}
-                        @for &measure in measures { th title=(meaning(measure)) { (measure.heading(quality.k)) } }
-                    }
-                    @for (label, metrics) in quality.rows().filter(|(_, metrics)| !metrics.values.is_empty()) {
-                        tr { th scope="row" { (label) } @for &measure in measures { (cell(metrics, measure)) } }
-                    }
+        div.scrolls {
+            table {
+                tr {
+                    td {}
+                    @for &measure in measures() { th title=(meaning(measure)) { (measure.heading(k)) } }
+                }
+                @for (label, metrics) in rows.iter().filter(|(_, metrics)| !metrics.values.is_empty()) {
+                    tr { th scope="row" { (label) } @for &measure in measures() { (cell(metrics, measure)) } }
                 }
             }
         }

@@ -205,11 +205,13 @@ fn evaluation_reports_cold_items_apart() {
     let workspace = trained(WIDE_SHOP, QUICK);
     let rows: String = (0..60).map(|user| format!("{user},{}\n", FIRST_NEW + user)).collect();
     workspace.write("test.csv", format!("user_id,item_id\n{rows}"));
-    let report =
-        workspace.run(&["evaluate", "events.csv", "--test", "test.csv", "--catalog", "items.csv", "--json"]).json();
+    let report = workspace
+        .run(&["evaluate", "events.csv", "--test", "test.csv", "--catalog", "items.csv", "--json", "--html", "r.html"])
+        .json();
     assert_eq!(
         (&report["users"], &report["cold"]["users"], &report["cold"]["items"]),
         (&json!(0), &json!(60), &json!(60))
     );
     assert!(number(&report["cold"]["among_cold"]["recall"]) > 0.9);
+    assert!(String::from_utf8(workspace.read("r.html")).unwrap().contains("Among themselves"));
 }
