@@ -104,6 +104,8 @@ impl<'a> Eligible<'a> {
         options: &'a ListOptions,
         passing: Option<&'a Passing>,
     ) -> Self {
+        // A long history is fetched in one go here, and not one cache miss after another by the searches of it.
+        std::hint::black_box(seen.iter().step_by(16).take(64).fold(0, |all, item| all | item));
         Self { seen, hidden, options, passing, also: None }
     }
 

@@ -112,6 +112,8 @@ pub(super) struct Personal<'a> {
     model: &'a Model,
     index: &'a Index,
     profile: &'a Profile<'a>,
+    /// The profile's, looked up once.
+    factors: &'a [Block],
     /// `1 - weight`
     taste_share: f32,
     /// The part of the score that is the same for every item.
@@ -137,6 +139,7 @@ impl<'a> Personal<'a> {
             tally
         });
         Self {
+            factors: profile.factors().0,
             liked,
             linked,
             model,
@@ -151,7 +154,7 @@ impl<'a> Personal<'a> {
     fn query(&self) -> Vec<Block> {
         let (width, explicit) = (self.model.settings.factors, self.model.settings.objective.explicit);
         let mut query = zeros(width + usize::from(explicit));
-        add_scaled(&mut query, self.taste_share, self.profile.factors().0);
+        add_scaled(&mut query, self.taste_share, self.factors);
         if explicit {
             floats_mut(&mut query)[width] = 1.0;
         }
@@ -161,7 +164,7 @@ impl<'a> Personal<'a> {
     /// `x·y`, and what it is multiplied by.
     #[inline]
     fn taste(&self, item: Item) -> (f32, f32) {
-        let product = dot(self.profile.factors().0, self.model.lifted_factors(item));
+        let product = dot(self.factors, self.model.lifted_factors(item));
         (product, self.taste_share * if product > 0.0 { self.model.trend[item.row()] } else { 1.0 })
     }
 
@@ -172,10 +175,10 @@ impl<'a> Personal<'a> {
 
     #[inline]
     fn trended_links(&self, item: Item) -> f32 {
-        let sum = match (self.model.fresh.guess(item), &self.linked) {
-            (_, None) => return 0.0,
-            (Some(guess), _) => guess.links.iter().filter(|link| self.likes(link.item)).map(|link| link.score).sum(),
-            (None, Some(linked)) => linked.get(item),
+        let Some(linked) = &self.linked else { return 0.0 };
+        let sum = match self.model.fresh.guess(item) {
+            Some(guess) => guess.links.iter().filter(|link| self.likes(link.item)).map(|link| link.score).sum(),
+            None => linked.get(item),
         };
         sum * self.taste_share * self.model.trend[item.row()]
     }
@@ -199,12 +202,7 @@ impl<'a> Personal<'a> {
     pub fn explain(&self, item: Item, count: usize) -> Explanation {
         let (model, history) = (self.model, self.profile.items());
         let mut shares = self.profile.with_equation(|equation, events| {
-            RowSolver::new(equation).contributions(
-                equation,
-                events,
-                self.profile.factors().0,
-                model.lifted_factors(item),
-            )
+            RowSolver::new(equation).contributions(equation, events, self.factors, model.lifted_factors(item))
         });
         let (_, multiplier) = self.taste(item);
         shares.iter_mut().for_each(|share| *share *= multiplier);
@@ -284,7 +282,7 @@ impl Scorer for Personal<'_> {
     fn offer(&self, eligible: &Eligible, top: &mut TopN) {
         let Some(linked) = &self.linked else { return self.offer_unlinked(eligible, top) };
         eligible.narrowed(|item| linked.get(item) == 0.0, |unlinked| self.offer_unlinked(unlinked, top));
-        let reach = self.taste_share * norm(self.profile.factors().0);
+        let reach = self.taste_share * norm(self.factors);
         for item in linked.iter().map(|link| link.item) {
             if 1.001 * (reach * self.index.norm(item) + self.support(item)) >= top.floor() && eligible.allows(item) {
                 top.offer(item, self.total(item));
