@@ -103,6 +103,17 @@ fn bulk_lists_are_those_of_single_requests() {
     }
 }
 
+#[test]
+fn a_file_that_lists_no_users_is_an_error_and_leaves_the_output_alone() {
+    let workspace = SHOP.trained(&["--plain"]);
+    workspace.write("lists.csv", "earlier");
+    for users in ["", "\n \n", "user_id\n", "user_id,name\n,Ann\n"] {
+        workspace.write("users.csv", users);
+        workspace.run(&["recommend", "--users", "users.csv", "--out", "lists.csv"]).fails(&["users.csv", "no users"]);
+    }
+    assert_eq!(workspace.read("lists.csv"), b"earlier");
+}
+
 /// Scores match those of the same history sent in a request, and those that `explain` adds up to.
 #[track_caller]
 fn assert_scores_follow_from_histories(shape: Shape, flags: &[&str]) {

@@ -45,6 +45,9 @@ pub fn read_users(path: &Path) -> Result<Ids> {
         })?;
     }
     let (sorted, rows) = ids.finish();
+    if sorted.is_empty() {
+        return Err(Error::table(&path.display().to_string(), "lists no users; write one id on each line"));
+    }
     Ok(rows.into_iter().filter(|&row| row != NO_ID).map(|row| sorted.get(row)).collect())
 }
 
