@@ -87,7 +87,10 @@ fn a_search_gets_the_query_prefix_and_only_the_towers_that_there_are() {
         plain.embed_text("query: mug").unwrap()
     );
     assert!(matches!(plain.embed_text(" "), Err(EncodeError::Input(_))));
-    assert!(matches!(plain.embed_image(GIF), Err(EncodeError::Unsupported(_))));
+    assert!(matches!(plain.embed_text("poison"), Err(EncodeError::Input(why)) if why.starts_with("HTTP 400")));
+    for picture in [GIF, b"<html>"] {
+        assert!(matches!(plain.embed_image(picture), Err(EncodeError::Unsupported(why)) if why.contains("only text")));
+    }
     assert!(matches!(with("width", json!(5)).embed_text("mug"), Err(EncodeError::Unavailable(_))));
 }
 

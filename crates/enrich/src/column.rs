@@ -23,6 +23,11 @@ pub(crate) trait Model: Send + Sync {
     /// One answer for each input, in the form that the cache keeps.
     fn answer(&self, inputs: &[Input], call: Call) -> Result<Vec<Vec<u8>>, Failure>;
 
+    /// Fails if the model is known to take no images.
+    fn check_takes_images(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// The bytes of text that go with every input.
     fn preamble_bytes(&self) -> usize {
         0

@@ -104,9 +104,32 @@ impl Encoder {
     }
 
     pub fn embed_image(&self, bytes: &[u8]) -> Result<Vec<f32>, EncodeError> {
+        // Before the bytes are looked at, since no other file would fare better.
+        self.column()?.model.check_takes_images().map_err(|failure| self.explained(failure, true))?;
         self.embed(|column, _| {
             Ok(Input { key: Key::default(), text: None, image: Some(column.images.accept(bytes.into())?) })
         })
+    }
+
+    /// What a client is told names neither the model's folder nor its server.
+    fn explained(&self, failure: Failure, has_image: bool) -> EncodeError {
+        let Spec { name, endpoints, image, .. } = &self.spec;
+        match failure {
+            Failure::Refused(why) => {
+                let why = endpoints.iter().find_map(|url| why.strip_prefix(url)?.strip_prefix(": ")).unwrap_or(&why);
+                match has_image && image.is_none() {
+                    true => EncodeError::Unsupported(format!(
+                        "the column `{name}` was made of text alone, and its model refused the picture: {why}"
+                    )),
+                    false => EncodeError::Input(why.into()),
+                }
+            }
+            Failure::Unsupported(_) => {
+                let only = if has_image { "text" } else { "pictures" };
+                EncodeError::Unsupported(format!("the model of the column `{name}` embeds only {only}"))
+            }
+            other => EncodeError::Unavailable(other.to_string()),
+        }
     }
 
     fn column(&self) -> Result<Arc<Column>, EncodeError> {
@@ -133,11 +156,8 @@ impl Encoder {
         let (column, control) = (self.column()?, Control::default());
         let call = Call { control: &control, deadline: Some(Instant::now() + PATIENCE), cache: None };
         let input = input(&column, call).map_err(EncodeError::Input)?;
-        let answers = column.model.answer(&[input], call).map_err(|failure| match failure {
-            Failure::Refused(why) => EncodeError::Input(why),
-            Failure::Unsupported(why) => EncodeError::Unsupported(why),
-            other => EncodeError::Unavailable(other.to_string()),
-        })?;
+        let has_image = input.image.is_some();
+        let answers = column.model.answer(&[input], call).map_err(|failure| self.explained(failure, has_image))?;
         let vector = vector::from_bytes(&answers.concat());
         match self.spec.width.filter(|&width| width != vector.len()) {
             Some(width) => Err(EncodeError::Unavailable(format!(

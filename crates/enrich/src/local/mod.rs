@@ -82,6 +82,10 @@ impl Local {
         let unsupported = || Failure::Unsupported(format!("{} does not embed {inputs}", self.spec.model()));
         tower.map_err(Failure::Fatal)?.as_ref().ok_or_else(unsupported)
     }
+
+    fn vision(&self) -> Result<&VisionTower, Failure> {
+        self.tower(&self.vision, (VISION_GRAPHS, "images"), VisionTower::load)
+    }
 }
 
 impl Model for Local {
@@ -94,7 +98,7 @@ impl Model for Local {
         let answer = |input: &Input| {
             let mut parts = Vec::from_iter(input.text.as_ref().and_then(|_| text_vectors.next()));
             if let Some(image) = &input.image {
-                parts.push(self.tower(&self.vision, (VISION_GRAPHS, "images"), VisionTower::load)?.embed(image)?);
+                parts.push(self.vision()?.embed(image)?);
             }
             let width = self.spec.dimensions.unwrap_or(parts[0].len());
             if parts.iter().any(|part| part.len() < width || part.len() != parts[0].len()) {
@@ -106,6 +110,10 @@ impl Model for Local {
             blend.map(|vector| vector::to_bytes(&vector))
         };
         inputs.iter().map(answer).collect()
+    }
+
+    fn check_takes_images(&self) -> Result<(), Failure> {
+        self.vision().map(drop)
     }
 }
 

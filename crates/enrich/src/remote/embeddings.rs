@@ -27,12 +27,8 @@ impl Model for Embeddings {
         let has_image = inputs.iter().any(|input| input.image.is_some());
         // Search text must take the route that the column's images took.
         let is_multimodal = spec.image.is_some() || has_image;
-        let is_dashscope_multimodal = ["multimodal", "vision", "-vl-"].iter().any(|word| spec.model().contains(word));
         let vectors = match spec.provider {
-            Provider::DashScope if spec.image.is_some() || is_dashscope_multimodal => self.dashscope(inputs, call)?,
-            Provider::OpenAi | Provider::DashScope if has_image => {
-                return Err(Failure::Unsupported(format!("{} embeds text only", spec.model())));
-            }
+            Provider::DashScope if !self.is_text_only() => self.dashscope(inputs, call)?,
             Provider::Vllm if is_multimodal => {
                 inputs.chunks(1).map(|one| self.vllm(one, call)).collect::<Result<_, _>>()?
             }
@@ -48,11 +44,29 @@ impl Model for Embeddings {
         };
         Ok(vectors.iter().map(|vector| vector::to_bytes(vector)).collect())
     }
+
+    fn check_takes_images(&self) -> Result<(), Failure> {
+        match self.is_text_only() {
+            true => Err(Failure::Unsupported(format!("{} embeds text only", self.remote.spec.model()))),
+            false => Ok(()),
+        }
+    }
 }
 
 impl Embeddings {
     pub fn new(remote: Arc<Remote>) -> Self {
         Self { width: remote.spec.dimensions.or(remote.spec.width).map(OnceLock::from).unwrap_or_default(), remote }
+    }
+
+    /// For the other providers, only the server can tell.
+    fn is_text_only(&self) -> bool {
+        let spec = &self.remote.spec;
+        let is_named_multimodal = ["multimodal", "vision", "-vl-"].iter().any(|word| spec.model().contains(word));
+        match spec.provider {
+            Provider::OpenAi => true,
+            Provider::DashScope => spec.image.is_none() && !is_named_multimodal,
+            _ => false,
+        }
     }
 
     fn texts(&self, inputs: &[Input], call: Call) -> Result<Vectors, Failure> {
