@@ -59,16 +59,20 @@ def test_a_spreadsheets_export_trains_the_same_through_any_formats(job: Job, pro
         assert job.record() == json.loads((job.folder / f"{first}-twice.csv.columns.json").read_text())
 
 
-def test_csv_cells_stay_as_written_and_a_models_text_is_no_formula(job: Job, provider: Provider) -> None:
+def test_csv_cells_stay_as_written_except_that_no_text_is_a_formula(job: Job, provider: Provider) -> None:
     rng = random.Random(1)
     pieces = ["a", " ", ",", '"', "\n", "=", "-", "'", "0", "7", ".", "é", ";"]
-    texts = ["=a", *("".join(rng.choices(pieces, k=rng.randrange(6))) for _ in range(300))]
-    job.items(title=texts, price=["2.50"] * len(texts))
+    guards = {"=a": "'=a", "'=a": "'=a", "-1+1": "'-1+1", "+46 70": "'+46 70", " @a": "' @a", "-2.5": "-2.5", "a": "a"}
+    texts = [*guards, *("".join(rng.choices(pieces, k=rng.randrange(6))) for _ in range(300))]
+    job.items(title=texts, price=["-2.50"] * len(texts))
     job.columns(remote(provider, prompt="{title}"))
     job.finish(out="out.csv")
     with (job.folder / "out.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
-    assert [(row["title"], row["price"]) for row in rows] == [(text, "2.50") for text in texts]
+    assert [row["title"] for row in rows[: len(guards)]] == list(guards.values())
+    for row, text in zip(rows, texts, strict=True):
+        assert row["title"] in (text, f"'{text}") and not row["title"].lstrip().startswith("=")
+        assert row["price"] == "-2.50"
     assert rows[0]["made"] == "'=A" and not any(row["made"].startswith("=") for row in rows)
 
 

@@ -5,15 +5,17 @@ use std::io::{BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, new_null_array};
 use arrow_ipc::reader::StreamReader;
-use arrow_schema::{ArrowError, Field, Schema};
+use arrow_schema::{ArrowError, DataType, Field, Schema};
 
 use super::record::{RECORD_ENDING, RECORD_KEY, with_ending};
 use super::{Layout, Record, Rows, SCRATCH, rewound};
 use crate::durable::PendingFile;
 use crate::error::{Context, Error, Result};
 use crate::table::sink::{Format, Sink};
+use crate::table::spreadsheet::inert;
 use crate::table::{ColumnType, Spelling, Written};
 
 pub(crate) const FAILED_ENDING: &str = ".failed.jsonl";
@@ -116,7 +118,9 @@ impl RowWriter {
                 Some(at) => (layout[at].1.clone(), block.column(at).clone()),
                 None => (Spelling::Native(field.clone().into()), new_null_array(field.data_type(), block.num_rows())),
             };
-            Written { spelling, array }.convert(column, format)
+            let is_copied_text = matches!((&spelling, format), (Spelling::Delimited(_), Format::Csv))
+                && *field.data_type() == DataType::Utf8;
+            Written { spelling, array: if is_copied_text { guarded(&array) } else { array } }.convert(column, format)
         };
         self.rows.columns.iter().enumerate().map(convert).collect()
     }
@@ -140,6 +144,14 @@ impl RowWriter {
         }
         self.out.sink.finish()
     }
+}
+
+/// Cells of delimited text, none of which a spreadsheet will run. One with an apostrophe has its guard already.
+fn guarded(cells: &ArrayRef) -> ArrayRef {
+    let is_negative_number =
+        |text: &str| text.starts_with('-') && text.replace(',', ".").parse().is_ok_and(f64::is_finite);
+    let guard = |text| if is_negative_number(text) || text.starts_with('\'') { text.into() } else { inert(text) };
+    Arc::new(StringArray::from_iter(cells.as_string::<i32>().iter().map(|text| text.map(guard))))
 }
 
 fn next_block(blocks: impl std::io::Read) -> Arrow<RecordBatch> {
