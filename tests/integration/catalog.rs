@@ -34,6 +34,24 @@ fn units_replaced_rows_and_formula_errors_leave_numbers_numbers() {
 }
 
 #[test]
+fn a_stray_word_among_numbers_is_named_unless_the_column_may_hold_both() {
+    let workspace = Workspace::new();
+    let train = |catalog: &str| {
+        workspace.write("items", catalog);
+        workspace.train(BASE, &["--catalog", "items", "--plain"])
+    };
+    for name in ["price", "Unit Price (EUR)", "depth"] {
+        train(&format!("item,{name}\nx,1.5\ny,about 3\nz,2\nw,4\n")).fails(&["items, line 3", name, "`about 3`"]);
+    }
+    let lines = [json!({"item": "x", "price": 1.5}), json!({"item": "y", "price": "about 3"})];
+    train(&format!("{}\n{}\n", lines[0], lines[1])).fails(&["line 2", "price", "`about 3`"]);
+    assert_eq!(
+        fields_of_x("item,size,depth_text,shelf,floor\nx,38,1,007,1\ny,XL,about 3,A,G\nz,40,2,12,B\nw,42,4,13,2\n"),
+        json!({"size": "38", "depth_text": "1", "shelf": "007", "floor": "1"})
+    );
+}
+
+#[test]
 fn a_spreadsheets_day_numbers_are_dates_where_the_name_says_so() {
     assert_eq!(
         fields_of_x("item,Release Date,mileage\nx,45333,45333\ny,,45334\n"),

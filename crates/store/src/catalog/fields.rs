@@ -9,12 +9,24 @@ use super::cells::{FieldCells, Located};
 use crate::error::Result;
 use crate::events::{SERIAL_DAYS, TimeReader};
 use crate::names;
-use crate::table::Cell;
+use crate::table::{Cell, NOT_A_NUMBER};
 
 /// Fields that are prose or addresses, in which a bar is just a character.
 const NEVER_LISTS: &str = "title name productname itemname description summary text url image imageurl link";
 /// Fields that are lists even if no item has more than one member.
 const ALWAYS_LISTS: &str = "genres tags categories labels keywords";
+/// Words in the name of a field that can only be meant as a number.
+const QUANTITIES: &str = "price cost weight quantity qty stock";
+/// Words in the name of a field in which numbers and text may well mix, as `38` and `XL` do.
+const LABELS: &str = "id code sku size model version number isbn ean upc zip postcode name title label text";
+/// In any other field, text is taken for a slip if at most one cell in so many has it.
+const STRAY_RARITY: usize = 20;
+
+/// Whether `name` ends in one of `words`, as `unit_price`, `UnitPrice` and `Price (EUR)` do in `price`.
+fn ends_in(name: &str, words: &str) -> bool {
+    let name = names::normalized(name.split(['(', '[']).next().unwrap_or(name));
+    words.split(' ').any(|word| name.ends_with(word))
+}
 
 impl FieldCells<'_> {
     /// The first type that every cell fits.
@@ -44,8 +56,31 @@ impl FieldCells<'_> {
         }
     }
 
+    /// The first of a few cells of text among numbers. As text, the field would fail every filter such as `price < 20`.
+    fn stray_text(&self, name: &str) -> Option<Located<'_>> {
+        let (count, is_quantity) = (self.present().count(), ends_in(name, QUANTITIES));
+        let most = match () {
+            _ if is_quantity => count / 2,
+            _ if count < 4 || ends_in(name, LABELS) => return None,
+            _ => count.div_ceil(STRAY_RARITY),
+        };
+        let is_text = |it: &Located| it.chunk.decimal(it.column, it.cell) == Err(NOT_A_NUMBER);
+        let strays = || self.present().filter(is_text);
+        // Codes, and strings of a format that has types, are text in any case.
+        let are_numbers = || is_quantity || self.present().all(|it| is_text(&it) || it.number().is_some());
+        strays().next().filter(|_| strays().nth(most).is_none() && are_numbers())
+    }
+
     pub(super) fn convert(&self, name: &str, date_order: Option<DateOrder>) -> Result<Column> {
         let kind = self.kind(name);
+        if kind == FieldType::Text
+            && let Some(stray) = self.stray_text(name)
+        {
+            return Err(stray.error(
+                "is not a number, though most of its column is; correct it or leave it blank, \
+                 or end the column's name in `_text` if it is meant as text",
+            ));
+        }
         let mut column = Column::new(kind);
         let (mut dates, mut reader) = (Vec::new(), TimeReader::new(date_order));
         for it in self.all() {
@@ -71,12 +106,9 @@ impl FieldCells<'_> {
                     let text = it.cell.text();
                     let members = json_list(&text)
                         .unwrap_or_else(|| text.split('|').map(|member| member.trim().into()).collect());
-                    let mut distinct: Vec<&str> = Vec::new();
                     let mut seen = foldhash::HashSet::default();
-                    distinct.extend(
-                        members.iter().map(Cow::as_ref).filter(|member| !member.is_empty() && seen.insert(*member)),
-                    );
-                    column.push(&Value::List(distinct));
+                    let distinct = members.iter().map(Cow::as_ref).filter(|it| !it.is_empty() && seen.insert(*it));
+                    column.push(&Value::List(distinct.collect()));
                 }
             }
         }
