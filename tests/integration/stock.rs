@@ -134,7 +134,7 @@ fn a_live_field_keeps_its_type_across_a_restart() {
 
 #[test]
 fn a_catalogue_can_hide_an_item_itself() {
-    for (yes, no) in [("true", "false"), ("1", "0"), ("yes", "no"), ("Y", "N")] {
+    for (yes, no) in [("true", "false"), ("1", "0"), ("yes", "no"), ("Y", "N"), ("soon", "FALSE")] {
         let workspace = shop(&format!("item,Available\nx,{yes}\ny,\nz,{no}\nw,{yes}\n"));
         let server = workspace.serve();
         assert_eq!(sorted(items(&server.list_for("stranger"))), ["w", "x", "y"], "{no}");

@@ -283,6 +283,10 @@ impl Listed {
     }
 }
 
+/// One cell such as `soon` makes the column text, which must not bring the other items back.
 fn says_no(availability: &Column, row: usize) -> bool {
-    matches!(availability.get(row), Value::Boolean(false) | Value::Number(0.0) | Value::Text("N" | "n"))
+    match availability.get(row) {
+        Value::Text(text) => ["false", "f", "no", "n", "0"].iter().any(|word| text.eq_ignore_ascii_case(word)),
+        value => matches!(value, Value::Boolean(false) | Value::Number(0.0)),
+    }
 }
