@@ -27,7 +27,7 @@ enum Action {
         /// Events received before this time that the version in service has absorbed. Later trainings will have them only if your files do
         #[arg(long, value_name = "TIME", group = "what", value_parser = |text: &str| time::parse(text).context("expected a time such as 2026-03-04"))]
         events_before: Option<Millis>,
-        /// Every field that was set live, so that the catalogue's values hold again
+        /// Fields that were set live, so that the catalogue's values hold again. Items that were put and that it lacks stay
         #[arg(long, group = "what")]
         item_fields: bool,
     },
@@ -48,7 +48,9 @@ pub fn run(args: Args) -> Result<()> {
                 eprintln!("Deleted {}", counted(pruned, "event"));
             }
             if item_fields {
-                eprintln!("Dropped the live fields of {}", counted(state.prune_item_fields()?, "item"));
+                let (model, _) = models.load(&models.require_current()?)?;
+                let pruned = state.prune_item_fields(model.catalog.as_deref())?;
+                eprintln!("Dropped the live fields of {}", counted(pruned, "item"));
             }
             Ok(())
         }

@@ -100,12 +100,15 @@ fn live_fields_hold_over_a_later_catalogue_until_they_are_pruned() {
     let workspace = shop(CATALOG);
     let server = workspace.serve();
     patch(&server, "z", json!({"price": 30, "available": false}));
+    let put = server.send("PUT", "/items/v", &json!({"price": 7})).ok();
+    server.record(json!([{"user_id": "b", "item_id": "v"}]));
     workspace.write("items.csv", CATALOG.replace("z,3,r", "z,5,t"));
     workspace.train(BASE, &["--catalog", "items.csv"]).succeeds();
     let z = || workspace.serve().get("/items/z").ok();
     assert_eq!(z(), json!({"item_id": "z", "available": false, "price": 30, "brand": "t"}));
     workspace.run(&["state", "prune", "--item-fields"]).succeeds();
     assert_eq!(z(), json!({"item_id": "z", "available": false, "price": 5, "brand": "t"}));
+    assert_eq!(workspace.serve().get("/items/v").ok(), put);
 }
 
 #[test]

@@ -129,6 +129,11 @@ impl ItemChange {
         }
     }
 
+    /// Whether it was put whole, and not just patched.
+    pub(super) fn is_put(&self) -> bool {
+        self.replaced
+    }
+
     pub(super) fn without_fields(&self) -> Self {
         Self { removed: self.removed, available: self.available.filter(|available| !available), ..Self::default() }
     }

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
+use alsike_engine::catalog::{Catalog, Value};
 use alsike_engine::time::Millis;
 use serde::{Deserialize, Serialize};
 
@@ -204,6 +205,7 @@ impl State {
     /// Changes what is stored for an item, with no other writer in between.
     pub fn edit_item(&mut self, id: &str, edit: impl FnOnce(&mut ItemChange)) -> Result<()> {
         self.transaction(|database| {
+            // For its lock, which has to come before the read.
             reserve(database, 1)?;
             let stored = rows(
                 database,
@@ -217,12 +219,17 @@ impl State {
         })
     }
 
-    /// Hands every item's fields back to the catalogue. Hidden and removed items stay so.
-    pub fn prune_item_fields(&mut self) -> Result<usize> {
+    /// Hands items' fields back to the catalogue. Hidden and removed items stay so, and an item that was put stays
+    /// whole while the catalogue has nothing on it.
+    pub fn prune_item_fields(&mut self, catalog: Option<&Catalog>) -> Result<usize> {
+        let is_listed = |id: &str| {
+            let Some((catalog, row)) = catalog.and_then(|it| Some((it, it.ids.find(id)?))) else { return false };
+            catalog.fields.iter().any(|field| field.column.get(row as usize) != Value::Null)
+        };
         self.transaction(|database| {
             reserve(database, 1)?;
             let mut changes = rows(database, "SELECT item_id, change FROM alsike_items", &[], item_row)?;
-            changes.retain(|(_, change)| *change != change.without_fields());
+            changes.retain(|(id, change)| *change != change.without_fields() && (!change.is_put() || is_listed(id)));
             changes.iter().try_for_each(|(id, change)| store_item(database, id, &change.without_fields()))?;
             Ok(changes.len())
         })
