@@ -88,9 +88,12 @@ fn an_export_replaces_nothing_but_an_earlier_export() {
     let workspace = Workspace::trained(BASE, QUICK);
     workspace.run(&["export", "spark", "--out", "models"]).fails(&["not an earlier export"]);
     workspace.run(&["export", "parquet", "--out", "out"]).succeeds();
-    workspace.write("out/notes.txt", "mine");
-    workspace.run(&["export", "parquet", "--out", "out"]).fails(&["notes.txt"]);
-    assert_eq!(workspace.read("out/notes.txt"), b"mine");
+    for name in ["out/notes.txt", "out/embeddings.ipynb", "out/item_factors_march.parquet"] {
+        workspace.write(name, "mine");
+        workspace.run(&["export", "parquet", "--out", "out"]).fails(&[name]);
+        assert_eq!(workspace.read(name), b"mine");
+        std::fs::remove_file(workspace.path(name)).unwrap();
+    }
     workspace.run(&["export", "jsonl", "--out", "one.jsonl", "--what", "users,items"]).fails(&["one table"]);
     workspace.run(&["export", "jsonl", "--out", "one.jsonl", "--what", "embeddings"]).fails(&["no embeddings"]);
 }

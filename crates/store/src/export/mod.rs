@@ -58,13 +58,7 @@ pub fn write(target: Target, tables: &[Vectors], path: &Path, mut notes: Vec<Str
     if target.is_file(path) {
         return one_file(target, tables, path).map(|()| notes);
     }
-    let is_free = path.read_dir().map_or(!path.exists(), |mut entries| entries.next().is_none());
-    if !is_free && !path.join(NOTES).is_file() {
-        return Err(Error::table(
-            &path.display().to_string(),
-            "exists and is not an earlier export; name another path",
-        ));
-    }
+    holds_export(path)?;
     let absolute = std::path::absolute(path).doing("write", path)?;
     let parent = absolute.parent().unwrap_or(&absolute);
     std::fs::create_dir_all(parent).doing("create", parent)?;
@@ -79,28 +73,43 @@ pub fn write(target: Target, tables: &[Vectors], path: &Path, mut notes: Vec<Str
         _ => tables.iter().try_for_each(|table| search_engine::write(target, table, &new))?,
     }
     std::fs::write(new.join(NOTES), notes.join("\n") + "\n").doing("write", path)?;
-    if !is_free {
-        // Whatever else the user keeps in the folder stays.
-        let kept = path
-            .read_dir()
-            .doing("list", path)?
-            .flatten()
-            .filter(|entry| !is_exported(&entry.file_name().to_string_lossy()));
-        if let Some(entry) = kept.map(|entry| entry.path()).next() {
-            return Err(Error::table(
-                &entry.display().to_string(),
-                "is no part of an export, so its folder is not replaced",
-            ));
-        }
+    // Asked again, since writing may have taken long.
+    if holds_export(path)? {
         std::fs::rename(path, old).doing("replace", path)?;
     }
     std::fs::rename(new, path).doing("write", path)?;
     sync_folder(parent).map(|()| notes)
 }
 
+/// False if nothing is at `path`, or an empty folder. Fails if replacing it would lose anything but an export.
+fn holds_export(path: &Path) -> Result<bool> {
+    if path.read_dir().map_or(!path.exists(), |mut entries| entries.next().is_none()) {
+        return Ok(false);
+    }
+    let refusal = |path: &Path, problem| Err(Error::table(&path.display().to_string(), problem));
+    if !path.join(NOTES).is_file() {
+        return refusal(path, "exists and is not an earlier export; name another path");
+    }
+    let mut entries = path.read_dir().doing("list", path)?.flatten();
+    match entries.find(|entry| !is_exported(&entry.file_name().to_string_lossy())) {
+        Some(entry) => refusal(&entry.path(), "is no part of an export, so its folder is not replaced"),
+        None => Ok(true),
+    }
+}
+
 fn is_exported(name: &str) -> bool {
-    [NOTES, "metadata", "userFactors", "itemFactors", "userIds", "itemIds"].contains(&name)
-        || ["item_factors", "user_factors", "embeddings"].iter().any(|table| name.starts_with(table))
+    let is_number = |text: &str| text.parse::<usize>().is_ok();
+    let is_table = |table: &str| match table.split('_').collect::<Vec<_>>()[..] {
+        ["item" | "user", "factors"] | ["embeddings"] => true,
+        ["embeddings", place, _] => is_number(place),
+        _ => false,
+    };
+    match name.split('.').collect::<Vec<_>>()[..] {
+        ["metadata" | "userFactors" | "itemFactors" | "userIds" | "itemIds"] => true,
+        [table, "sql" | "parquet" | "jsonl"] | [table, "index", "json"] => is_table(table),
+        [table, part, "ndjson"] => is_table(table) && is_number(part),
+        _ => name == NOTES,
+    }
 }
 
 fn one_file(target: Target, tables: &[Vectors], path: &Path) -> Result<()> {
