@@ -5,7 +5,7 @@ use alsike_engine::model::Model;
 use alsike_engine::settings::Imported;
 use alsike_engine::weighting::Calibration;
 use alsike_store::events::Reading;
-use alsike_store::live::{files_reach, now};
+use alsike_store::live::{PutEmbeddings, State, files_reach, now};
 use alsike_store::models::{Absorbed, Record};
 use alsike_store::spark;
 use alsike_trainer::Choices;
@@ -47,8 +47,9 @@ pub fn run(args: Args) -> Result<()> {
         counted(model.settings.factors, "factor")
     );
 
+    let mut state = State::new(args.models.state(&models)?);
     let (sources, mut data, mut absorbed) =
-        (args.input.sources(&args.models.state(&models)?)?, Reading::default(), Absorbed::default());
+        (args.input.sources(state.location())?, Reading::default(), Absorbed::default());
     if sources.is_empty() {
         eprintln!("With no --events, seen items stay in the lists, and an unknown user gets the list of the mean user");
     } else {
@@ -71,7 +72,8 @@ pub fn run(args: Args) -> Result<()> {
         eprintln!("With no --implicit-prefs and --reg, requests with a history or explain are refused");
     }
 
-    let listing = read_catalog(&args.input, &data, &model.items)?;
+    let mut listing = read_catalog(&args.input, &data, &model.items)?;
+    PutEmbeddings::absorb(listing.as_mut(), &mut state)?;
     let has_embeddings = listing.as_ref().is_some_and(|listing| listing.embeddings.is_some());
     ensure!(
         !has_embeddings || !sources.is_empty(),

@@ -107,6 +107,21 @@ fn a_put_item_is_ranked_as_training_would_have_ranked_it() {
 }
 
 #[test]
+fn a_new_version_takes_the_embeddings_of_put_items_with_events_that_the_catalogue_lacks() {
+    let workspace = trained(WIDE_SHOP, QUICK);
+    let server = workspace.serve();
+    for id in [700, 245] {
+        server.send("PUT", &format!("/items/{id}"), &json!({"embedding": vector(244)})).ok();
+    }
+    workspace.train(format!("{}4,700,1,1760000000\n", WIDE_SHOP.csv()), QUICK).succeeds();
+    workspace.run(&["export", "spark", "--out", "als"]).succeeds();
+    workspace.run(&["import", "spark", "als", "--events", "events.csv", "--catalog", "items.csv"]).succeeds();
+    // With no state over it, the version shows what it holds itself.
+    let near = scored(&workspace.recommend(&["--similar", "244", "--kind", "content", "--state", "none.db"]));
+    assert!(near[0].0 == "700" && near[0].1 > 0.999 && near[1].1 < 0.999, "{near:?}");
+}
+
+#[test]
 fn added_items_with_equal_scores_are_in_the_order_of_their_ids() {
     let server = trained(WIDE_SHOP, QUICK).serve();
     for id in [1000, 400, 90_000, -3, 3000] {

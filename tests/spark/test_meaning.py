@@ -87,3 +87,15 @@ def test_live_events_count_once_and_deleted_users_stay_deleted(twins: Twins) -> 
     assert ids(version, "item") == [10, 11, 12, 14]
     assert manifest(version)["absorbed"]["events"] == len(live) - 1
     assert table(version, "histories")["total"].to_pylist() == [1, 1, 1, 1, 1, -1, 1, 1, 1, 1]
+
+
+def test_the_embedding_of_a_put_item_reaches_the_version(twins: Twins, tmp_path: Path) -> None:
+    catalog = tmp_path / "items.csv"
+    catalog.write_text('id,embedding\n10,"[1,0]"\n11,"[1,0]"\n')
+    events = pa.table({"user_id": [1, 1, 2, 2], "item_id": [10, 11, 10, 12]})
+    flags = (f"--catalog={catalog}", "--factors=2", "--iterations=1")
+    twins.train_locally(events, *flags)
+    with twins.local.serve() as server:
+        assert server.client.call("PUT", "/items/12", {"embedding": [0, 3]}).status == 200
+    embeddings = table(twins.train_on_spark(events, *flags), "embeddings")
+    assert embeddings["features"].to_pylist() == [[1, 0], [1, 0], [0, 1]]

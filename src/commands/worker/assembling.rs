@@ -11,6 +11,7 @@ use alsike_engine::time::DateOrder;
 use alsike_engine::weighting::Calibration;
 use alsike_store::catalog::CatalogOptions;
 use alsike_store::exchange::{HistoriesBuilder, Parcel};
+use alsike_store::live::PutEmbeddings;
 use alsike_store::models::{ModelDirectory, Record};
 use alsike_trainer::assemble::model_around;
 use anyhow::{Context, Result, ensure};
@@ -74,6 +75,7 @@ pub struct Outline {
     pub settings: Settings,
     pub calibration: Calibration,
     pub record: Record,
+    pub put: PutEmbeddings,
 }
 
 impl Outline {
@@ -86,7 +88,7 @@ impl Outline {
 
 pub fn assemble(pipes: &mut Pipes) -> Result<()> {
     let mut shared = shared()?;
-    let Outline { places, settings, calibration, record } = shared.take_json()?;
+    let Outline { places, settings, calibration, record, put } = shared.take_json()?;
     let (users, items): (Arc<Ids>, Arc<Ids>) = (shared.take()?, shared.take()?);
     let mut histories = HistoriesBuilder::new(&shared.take::<Vec<u32>>()?);
     let factors = Arc::new(Factors { users: shared.take()?, items: shared.take()?, item_gram: shared.take_gram()? });
@@ -104,7 +106,9 @@ pub fn assemble(pipes: &mut Pipes) -> Result<()> {
         item_column: record.data.columns.item.as_deref(),
         date_order: places.date_order,
     };
-    let listing = places.catalog.map(|path| alsike_store::catalog::read(&path, &model.items, &options)).transpose()?;
+    let mut listing =
+        places.catalog.map(|path| alsike_store::catalog::read(&path, &model.items, &options)).transpose()?;
+    put.add_to(listing.as_mut());
     let model = with_listing(model, listing.as_ref(), &|_| ())?;
     let manifest = ModelDirectory::open(places.models)?.save(&model, record)?;
     pipes.answer(0, Parcel::default().with_json(&manifest.version)?)

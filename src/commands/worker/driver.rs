@@ -9,7 +9,7 @@ use alsike_engine::settings::Settings;
 use alsike_engine::weighting::Calibration;
 use alsike_store::events::{ReadOptions, Reading};
 use alsike_store::exchange::{Census, Changes, Parcel, united};
-use alsike_store::live::State;
+use alsike_store::live::{PutEmbeddings, State};
 use alsike_store::models::{Record, Timings};
 use alsike_store::table::Source;
 use alsike_trainer::als::Als;
@@ -50,7 +50,8 @@ pub fn train(args: Args) -> Result<()> {
     let data = Reading { unused_columns, ..census.reading.clone() };
     eprint!("{}", summary::findings(&data, &census.meaning, (whole, census.pairs), plain, choices.is_explicit()));
     eprint!("{}", summary::absorption(&census.absorption, state.location()));
-    let listing = read_catalog(&args.input, &data, &numbering.items)?;
+    let mut listing = read_catalog(&args.input, &data, &numbering.items)?;
+    let put = PutEmbeddings::absorb(listing.as_mut(), &mut state)?;
     let all_items = listing.as_ref().map_or(&numbering.items, |listing| &listing.catalog.ids);
     let item_id_type = id_type(args.id_type, in_service.as_ref(), all_items)?;
     let sample = sample(&numbering, &census, whole, &choices)?;
@@ -74,7 +75,7 @@ pub fn train(args: Args) -> Result<()> {
         timings: Timings { read_seconds, tune_seconds, fit_seconds },
         ..Record::new(item_id_type, Reading { events: whole.events, ..data })
     };
-    let outline = Outline { places: instructions.places, settings, calibration, record };
+    let outline = Outline { places: instructions.places, settings, calibration, record, put };
     let answers = ask(Job::Assemble, outline.parcel([&users, &numbering.items], &factors, &pairs)?)?;
     let version: String = answers.collect::<Result<Vec<_>>>()?.pop().context("no version was written")?.take_json()?;
     put_in_service(&models, models.manifest(&version)?)?;

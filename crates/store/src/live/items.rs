@@ -28,7 +28,7 @@ pub struct ItemChange {
     /// The type that each field was accepted as, which its JSON alone does not always show.
     types: BTreeMap<String, FieldType>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    vectors: LiveVectors,
+    pub(super) vectors: LiveVectors,
 }
 
 /// A change that has been checked against the catalogue.

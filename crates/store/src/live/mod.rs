@@ -21,7 +21,7 @@ pub use overlay::{Overlay, Served};
 pub use people::Person;
 pub(crate) use state::Forgotten;
 pub use state::State;
-pub use vectors::{LiveVector, Stamp};
+pub use vectors::{LiveVector, PutEmbeddings, Stamp};
 
 pub fn now() -> Millis {
     jiff::Timestamp::now().as_millisecond()
