@@ -1,5 +1,7 @@
 //! The usual names of columns.
 
+use crate::error::{Error, Result};
+
 /// Names in lower case with nothing but letters and digits. A later tier counts only if no earlier one matches.
 pub(crate) type Tiers = &'static [&'static str];
 
@@ -49,6 +51,14 @@ pub(crate) fn named(columns: &[String], name: &str) -> Option<usize> {
     (columns.iter().position(|column| column == name))
         .or_else(|| columns.iter().position(|column| normalized(column) == normalized(name) && !column.is_empty()))
         .or_else(|| name.parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < columns.len()))
+}
+
+pub(crate) fn check_distinct(file: &str, columns: &[String]) -> Result<()> {
+    let mut seen = foldhash::HashSet::default();
+    match columns.iter().find(|name| !seen.insert(*name)) {
+        Some(name) => Err(Error::table(file, format!("has two columns called {name}; rename one"))),
+        None => Ok(()),
+    }
 }
 
 /// Every name of `roles`, and `extra`: the words by which a header row is recognised.

@@ -33,7 +33,7 @@ pub fn train(args: Args) -> Result<()> {
     let options = args.input.read_options(&choices)?;
     ensure!(options.condition.is_none(), "--where is not for Spark; filter the DataFrame or the query");
     args.settings.threads.apply()?;
-    let in_service = models.current().ok().flatten().and_then(|version| models.manifest(&version).ok());
+    let in_service = models.manifest_in_service();
     let Reading { columns, unused_columns, .. } = roles(&args.input.sources(state.location())?, &options)?;
     models.check_writable()?;
     let (places, _marker) = Places::of(&models, &args.input)?;

@@ -37,8 +37,9 @@ impl Numbering {
         for answer in answers {
             let mut answer = answer?;
             findings.push(answer.take_json()?);
-            users.push(answer.take()?);
-            starts.push(users.iter().map(Ids::len).sum());
+            let own: Ids = answer.take()?;
+            starts.push(starts[users.len()] + own.len());
+            users.push(own);
             answer.take::<Ids>()?.iter().for_each(|id| _ = items.intern(id));
         }
         let (users, user_rows) = Ids::sorted(users.iter().flat_map(Ids::iter));

@@ -96,15 +96,15 @@ pub(crate) async fn search(State(app): Shared, body: Body) -> Reply {
         }
     };
     let (request, query, _budget) = app.pool.run(checked).await?;
-    let (column, context) = (request.column.clone(), (Arc::clone(&app), served.clone()));
+    let column = request.column.clone();
+    let encode = {
+        let (app, served, column) = (Arc::clone(&app), served.clone(), column.clone());
+        move |input: Input| embed(&app, &served, column.as_deref(), input)
+    };
     let (space, vector) = match query {
         Query::Vector(vector) => (space_of_vector(&spaces(&served, column.as_deref())?, &vector)?, vector),
-        Query::Text(text) => {
-            app.encoders.run(move || embed(&context.0, &context.1, column.as_deref(), Input::Text(&text))).await??
-        }
-        Query::Image(bytes) => {
-            app.encoders.run(move || embed(&context.0, &context.1, column.as_deref(), Input::Image(&bytes))).await??
-        }
+        Query::Text(text) => app.encoders.run(move || encode(Input::Text(&text))).await??,
+        Query::Image(bytes) => app.encoders.run(move || encode(Input::Image(&bytes))).await??,
     };
     let metrics = app.metrics.clone();
     let rank = move |_: &dyn Fn() -> bool| {

@@ -1,5 +1,7 @@
 //! Users and their histories.
 
+use std::cmp::Reverse;
+
 use alsike_engine::ids::User;
 use alsike_engine::time::{self, UNDATED};
 use axum::extract::State;
@@ -60,7 +62,7 @@ pub(crate) async fn get_user(State(app): Shared, PathId(id): PathId) -> Reply {
         if pairs.is_empty() {
             return Err(ApiError::not_found("there is no such user"));
         }
-        pairs.sort_by_key(|(_, pair)| !pair.last_time);
+        pairs.sort_by_key(|(_, pair)| Reverse(pair.last_time));
         let history = pairs.into_iter().map(|(item_id, pair)| PastItem {
             item_id,
             value: pair.total,

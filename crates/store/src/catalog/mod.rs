@@ -61,9 +61,7 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
         encoders.extend(crate::rows::record_of(&source, &table)?);
         let id = find_id_column(&table, options)?;
         let is_field = |name: &String| *name != table.names[id] && name != ID_FIELD;
-        if let Some(at) = (1..table.names.len()).find(|&at| table.names[..at].contains(&table.names[at])) {
-            return Err(Error::table(&table.file, format!("has two columns called {}; rename one", table.names[at])));
-        }
+        names::check_distinct(&table.file, &table.names)?;
         let new: Vec<String> =
             table.names.iter().filter(|name| is_field(name) && !field_names.contains(name)).cloned().collect();
         field_names.extend(new);

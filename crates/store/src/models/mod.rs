@@ -108,6 +108,11 @@ impl ModelDirectory {
         self.current()?.ok_or_else(|| Error::NoModel { directory: self.to_string() })
     }
 
+    /// `None` also if it is damaged: a new version is the cure for that, so it must not be stopped.
+    pub fn manifest_in_service(&self) -> Option<Manifest> {
+        self.manifest(&self.current().ok()??).ok()
+    }
+
     pub fn manifest(&self, version: &str) -> Result<Manifest> {
         if self.is_spark {
             return Ok(self.load_spark()?.1);

@@ -86,9 +86,7 @@ impl Rows {
     }
 
     fn add_table(&mut self, mut table: Table, fields: &[String], limit: usize) -> Result<()> {
-        if let Some(at) = (1..table.names.len()).find(|&at| table.names[..at].contains(&table.names[at])) {
-            return Err(Error::table(&table.file, format!("has two columns called {}; rename one", table.names[at])));
-        }
+        names::check_distinct(&table.file, &table.names)?;
         let places: Vec<usize> =
             table.names.iter().enumerate().map(|(at, name)| self.place(name, at == 0 && !table.has_header)).collect();
         let fields: Vec<_> = fields.iter().map(|field| names::named(&table.names, field)).collect();
