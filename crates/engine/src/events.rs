@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::Ids;
-use crate::sparse::{balanced_spans, offsets_of, split_mut};
+use crate::sparse::{AHEAD, balanced_spans, offsets_of, prefetch_at, split_mut};
 use crate::time::{DAY, Millis, UNDATED};
 use crate::weighting::{RatingScale, ValueKind};
 
@@ -76,9 +76,10 @@ impl EventLog {
         let offsets = offsets_of(&event_users, users.len());
         let mut next: Vec<u32> = offsets.iter().map(|&offset| offset as u32).collect();
         let mut slots = event_users;
-        for slot in &mut slots {
-            let user = *slot as usize;
-            *slot = next[user];
+        for at in 0..slots.len() {
+            prefetch_at(&next, slots.get(at + AHEAD));
+            let user = slots[at] as usize;
+            slots[at] = next[user];
             next[user] += 1;
         }
         // One column at a time, so that only one is ever held twice.
@@ -270,7 +271,8 @@ fn put<T>(column: &mut [T], at: usize, value: T) {
 
 fn scatter<T: Copy + Default>(column: Vec<T>, slots: &[u32]) -> Vec<T> {
     let mut moved = vec![T::default(); column.len()];
-    for (&value, &slot) in column.iter().zip(slots) {
+    for (at, (&value, &slot)) in column.iter().zip(slots).enumerate() {
+        prefetch_at(&moved, slots.get(at + AHEAD));
         moved[slot as usize] = value;
     }
     moved

@@ -8,6 +8,8 @@ use hashbrown::hash_table::Entry;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+pub const MAX_ID_BYTES: usize = 1024;
+
 /// A user's row in a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct User(pub u32);
@@ -131,9 +133,15 @@ impl Ids {
         });
         let mut sorted = Self::with_capacity(order.len());
         let mut new_rows = vec![0; order.len()];
-        for (_, row, id) in order {
-            new_rows[row as usize] = sorted.intern(id);
+        // Short loops, in which the CPU overlaps the cache misses.
+        let Self { text, ends, rows, hasher } = &mut sorted;
+        for repeats in order.chunk_by(|a, b| a.0 == b.0 && a.2 == b.2) {
+            repeats.iter().for_each(|&(_, row, _)| new_rows[row as usize] = ends.len() as u32);
+            text.push_str(repeats[0].2);
+            ends.push(text.len());
         }
+        let hash = |&row: &u32| hasher.hash_one(slice(text, ends, row));
+        (0..ends.len() as u32).for_each(|row| _ = rows.insert_unique(hash(&row), row, hash));
         (sorted, new_rows)
     }
 

@@ -2,17 +2,21 @@
 //!
 //! Items lie in order of falling norm, so the scan ends once `‖query‖·‖item‖` is under the floor. Until then it
 //! reads one byte for each value, and adds a strict bound on the rounding error to the product of those codes.
+//! It reads an item in stages, and stops when the norms of what is left cannot make up the difference.
 
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use crate::ids::Item;
-use crate::matrix::{Block, Pages, floats, floats_mut, zeros};
+use crate::matrix::{BLOCK, Block, Pages, floats, floats_mut, zeros};
 use crate::simd::{self, LANES, Lanes, MAX_QUERY_CODE, with_lanes};
 
 const STRIPES: usize = 4;
 /// Items that are screened together.
 const TILE: usize = STRIPES * LANES;
+/// Looking at the bounds between two stages costs about as much as reading half a short one.
+const MOST_STAGES: usize = 4;
+const LEAST_STAGE_QUADS: usize = 8;
 const MAX_ITEM_CODE: f32 = 127.0;
 /// Item codes are stored unsigned, with this added.
 const CODE_OFFSET: i32 = 128;
@@ -24,10 +28,13 @@ const ROUNDING: f32 = 1e-4;
 #[repr(C, align(64))]
 struct Quad([[u8; 4 * LANES]; STRIPES]);
 
+/// A number for each item of a tile.
+type Stripes = [[f32; LANES]; STRIPES];
+
 #[derive(Clone, Copy, Default)]
 struct Tile {
     /// The value of one code step, for each item.
-    steps: [[f32; LANES]; STRIPES],
+    steps: Stripes,
     max_norm: f32,
     /// The largest distance between an item and its codes.
     max_error: f32,
@@ -36,7 +43,10 @@ struct Tile {
 pub struct Index {
     quads: Pages<Quad>,
     quads_per_tile: usize,
+    quads_per_stage: usize,
     tiles: Vec<Tile>,
+    /// For each tile and stage, the norms of the coordinates after that stage.
+    rests: Vec<Stripes>,
     /// Items by falling norm.
     order: Vec<Item>,
     norms: Vec<f32>,
@@ -66,6 +76,11 @@ fn quantize<L: Lanes>(lanes: L, values: &mut [Block], max_code: f32, codes: &mut
     (step, step * lanes.dot(values, values).sqrt())
 }
 
+/// The norm of the coordinates after each stage.
+fn rest_norms(vector: &[Block], quads_per_stage: usize) -> impl Iterator<Item = f32> {
+    (1..).map(move |stages| simd::norm(vector.get(stages * quads_per_stage * 4 / BLOCK..).unwrap_or_default()))
+}
+
 impl Index {
     /// `vector` writes an item's `width` coordinates over zeros.
     pub fn new(items: usize, width: usize, vector: impl Fn(Item, &mut [Block]) + Sync) -> Self {
@@ -83,14 +98,25 @@ impl Index {
         let quads_per_tile = width.div_ceil(4);
         let mut tiles = vec![Tile::default(); items.div_ceil(TILE)];
         let mut quads = Pages::<Quad>::zeroed(tiles.len() * quads_per_tile);
-        (quads.as_mut_slice().par_chunks_mut(quads_per_tile), &mut tiles, order.par_chunks(TILE))
+        let quads_per_stage = quads_per_tile.div_ceil(MOST_STAGES).next_multiple_of(LEAST_STAGE_QUADS);
+        let stages = quads_per_tile.div_ceil(quads_per_stage);
+        let mut rests = vec![Stripes::default(); tiles.len() * stages];
+        (
+            quads.as_mut_slice().par_chunks_mut(quads_per_tile),
+            &mut tiles,
+            rests.par_chunks_mut(stages),
+            order.par_chunks(TILE),
+        )
             .into_par_iter()
             .for_each_init(
                 || (vec![zeros(width); TILE], vec![[0; 4]; quads_per_tile]),
-                |(buffers, codes), (quads, tile, members)| {
+                |(buffers, codes), (quads, tile, rests, members)| {
                     tile.max_norm = norms[members[0].row()];
                     members.iter().zip(&mut *buffers).for_each(|(&item, buffer)| vector(item, buffer));
                     for (at, buffer) in buffers[..members.len()].iter_mut().enumerate() {
+                        for (rest, norm) in rests.iter_mut().zip(rest_norms(buffer, quads_per_stage)) {
+                            rest.as_flattened_mut()[at] = norm;
+                        }
                         let (step, error) = with_lanes!(|lanes| quantize(lanes, buffer, MAX_ITEM_CODE, codes));
                         tile.steps[at / LANES][at % LANES] = step;
                         tile.max_error = tile.max_error.max(error);
@@ -102,7 +128,7 @@ impl Index {
                     }
                 },
             );
-        Self { quads, quads_per_tile, tiles, order, norms }
+        Self { quads, quads_per_tile, quads_per_stage, tiles, rests, order, norms }
     }
 
     /// The most that one scan reads.
@@ -129,8 +155,15 @@ impl Index {
     pub fn scan(&self, query: &[Block], visitor: &mut impl Visitor) {
         let mut codes = vec![[0; 4]; self.quads_per_tile];
         let (step, error) = with_lanes!(|lanes| quantize(lanes, &mut query.to_vec(), MAX_QUERY_CODE, &mut codes));
-        let offset = -CODE_OFFSET * codes.as_flattened().iter().map(|&code| i32::from(code)).sum::<i32>();
-        let query = CodedQuery { codes, offset, step, error, norm: simd::norm(query) };
+        let stages =
+            codes.chunks(self.quads_per_stage).zip(rest_norms(query, self.quads_per_stage)).map(|(codes, rest)| {
+                Stage {
+                    codes,
+                    offset: -CODE_OFFSET * codes.as_flattened().iter().map(|&code| i32::from(code)).sum::<i32>(),
+                    rest,
+                }
+            });
+        let query = CodedQuery { stages: stages.collect(), step, error, norm: simd::norm(query) };
         let (mut from, mut bounds) = (0, [[0.0; LANES]; STRIPES]);
         loop {
             let floor = visitor.floor();
@@ -157,41 +190,53 @@ impl Index {
         query: &CodedQuery,
         from: usize,
         floor: f32,
-        bounds: &mut [[f32; LANES]; STRIPES],
+        bounds: &mut Stripes,
     ) -> Option<(usize, u32)> {
-        let quads = self.quads.as_slice()[from * self.quads_per_tile..].chunks_exact(self.quads_per_tile);
-        for (at, (tile, quads)) in (from..).zip(self.tiles[from..].iter().zip(quads)) {
+        'tiles: for (at, tile) in (from..).zip(&self.tiles[from..]) {
             let reach = query.norm * tile.max_norm;
             if reach * (1.0 + ROUNDING) < floor {
                 return None;
             }
-            let mut sums = [lanes.splat_ints(query.offset); STRIPES];
-            for (quad, &codes) in quads.iter().zip(&query.codes) {
-                for (sum, items) in sums.iter_mut().zip(&quad.0) {
-                    *sum = lanes.add_code_products(*sum, items, codes);
-                }
-            }
             // q·y - q̂·ŷ = (q - q̂)·ŷ + q·(y - ŷ)
             let slack = query.error * (tile.max_norm + tile.max_error) + query.norm * tile.max_error + reach * ROUNDING;
-            let mut hits = 0;
-            for (stripe, (sum, steps)) in sums.into_iter().zip(&tile.steps).enumerate() {
-                let products = lanes.mul(lanes.to_floats(sum), lanes.load(steps));
-                let bound = lanes.mul_add(products, lanes.splat(query.step), lanes.splat(slack));
-                hits |= u32::from(lanes.at_least(bound, lanes.splat(floor))) << (stripe * LANES);
-                bounds[stripe] = lanes.store(bound);
+            let mut quads = &self.quads.as_slice()[at * self.quads_per_tile..];
+            let (mut sums, mut hits) = ([lanes.splat_ints(0); STRIPES], 0);
+            for (stage, rests) in query.stages.iter().zip(&self.rests[at * query.stages.len()..]) {
+                for (quad, &codes) in quads.iter().zip(stage.codes) {
+                    for (sum, items) in sums.iter_mut().zip(&quad.0) {
+                        *sum = lanes.add_code_products(*sum, items, codes);
+                    }
+                }
+                (quads, hits) = (&quads[stage.codes.len()..], 0);
+                for stripe in 0..STRIPES {
+                    sums[stripe] = lanes.add_ints(sums[stripe], lanes.splat_ints(stage.offset));
+                    let products = lanes.mul(lanes.to_floats(sums[stripe]), lanes.load(&tile.steps[stripe]));
+                    let unknown =
+                        lanes.mul_add(lanes.load(&rests[stripe]), lanes.splat(stage.rest), lanes.splat(slack));
+                    let bound = lanes.mul_add(products, lanes.splat(query.step), unknown);
+                    hits |= u32::from(lanes.at_least(bound, lanes.splat(floor))) << (stripe * LANES);
+                    bounds[stripe] = lanes.store(bound);
+                }
+                if hits == 0 {
+                    continue 'tiles;
+                }
             }
-            if hits != 0 {
-                return Some((at, hits));
-            }
+            return Some((at, hits));
         }
         None
     }
 }
 
-struct CodedQuery {
-    codes: Vec<[i8; 4]>,
+struct Stage<'a> {
+    codes: &'a [[i8; 4]],
     /// Cancels [`CODE_OFFSET`] in a sum of products.
     offset: i32,
+    /// The norm of the coordinates after these.
+    rest: f32,
+}
+
+struct CodedQuery<'a> {
+    stages: Vec<Stage<'a>>,
     step: f32,
     error: f32,
     norm: f32,

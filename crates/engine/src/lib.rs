@@ -16,6 +16,7 @@ pub mod settings;
 pub mod simd;
 pub mod solver;
 pub mod sparse;
+mod tally;
 pub mod time;
 pub mod top;
 pub mod weighting;

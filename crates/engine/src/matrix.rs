@@ -76,7 +76,7 @@ pub fn view(blocks: &[Block], width: usize) -> ArrayView2<'_, f32> {
 }
 
 /// Zeroed, page-aligned memory on huge pages where the system has them, since rows are fetched at random.
-pub(crate) struct Pages<T> {
+pub struct Pages<T> {
     map: MmapMut,
     element: PhantomData<T>,
 }
@@ -150,6 +150,14 @@ impl<B: Stored> Matrix<B> {
     pub fn row_mut(&mut self, row: usize) -> &mut [B] {
         let stride = self.blocks_per_row();
         &mut self.blocks_mut()[row * stride..][..stride]
+    }
+}
+
+impl<B: Stored> Clone for Matrix<B> {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeros(self.rows, self.width);
+        copy.blocks_mut().copy_from_slice(self.blocks());
+        copy
     }
 }
 

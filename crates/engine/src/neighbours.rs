@@ -1,6 +1,5 @@
 //! Items linked by the users who liked both.
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -9,74 +8,13 @@ use crate::histories::Histories;
 use crate::ids::{Item, User};
 use crate::settings::Links;
 use crate::sparse::{Pattern, Sparse};
-use crate::top::Scored;
+use crate::tally::Tally;
 use crate::weighting::Weighting;
 
 /// A walk goes on from a user to at most this many of their items, the latest. It keeps the work linear in events.
 const MAX_ITEMS_PER_USER: usize = 500;
 /// A walk goes from an item to at most this many of its users, evenly spread.
 const MAX_USERS_PER_ITEM: usize = 4000;
-
-thread_local! {
-    static SPARE_TALLIES: RefCell<Vec<(Vec<f32>, Vec<u32>)>> = RefCell::default();
-}
-
-/// Positive sums for a few items out of many. Its memory is reused, so it costs only what it touches.
-pub(crate) struct Tally {
-    sums: Vec<f32>,
-    touched: Vec<u32>,
-    len: usize,
-}
-
-impl Tally {
-    pub fn new(items: usize) -> Self {
-        let (mut sums, mut touched) = SPARE_TALLIES.with_borrow_mut(Vec::pop).unwrap_or_default();
-        sums.resize(items, 0.0);
-        touched.resize(items + 1, 0);
-        Self { sums, touched, len: 0 }
-    }
-
-    #[inline]
-    pub fn add(&mut self, amounts: impl Iterator<Item = (u32, f32)>) {
-        let (sums, touched, mut len) = (&mut self.sums[..], &mut self.touched[..], self.len);
-        for (item, amount) in amounts {
-            let sum = &mut sums[item as usize];
-            // No branch: whether an item is new is a coin toss.
-            touched[len] = item;
-            len += usize::from(sum.to_bits() == 0);
-            *sum += amount + f32::MIN_POSITIVE;
-        }
-        self.len = len;
-    }
-
-    #[inline]
-    pub fn get(&self, item: Item) -> f32 {
-        self.sums[item.row()]
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = Scored> {
-        let scored = |&item: &u32| Scored { item: Item(item), score: self.sums[item as usize] };
-        self.touched[..self.len].iter().map(scored).filter(|scored| scored.score > 0.0)
-    }
-
-    /// Sets these sums to zero. Nothing may be added afterwards.
-    pub fn cancel(&mut self, items: impl Iterator<Item = Item>) {
-        items.for_each(|item| self.sums[item.row()] = 0.0);
-    }
-
-    pub fn clear(&mut self) {
-        self.touched[..self.len].iter().for_each(|&item| self.sums[item as usize] = 0.0);
-        self.len = 0;
-    }
-}
-
-impl Drop for Tally {
-    fn drop(&mut self) {
-        self.clear();
-        SPARE_TALLIES
-            .with_borrow_mut(|spares| spares.push((std::mem::take(&mut self.sums), std::mem::take(&mut self.touched))));
-    }
-}
 
 /// The graph of likes, for walks from an item through its users to other items.
 pub struct Walks {
@@ -122,10 +60,8 @@ impl Walks {
         let users = self.by_item.row(source.row());
         let sampled = users.iter().step_by(users.len().div_ceil(MAX_USERS_PER_ITEM).max(1));
         let stands_for = users.len() as f32 / sampled.len() as f32;
-        for &user in sampled {
-            let amount = stands_for * user_weight(user as usize);
-            tally.add(self.by_user.row(user as usize).iter().map(|&item| (item, amount)));
-        }
+        let rows = sampled.map(|&user| (self.by_user.row(user as usize), stands_for * user_weight(user as usize)));
+        tally.add_rows(&mut rows.collect::<Vec<_>>());
     }
 
     /// Each item's strongest links.
@@ -133,31 +69,23 @@ impl Walks {
         let items = self.by_item.rows();
         let user_weights: Vec<f32> = self.user_degrees.iter().map(|&n| (n as f32).powf(-links.user_power)).collect();
         let targets: Vec<f32> =
-            (0..items as u32).map(|item| self.degree(Item(item)).powf(-links.target_power)).collect();
-        let row = |(tally, row): &mut (Tally, Vec<Scored>), source: u32| {
+            (0..items as u32).map(|item| self.degree(Item(item)).max(1.0).powf(-links.target_power)).collect();
+        let row = |tally: &mut Tally, source: u32| {
             let source = Item(source);
             self.spread(source, |user| user_weights[user], tally);
             let scale = self.degree(source).powf(-links.source_power);
-            row.clear();
-            row.extend(
-                (tally.iter().filter(|link| link.item != source))
-                    .map(|link| Scored { score: link.score * targets[link.item.row()] * scale, ..link }),
-            );
+            let mut row = tally.best(&targets, links.count, 1, |item| item != source);
             tally.clear();
-            if row.len() > links.count {
-                row.select_nth_unstable_by(links.count, Scored::list_order);
-                row.truncate(links.count);
-            }
             row.sort_unstable_by_key(|link| link.item);
-            row.iter_mut().for_each(|link| link.score = link.score.powf(links.sharpness));
-            row.clone()
+            row.iter_mut().for_each(|link| link.score = (link.score * scale).powf(links.sharpness));
+            row
         };
         // In batches, so that the rows are never all held twice.
         const BATCH: usize = 16_384;
         let (mut pattern, mut values) = (Pattern::default(), Vec::new());
         for start in (0..items).step_by(BATCH) {
             let sources = (start as u32..(start + BATCH).min(items) as u32).into_par_iter();
-            for row in sources.map_init(|| (Tally::new(items), Vec::new()), row).collect::<Vec<_>>() {
+            for row in sources.map_init(|| Tally::new(items), row).collect::<Vec<_>>() {
                 pattern.push_row(row.iter().map(|link| link.item.0));
                 values.extend(row.iter().map(|link| link.score));
             }

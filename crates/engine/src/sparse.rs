@@ -5,6 +5,18 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use crate::simd::prefetch;
+
+/// How many entries ahead a loop over scattered places fetches.
+pub(crate) const AHEAD: usize = 32;
+
+#[inline(always)]
+pub(crate) fn prefetch_at<T>(values: &[T], at: Option<&u32>) {
+    if let Some(value) = at.and_then(|&at| values.get(at as usize)) {
+        prefetch(std::slice::from_ref(value));
+    }
+}
+
 /// Which columns each row holds, in ascending order.
 #[derive(Debug, PartialEq)]
 pub struct Pattern {
@@ -72,7 +84,8 @@ impl Pattern {
 /// Where each key's entries would start if `keys` were sorted, and then the total.
 pub fn offsets_of(keys: &[u32], distinct: usize) -> Vec<usize> {
     let mut offsets = vec![0; distinct + 1];
-    for &key in keys {
+    for (at, &key) in keys.iter().enumerate() {
+        prefetch_at(&offsets, keys.get(at + AHEAD));
         offsets[key as usize + 1] += 1;
     }
     for key in 0..distinct {

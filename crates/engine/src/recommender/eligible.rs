@@ -15,6 +15,8 @@ use crate::model::Model;
 
 /// When at most one item in this many passes, scoring them one by one beats a scan.
 const SHORTLIST_RATIO: usize = 32;
+/// A history is turned into bits if that takes at most this many for each of its items.
+const BITS_PER_SEEN: usize = 4096;
 const CACHE_BYTES: usize = 128 << 20;
 const MAX_CACHED_FILTERS: usize = 1024;
 
@@ -87,9 +89,35 @@ impl Rows for Model {
     }
 }
 
+/// Items in ascending order, and as bits too where setting those costs less than searching would.
+pub(super) struct Seen<'a> {
+    items: &'a [u32],
+    bits: Option<FixedBitSet>,
+}
+
+impl<'a> Seen<'a> {
+    pub fn new(items: &'a [u32]) -> Self {
+        let end = items.last().map_or(0, |&last| last as usize + 1);
+        let bits = (end < BITS_PER_SEEN * items.len()).then(|| {
+            let mut bits = FixedBitSet::with_capacity(end);
+            items.iter().for_each(|&item| bits.insert(item as usize));
+            bits
+        });
+        Self { items, bits }
+    }
+
+    #[inline]
+    pub fn contains(&self, item: Item) -> bool {
+        match &self.bits {
+            Some(bits) => bits.contains(item.row()),
+            None => self.items.binary_search(&item.0).is_ok(),
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Eligible<'a> {
-    seen: &'a [u32],
+    seen: &'a Seen<'a>,
     hidden: &'a FixedBitSet,
     options: &'a ListOptions,
     passing: Option<&'a Passing>,
@@ -97,15 +125,12 @@ pub(super) struct Eligible<'a> {
 }
 
 impl<'a> Eligible<'a> {
-    /// `seen` is in ascending order.
     pub fn new(
-        seen: &'a [u32],
+        seen: &'a Seen,
         hidden: &'a FixedBitSet,
         options: &'a ListOptions,
         passing: Option<&'a Passing>,
     ) -> Self {
-        // A long history is fetched in one go here, and not one cache miss after another by the searches of it.
-        std::hint::black_box(seen.iter().step_by(16).take(64).fold(0, |all, item| all | item));
         Self { seen, hidden, options, passing, also: None }
     }
 
@@ -123,7 +148,7 @@ impl<'a> Eligible<'a> {
     pub fn allows(&self, item: Item) -> bool {
         self.passing.is_none_or(|passing| passing.items.contains(item.row()))
             && !self.hidden.contains(item.row())
-            && self.seen.binary_search(&item.0).is_err()
+            && !self.seen.contains(item)
             && !self.options.exclude.contains(item)
             && self.options.candidates.as_ref().is_none_or(|candidates| candidates.contains(item))
             && self.also.is_none_or(|also| also(item))

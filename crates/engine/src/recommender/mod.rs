@@ -10,7 +10,10 @@ mod query;
 mod together;
 mod variety;
 
+use std::panic::resume_unwind;
 use std::sync::{Arc, OnceLock};
+
+use foldhash::{HashSet, HashSetExt};
 
 pub use dot_product::DotProduct;
 pub use fixedbitset::FixedBitSet as ItemBits;
@@ -30,7 +33,7 @@ use crate::simd::norm;
 use crate::solver::most_steps;
 use crate::top::{Scored, TopN};
 use cosine::{Cosine, CosineIndex, Vectors};
-use eligible::{Eligible, FilterCache};
+use eligible::{Eligible, FilterCache, Seen};
 use personal::Personal;
 use popular::Popular;
 use together::Together;
@@ -54,6 +57,17 @@ struct Indexes {
     content: Vec<OnceLock<CosineIndex>>,
     walks: OnceLock<Walks>,
     filters: FilterCache,
+}
+
+/// Builds on threads of its own. A rayon worker that waited for parallel work here could take up another query
+/// meanwhile, and that would wait for ever for this same index.
+fn built<T: Send>(index: &OnceLock<T>, build: impl FnOnce() -> T + Send) -> &T {
+    index.get_or_init(|| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build();
+        let pool = pool.expect("threads can be started");
+        std::thread::scope(|scope| scope.spawn(|| pool.install(build)).join())
+            .unwrap_or_else(|panic| resume_unwind(panic))
+    })
 }
 
 #[derive(Clone)]
@@ -121,11 +135,11 @@ impl Recommender {
 
     /// Every item with events, in the order of the popular list.
     pub fn most_popular(&self) -> &[Item] {
-        self.indexes.by_popularity.get_or_init(|| popular::order(&self.model))
+        built(&self.indexes.by_popularity, || popular::order(&self.model)).as_slice()
     }
 
     fn taste(&self) -> &CosineIndex {
-        self.indexes.taste.get_or_init(|| CosineIndex::new(&self.indexes.trained, Vectors::Factors))
+        built(&self.indexes.taste, || CosineIndex::new(&self.indexes.trained, Vectors::Factors))
     }
 
     pub fn embeddings(&self) -> Result<&Embeddings, QueryError> {
@@ -137,7 +151,7 @@ impl Recommender {
         let (Embeddings { spaces, rows, .. }, indexes) = (self.embeddings()?, &self.indexes.content);
         let blocks = space.map_or(0..rows.blocks_per_row(), |space| Embeddings::blocks_of(spaces, space));
         let index = &indexes[space.unwrap_or(indexes.len() - 1)];
-        Ok(index.get_or_init(|| CosineIndex::new(&self.indexes.trained, Vectors::Embeddings(blocks))))
+        Ok(built(index, || CosineIndex::new(&self.indexes.trained, Vectors::Embeddings(blocks))))
     }
 
     fn field(&self, name: &str) -> Result<&Field, UnknownField> {
@@ -147,18 +161,14 @@ impl Recommender {
 
     /// The fields with these names, where `*` stands for all.
     pub fn fields(&self, names: &[String]) -> Result<Vec<&Field>, UnknownField> {
-        let mut fields: Vec<&Field> = Vec::new();
-        for name in names.iter().filter(|name| *name != ID_FIELD) {
+        let (mut fields, mut asked, mut listed) = (Vec::new(), HashSet::new(), HashSet::new());
+        for name in names.iter().filter(|&name| name != ID_FIELD && asked.insert(name)) {
             let named = match (name.as_str(), &self.model.catalog) {
                 ("*", Some(catalog)) => &catalog.fields,
                 ("*", None) => &[][..],
                 _ => std::slice::from_ref(self.field(name)?),
             };
-            for field in named {
-                if fields.iter().all(|listed| listed.name != field.name) {
-                    fields.push(field);
-                }
-            }
+            fields.extend(named.iter().filter(|field| listed.insert(&field.name)));
         }
         Ok(fields)
     }
@@ -172,6 +182,7 @@ impl Recommender {
         if options.explain > 0 {
             let lacks = |lacking| QueryError::Imported { asked: "explain", lacking };
             self.model.check_solvable(profile.user()).map_err(lacks)?;
+            options.check_explained(profile.items().len())?;
         }
         if !profile.has_taste() {
             return self.popular(profile, options);
@@ -212,7 +223,7 @@ impl Recommender {
             Similarity::Taste => (self.taste(), Source::History),
             Similarity::Together => {
                 let walks = || Walks::new(&trained.histories, trained.weighting(), trained.items.len());
-                let scorer = Together::new(model, self.indexes.walks.get_or_init(walks), &cart);
+                let scorer = Together::new(model, built(&self.indexes.walks, walks), &cart);
                 return self.list(&scorer, &seen, options, Source::History);
             }
         };
@@ -294,7 +305,8 @@ impl Recommender {
             .map(|sql| self.indexes.filters.passing(sql, &self.model))
             .transpose()
             .map_err(QueryError::Filter)?;
-        let eligible = Eligible::new(seen, &self.hidden, options, passing.as_ref().map(Arc::as_ref));
+        let seen = Seen::new(seen);
+        let eligible = Eligible::new(&seen, &self.hidden, options, passing.as_ref().map(Arc::as_ref));
         let wanted = options.offset + options.count;
         let depth = if options.diversity > 0.0 { wanted + variety::WINDOW } else { wanted };
         let mut list = if options.max_per.is_empty() {

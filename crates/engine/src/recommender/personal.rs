@@ -10,17 +10,17 @@
 
 use std::borrow::Cow;
 
-use super::{Eligible, Profile, Scorer};
+use super::{Eligible, Profile, Scorer, Seen};
 use crate::histories::Pair;
 use crate::ids::Item;
 use crate::index::{Index, Visitor};
 use crate::matrix::{Block, floats_mut, zeros};
 use crate::model::Model;
-use crate::neighbours::Tally;
 use crate::settings::Blend;
-use crate::simd::{add_scaled, dot, norm};
+use crate::simd::{add_scaled, dot, norm, prefetch};
 use crate::solver::RowSolver;
 use crate::sparse::Sparse;
+use crate::tally::Tally;
 use crate::top::{Scored, TopN, best_of};
 use crate::weighting::decay;
 
@@ -29,6 +29,8 @@ const MAX_VOTERS: usize = 1000;
 /// At least this many of the most voted items are scored before the scan. Votes are scaled so that the best equals
 /// the best `x·y` among this many of the most voted unseen items.
 const LEAST_SEEDS: usize = 64;
+/// About how many of the most voted items a person with a long history has seen.
+const MOST_SEEN_LEADERS: usize = 200;
 /// The least that this `x·y` is taken to be, since it may be negative.
 const LEAST_SCALE: f32 = 1e-4;
 
@@ -67,7 +69,7 @@ impl<'a> Votes<'a> {
     fn new(profile: &Profile<'a>, blend: Blend, links: &'a Sparse) -> Self {
         let (model, weighting) = (profile.model, profile.model.weighting());
         let liked = profile.liked().filter(|pair| model.has_events(pair.item));
-        let latest = liked.clone().map(|pair| pair.last_time).max().unwrap_or(0);
+        let latest = blend.half_life_days.and_then(|_| liked.clone().map(|pair| pair.last_time).max()).unwrap_or(0);
         let latest = latest.min(model.calibration.reference_time.unwrap_or(latest));
         let vote = |pair: Pair| {
             let freshness = blend.half_life_days.map_or(1.0, |half_life| decay(pair.last_time, latest, half_life));
@@ -77,21 +79,19 @@ impl<'a> Votes<'a> {
             };
             Scored { item: pair.item, score: strength * freshness }
         };
-        let mut voters: Vec<Scored> = liked.map(vote).collect();
+        let mut voters = Vec::with_capacity(profile.items().len());
+        liked.for_each(|pair| voters.push(vote(pair)));
         if voters.len() > MAX_VOTERS {
             voters.select_nth_unstable_by(MAX_VOTERS, Scored::list_order);
             voters.truncate(MAX_VOTERS);
         }
-        let mut tally = Tally::new(model.items.len());
-        for voter in &voters {
-            let (items, weights) = links.row(voter.item.row());
-            tally.add(items.iter().zip(weights).map(|(&item, weight)| (item, weight * voter.score)));
-        }
+        let mut tally = Tally::of_links(links, &voters, model.items.len());
         // What the person has seen and does not like gets no votes.
         tally.cancel(profile.pairs().filter(|pair| !weighting.likes(pair.total)).map(|pair| pair.item));
 
         let mut votes = Self { links, voters, tally, leaders: Vec::new(), worth: 0.0 };
-        votes.leaders = votes.best(model, LEAST_SEEDS, |item| profile.items().binary_search(&item.0).is_err());
+        let seen = Seen::new(profile.items());
+        votes.leaders = votes.best(model, LEAST_SEEDS, |item| !seen.contains(item));
         let taste = |leader: &Scored| {
             dot(profile.factors().0, model.factors.items.factors.row(leader.item.row()))
                 * model.trend[leader.item.row()]
@@ -103,8 +103,7 @@ impl<'a> Votes<'a> {
 
     /// The `count` allowed items with the most votes times trend.
     fn best(&self, model: &Model, count: usize, allows: impl Fn(Item) -> bool) -> Vec<Scored> {
-        let trended = |voted: Scored| Scored { score: voted.score * model.trend[voted.item.row()], ..voted };
-        best_of(self.tally.iter().map(trended), count, allows)
+        self.tally.best(&model.trend, count, self.voters.len().min(MOST_SEEN_LEADERS), allows)
     }
 }
 
@@ -130,13 +129,8 @@ impl<'a> Personal<'a> {
         let blend = model.settings.neighbours.zip(model.neighbours.as_deref());
         let liked: Vec<Item> = model.lift().into_iter().flat_map(|_| profile.liked()).map(|pair| pair.item).collect();
         let linked = model.lift().map(|lift| {
-            let mut tally = Tally::new(model.items.len());
-            for (items, weights) in
-                liked.iter().filter(|&&item| model.has_events(item)).map(|item| lift.links.row(item.row()))
-            {
-                tally.add(items.iter().copied().zip(weights.iter().copied()));
-            }
-            tally
+            let voters = liked.iter().filter(|&&item| model.has_events(item)).map(|&item| Scored { item, score: 1.0 });
+            Tally::of_links(&lift.links, &voters.collect::<Vec<_>>(), model.items.len())
         });
         Self {
             factors: profile.factors().0,
@@ -242,9 +236,18 @@ struct Search<'a> {
     last_seed: Option<Scored>,
     /// What the score of such an item may have on top of its dot product.
     headroom: f32,
+    /// The last item that came up. It is scored when the next does, by when its factors have been fetched.
+    waiting: Option<Item>,
 }
 
 impl Search<'_> {
+    #[inline]
+    fn score_waiting(&mut self, next: Option<Item>) {
+        if let Some(item) = std::mem::replace(&mut self.waiting, next) {
+            self.top.offer(item, self.scorer.total(item));
+        }
+    }
+
     /// The floor less the constant, lowered by what adding the constant may round up.
     #[inline]
     fn net_floor(&self) -> f32 {
@@ -269,7 +272,8 @@ impl Visitor for Search<'_> {
             bound += votes.worth * voted.score;
         }
         if bound >= self.net_floor() && self.eligible.allows(item) {
-            self.top.offer(item, self.scorer.total(item));
+            prefetch(self.scorer.model.lifted_factors(item));
+            self.score_waiting(Some(item));
         }
     }
 }
@@ -310,14 +314,15 @@ impl Personal<'_> {
             headroom = seeds.get(count - 1).map_or(0.0, |last| votes.worth * last.score);
         }
         let (query, count) = (self.query(), top.capacity());
-        let mut search = Search { scorer: self, eligible, top, last_seed, headroom };
+        let mut search = Search { scorer: self, eligible, top, last_seed, headroom, waiting: None };
         if norm(&query) > 0.0 {
-            return eligible.scan(self.index, &query, &mut search);
+            eligible.scan(self.index, &query, &mut search);
+        } else {
+            // Every item without votes scores the same, so the first ids win.
+            let unvoted = |item: &Item| self.trended_votes(*item) == 0.0 && eligible.allows(*item);
+            let first = (0..self.model.items.len() as u32).map(Item).filter(unvoted).take(count);
+            first.for_each(|item| search.visit(item, 0.0));
         }
-        // Every item without votes scores the same, so the first ids win.
-        let unvoted = |item: &Item| self.trended_votes(*item) == 0.0 && eligible.allows(*item);
-        for item in (0..self.model.items.len() as u32).map(Item).filter(unvoted).take(count) {
-            search.visit(item, 0.0);
-        }
+        search.score_waiting(None);
     }
 }

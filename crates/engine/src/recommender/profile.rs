@@ -8,7 +8,10 @@ use crate::histories::Pair;
 use crate::ids::{Item, User};
 use crate::matrix::{Block, Matrix, zeros};
 use crate::model::Model;
+use crate::simd::prefetch;
 use crate::solver::{Effort, Equation, Events, RowSolver};
+
+const PREFETCHED_PAIRS: usize = 256;
 
 pub struct Profile<'a> {
     pub(super) model: &'a Model,
@@ -21,6 +24,13 @@ pub struct Profile<'a> {
 
 impl<'a> Profile<'a> {
     pub(super) fn new(model: &'a Model, user: Option<User>, events: Vec<Pair>) -> Self {
+        if let Some(user) = user {
+            // Fetched side by side now, and not one cache miss after another.
+            let (items, totals) = model.histories.totals.row(user.row());
+            prefetch(model.factors.users.factors.row(user.row()));
+            prefetch(&items[..items.len().min(PREFETCHED_PAIRS)]);
+            prefetch(&totals[..totals.len().min(1)]);
+        }
         let merged = (!events.is_empty()).then(|| {
             let stored = user.into_iter().flat_map(|user| model.histories.of(user));
             Pair::merge_all(stored.chain(events).collect(), model.calibration.values)
@@ -65,7 +75,17 @@ impl<'a> Profile<'a> {
     pub(super) fn has_taste(&self) -> bool {
         match self.model.check_solvable(self.user) {
             Ok(()) if self.model.settings.objective.explicit => !self.items.is_empty(),
-            Ok(()) => self.liked().next().is_some(),
+            Ok(()) => match (&self.merged, self.user) {
+                (None, Some(user)) => self
+                    .model
+                    .histories
+                    .totals
+                    .row(user.row())
+                    .1
+                    .iter()
+                    .any(|&total| self.model.weighting().likes(total)),
+                _ => self.liked().next().is_some(),
+            },
             Err(_) => self.user.is_some(),
         }
     }

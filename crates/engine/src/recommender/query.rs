@@ -14,6 +14,8 @@ pub const MAX_COUNT: usize = 10_000;
 pub const MAX_OFFSET: usize = 10_000;
 /// Each explained item costs a solve.
 pub const MAX_EXPLAINED: usize = 1000;
+/// And a solve reads the whole history.
+const MAX_EXPLAINED_PAIRS: usize = 20_000_000;
 const MAX_CAPS: usize = 8;
 
 #[derive(Clone, Debug, Default)]
@@ -37,6 +39,16 @@ pub struct ListOptions {
 impl ListOptions {
     pub fn top(count: usize) -> Self {
         Self { count, ..Self::default() }
+    }
+
+    pub(super) fn check_explained(&self, history: usize) -> Result<(), QueryError> {
+        let (name, most) =
+            ("with explain and a history this long, num_recommendations", MAX_EXPLAINED_PAIRS / history.max(1));
+        if self.count > most.max(1) {
+            Err(QueryError::OutOfRange { name, least: 1, most: most.max(1) })
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn check(&self) -> Result<(), QueryError> {

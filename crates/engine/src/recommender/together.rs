@@ -3,7 +3,8 @@
 use super::{Eligible, Scorer};
 use crate::ids::Item;
 use crate::model::Model;
-use crate::neighbours::{Tally, Walks};
+use crate::neighbours::Walks;
+use crate::tally::Tally;
 use crate::top::TopN;
 
 pub(super) struct Together<'a> {

@@ -1,4 +1,4 @@
-use std::arch::x86_64::{__m256, __m256i, _CMP_GE_OQ, _MM_HINT_T0};
+use std::arch::x86_64::{__m256, __m256i, _CMP_GE_OQ};
 
 use bytemuck::cast;
 use pulp::x86::V3;
@@ -69,19 +69,19 @@ impl Lanes for V3 {
     }
 
     #[inline(always)]
+    fn add_ints(self, a: __m256i, b: __m256i) -> __m256i {
+        self.avx2._mm256_add_epi32(a, b)
+    }
+
+    #[inline(always)]
     fn add_code_products(self, sums: __m256i, items: &[u8; 4 * LANES], query: [i8; 4]) -> __m256i {
         let pairs = self.avx2._mm256_maddubs_epi16(cast(*items), self.splat_ints(cast(query)));
-        self.avx2._mm256_add_epi32(sums, self.avx2._mm256_madd_epi16(pairs, self.avx._mm256_set1_epi16(1)))
+        self.add_ints(sums, self.avx2._mm256_madd_epi16(pairs, self.avx._mm256_set1_epi16(1)))
     }
 
     #[inline(always)]
     fn to_floats(self, values: __m256i) -> __m256 {
         self.avx._mm256_cvtepi32_ps(values)
-    }
-
-    #[inline(always)]
-    fn prefetch<T>(self, value: &T) {
-        self.sse._mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
     }
 }
 

@@ -32,11 +32,10 @@ pub trait Lanes: Copy {
     fn unpack(self, words: &[u32; LANES]) -> [Self::Floats; 2];
 
     fn splat_ints(self, value: i32) -> Self::Ints;
+    fn add_ints(self, a: Self::Ints, b: Self::Ints) -> Self::Ints;
     /// Adds to each lane the dot product of its four item codes with the four query codes.
     fn add_code_products(self, sums: Self::Ints, items: &[u8; 4 * LANES], query: [i8; 4]) -> Self::Ints;
     fn to_floats(self, values: Self::Ints) -> Self::Floats;
-
-    fn prefetch<T>(self, value: &T);
 
     #[inline(always)]
     fn sum(self, values: Self::Floats) -> f32 {
@@ -98,6 +97,21 @@ pub fn norm(vector: &[Block]) -> f32 {
 /// Zero for a vector with no direction, whose cosine with anything is then zero.
 pub fn inverse_norm(vector: &[Block]) -> f32 {
     Some(1.0 / norm(vector)).filter(|inverse| inverse.is_finite()).unwrap_or(0.0)
+}
+
+/// Starts fetching `values`, which will be read soon.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T]) {
+    let mut at = 0;
+    while let Some(_value) = values.get(at) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 has SSE, and a prefetch changes nothing that a program can see.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_value).cast());
+        }
+        at += size_of::<Block>().div_ceil(size_of::<T>());
+    }
 }
 
 /// `out += scale · values`

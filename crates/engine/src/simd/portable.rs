@@ -62,6 +62,11 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
+    fn add_ints(self, a: Self::Ints, b: Self::Ints) -> Self::Ints {
+        from_fn(|i| a[i] + b[i])
+    }
+
+    #[inline(always)]
     fn add_code_products(self, sums: Self::Ints, items: &[u8; 4 * LANES], query: [i8; 4]) -> Self::Ints {
         from_fn(|i| sums[i] + (0..4).map(|j| i32::from(items[4 * i + j]) * i32::from(query[j])).sum::<i32>())
     }
@@ -70,7 +75,4 @@ impl Lanes for Portable {
     fn to_floats(self, values: Self::Ints) -> Self::Floats {
         values.map(|value| value as f32)
     }
-
-    #[inline(always)]
-    fn prefetch<T>(self, _: &T) {}
 }

@@ -16,6 +16,7 @@ use crate::settings::Objective;
 use crate::simd::{Lanes, with_lanes};
 use conjugate::Conjugate;
 pub(crate) use conjugate::most_steps;
+use nonnegative::Descent;
 use system::System;
 
 /// `YᵀY`. Training rotates the factors until it is diagonal, which takes the matrix product out of every step.
@@ -79,7 +80,7 @@ impl<B: Stored> Equation<'_, B> {
 
     /// Starts fetching rows that will be needed soon.
     pub fn prefetch(&self, columns: &[u32]) {
-        with_lanes!(|lanes| system::prefetch(lanes, self.factors.blocks(), self.factors.blocks_per_row(), columns))
+        system::prefetch(self.factors.blocks(), self.factors.blocks_per_row(), columns)
     }
 }
 
@@ -103,7 +104,7 @@ pub type Events<'a> = (&'a [u32], &'a [f32]);
 pub struct RowSolver {
     system: System,
     conjugate: Conjugate,
-    normal_matrix: Vec<Block>,
+    descent: Descent,
     /// The factors and then, for an explicit objective, one block that holds the bias.
     solution: Vec<Block>,
     /// Shaped like `solution`; empty for zero.
@@ -116,7 +117,7 @@ impl RowSolver {
         Self {
             system: System::new(blocks),
             conjugate: Conjugate::new(blocks),
-            normal_matrix: Vec::new(),
+            descent: Descent::default(),
             prior: Vec::new(),
             solution: vec![Block::default(); blocks],
         }
@@ -149,7 +150,7 @@ impl RowSolver {
         effort: Effort,
         (factors, bias): (&mut [Block], &mut f32),
     ) {
-        let Self { system, conjugate, normal_matrix, solution, prior } = self;
+        let Self { system, conjugate, descent, solution, prior } = self;
         if system.load(equation, events) == 0 {
             factors.fill(Block::default());
             *bias = 0.0;
@@ -162,7 +163,7 @@ impl RowSolver {
         let system = system.bind(lanes, equation);
         system.residual(solution, prior, &mut conjugate.residual);
         if equation.objective.nonnegative {
-            nonnegative::descend(&system, normal_matrix, &mut conjugate.residual, effort, solution);
+            descent.run(&system, &mut conjugate.residual, effort, solution);
         } else {
             system.invert_diagonal(&mut conjugate.preconditioner);
             conjugate.run(&system, effort, solution);

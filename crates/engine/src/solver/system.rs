@@ -2,7 +2,7 @@
 
 use super::{Equation, Events};
 use crate::matrix::{BLOCK, Block, Matrix, Stored, floats, floats_mut};
-use crate::simd::{LANES, Lanes};
+use crate::simd::{self, LANES, Lanes};
 
 /// How many groups ahead rows are fetched.
 const LOOK_AHEAD: usize = 2;
@@ -77,15 +77,9 @@ impl Group {
 }
 
 #[inline(always)]
-pub(super) fn prefetch<L: Lanes, B: Stored>(lanes: L, fixed: &[B], stride: usize, columns: &[u32]) {
-    let per_line = size_of::<Block>() / size_of::<B>();
+pub(super) fn prefetch<B: Stored>(fixed: &[B], stride: usize, columns: &[u32]) {
     for &column in columns {
-        let row = &fixed[column as usize * stride..][..stride];
-        let mut block = 0;
-        while block < stride {
-            lanes.prefetch(&row[block]);
-            block += per_line;
-        }
+        simd::prefetch(&fixed[column as usize * stride..][..stride]);
     }
 }
 
@@ -152,7 +146,7 @@ impl<L: Lanes, B: Stored> Bound<'_, L, B> {
     #[inline(always)]
     fn look_ahead(&self, from: usize) {
         if let Some(group) = self.groups.get(from + LOOK_AHEAD) {
-            prefetch(self.lanes, self.fixed, self.stride, &group.columns);
+            prefetch(self.fixed, self.stride, &group.columns);
         }
     }
 

@@ -80,7 +80,7 @@ pub fn catalog(random: &mut Random, ids: &Arc<Ids>) -> Catalog {
 /// A model of any kind. Its factors were never trained, so that scores take every sign and size.
 pub fn model(random: &mut Random) -> Model {
     let (users, items) = (40, pick(random, &[3, 33, 250, 700]));
-    let (width, objective) = (pick(random, &[1, 7, 16, 17, 65]), objective(random));
+    let (width, objective) = (pick(random, &[1, 7, 16, 17, 33, 65, 140]), objective(random));
     let ids = |count: usize| {
         Arc::new(Ids::from_iter((0..count).map(|id| id.to_string()).collect::<Vec<_>>().iter().map(String::as_str)))
     };

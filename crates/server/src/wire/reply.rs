@@ -120,8 +120,10 @@ impl<'a> ListReply<'a> {
                 .collect(),
             bias: *bias,
         };
+        // In a loop of their own, so that the CPU overlaps their cache misses.
+        let ids: Vec<&str> = list.items.iter().map(|it| served.recommender.model().items.get(it.item.0)).collect();
         let recommendations = list.items.iter().enumerate().map(|(at, scored)| Recommendation {
-            item_id: ItemId::of(served, scored.item),
+            item_id: ItemId::shown(served, ids[at]),
             score: scored.score,
             fields: fields(scored.item),
             explanation: list.explanations.get(at).map(reasons),
