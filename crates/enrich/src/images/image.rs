@@ -1,6 +1,7 @@
 //! The bytes of an image whose format and size are known.
 
 use std::io::Cursor;
+use std::sync::Mutex;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::codecs::jpeg::JpegEncoder;
@@ -10,10 +11,15 @@ use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, R
 const SENT_BYTES: usize = 2 << 20;
 const SENT_SIDE: u32 = 1536;
 
+/// Decoding takes about 7 bytes a pixel, so pictures of more pixels than this take turns.
+const LARGE_PIXELS: u64 = 8_000_000;
+static LARGE_TURNS: [Mutex<()>; 2] = [const { Mutex::new(()) }; 2];
+
 pub(crate) struct Image {
     pub bytes: Vec<u8>,
     format: ImageFormat,
     longest_side: u32,
+    pixels: u64,
 }
 
 fn unreadable(cause: impl std::fmt::Display) -> String {
@@ -34,12 +40,18 @@ impl Image {
             pixels if pixels > max_pixels => {
                 Err(format!("the image has {width} x {height} pixels, more than {max_pixels}; raise max_image_pixels"))
             }
-            _ => Ok(Self { bytes, format, longest_side: width.max(height) }),
+            pixels => Ok(Self { bytes, format, longest_side: width.max(height), pixels }),
         }
     }
 
+    /// Hands the decoded picture to `shrink`, whose result should be small.
+    pub fn decoded<T>(&self, shrink: impl FnOnce(DynamicImage) -> T) -> Result<T, String> {
+        let _turn = (self.pixels > LARGE_PIXELS).then(|| LARGE_TURNS[self.bytes.len() % LARGE_TURNS.len()].lock());
+        self.decode().map(shrink)
+    }
+
     /// Upright, in RGB, and on white where it is transparent, as a shop shows it.
-    pub fn decode(&self) -> Result<DynamicImage, String> {
+    fn decode(&self) -> Result<DynamicImage, String> {
         let upright = || -> ImageResult<DynamicImage> {
             let mut decoder = ImageReader::with_format(Cursor::new(&self.bytes), self.format).into_decoder()?;
             let orientation = decoder.orientation()?;
@@ -69,7 +81,7 @@ impl Image {
             return Ok(url(self.format, &self.bytes));
         }
         let (side, mut bytes) = (self.longest_side.min(SENT_SIDE), Vec::new());
-        let smaller = self.decode()?.thumbnail(side, side);
+        let smaller = self.decoded(|image| image.thumbnail(side, side))?;
         smaller.write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, 85)).map_err(unreadable)?;
         Ok(url(ImageFormat::Jpeg, &bytes))
     }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use image::DynamicImage;
 use image::imageops::FilterType;
 use rten::NodeId;
 use serde_json::Value;
@@ -63,8 +64,8 @@ impl Preparation {
     }
 
     /// Channel by channel. The cut comes before the scaling, which would make a long thin image huge.
-    fn pixels(&self, image: &Image) -> Result<Vec<f32>, String> {
-        let (mut image, [height, width]) = (image.decode()?, self.size);
+    fn pixels(&self, mut image: DynamicImage) -> Vec<f32> {
+        let [height, width] = self.size;
         if let Some(shorter_side) = self.shorter_side {
             let zoom = f64::from(image.width().min(image.height())) / shorter_side;
             let kept = |side: u32, whole: u32| ((f64::from(side) * zoom).round() as u32).clamp(1, whole);
@@ -78,7 +79,7 @@ impl Preparation {
                 .step_by(3)
                 .map(move |&byte| (f32::from(byte) * self.scale - self.mean[at]) / self.deviation[at])
         };
-        Ok((0..3).flat_map(channel).collect())
+        (0..3).flat_map(channel).collect()
     }
 }
 
@@ -100,7 +101,8 @@ impl VisionTower {
 
     pub fn embed(&self, image: &Image) -> Result<Vec<f32>, Failure> {
         let [height, width] = self.preparation.size.map(|side| side as usize);
-        let pixels = tensor(&[1, 3, height, width], self.preparation.pixels(image).map_err(Failure::Refused)?);
+        let pixels = image.decoded(|image| self.preparation.pixels(image)).map_err(Failure::Refused)?;
+        let pixels = tensor(&[1, 3, height, width], pixels);
         Ok(self.network.run(vec![(self.input, pixels)], 1, self.pooling)?.concat())
     }
 }
