@@ -66,7 +66,7 @@ fn is_headline(measure: &Measure) -> bool {
 pub fn tune(log: &EventLog, whole: Size, choices: &Choices, listing: Option<&Listing>) -> Result<(Plan, f64)> {
     let (start, meter) = (Instant::now(), Meter::new());
     let Plan { mut settings, mut tuning } =
-        alsike_trainer::plan_on_sample(log, whole, choices, &|progress| meter.observe(progress))?;
+        alsike_trainer::plan(log, whole, choices, &|progress| meter.observe(progress))?;
     let tune_seconds = start.elapsed().as_secs_f64();
     drop(meter);
     match &tuning {

@@ -64,3 +64,17 @@ fn one_event_a_user_trains_but_cannot_be_evaluated() {
     assert_mentions(&outcome.stderr, &["nothing could be evaluated"]);
     workspace.run(&["evaluate", "events.csv"]).fails(&["nothing can be evaluated"]);
 }
+
+#[test]
+fn every_split_can_hold_out_repeats() {
+    let rows: String =
+        (0..3000).map(|row| format!("{},{},{}\n", row % 50, row % 250, 1_760_000_000 + 60 * row)).collect();
+    let workspace = Workspace::new();
+    workspace.write("events.csv", format!("user,item,time\n{rows}"));
+    for split in ["time", "user-time", "random"] {
+        let report = workspace
+            .run(&[&["evaluate", "events.csv", "--json", "--repeats", "--split", split], QUICK].concat())
+            .json();
+        assert!(number(&report["test"]["repeats"]) > 100.0, "{split}");
+    }
+}

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use alsike_engine::content::users_by_item;
 use alsike_engine::ids::Item;
 use alsike_engine::matrix::Matrix;
 use alsike_engine::model::{Factors, Model, Side};
@@ -184,8 +185,7 @@ impl Contest<'_> {
     }
 
     fn by_item_popularity(&self) -> Vec<Slice> {
-        let mut users = vec![0u32; self.model.items.len()];
-        self.model.histories.totals.pattern.columns.iter().for_each(|&item| users[item as usize] += 1);
+        let users = users_by_item(&self.model.histories, self.model.items.len());
         let mut order: Vec<usize> = (0..users.len()).collect();
         order.sort_by_key(|&item| !users[item]);
         let mut bands = vec![0; users.len()];

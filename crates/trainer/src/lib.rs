@@ -66,12 +66,9 @@ pub struct Plan {
 }
 
 /// Keeps what `choices` fix, and searches for the rest on a held-out part of `log`. Reused settings are only measured.
-pub fn plan(log: &EventLog, choices: &Choices, observer: Observer) -> Result<Plan, Error> {
-    plan_on_sample(log, Size::of(log), choices, observer)
-}
-
-/// Like [`plan`], where `log` need only hold the users that `whole` [samples](Size::samples), and all event types.
-pub fn plan_on_sample(log: &EventLog, whole: Size, choices: &Choices, observer: Observer) -> Result<Plan, Error> {
+///
+/// `log` need only hold the users that `whole` [samples](Size::samples), and all event types.
+pub fn plan(log: &EventLog, whole: Size, choices: &Choices, observer: Observer) -> Result<Plan, Error> {
     let settings = choices.starting_point(log, whole)?;
     if settings.plain {
         return Ok(Plan { settings, tuning: Tuning::NotAsked });

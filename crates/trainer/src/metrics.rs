@@ -11,6 +11,8 @@ use alsike_engine::recommender::{ItemSet, List, ListOptions, Profile, QueryError
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::split::hash;
+
 /// A normal distribution has 95% of its mass within this many deviations.
 const Z_95: f64 = 1.96;
 
@@ -87,6 +89,22 @@ impl Truth {
         truth
     }
 
+    /// At most this many users, in a random order, so that any first few are a fair sample.
+    pub(crate) fn sampled(mut self, seed: u64, users: usize) -> Self {
+        self.wanted.sort_by_key(|(user, _)| hash(seed, user.row(), 2));
+        self.wanted.truncate(users);
+        self
+    }
+
+    /// The NDCG of the first `users`, or the negated squared error of each rating. Higher is better.
+    pub(crate) fn scores(&self, model: &Model, users: usize, k: usize, popular: bool) -> Vec<f64> {
+        if model.settings.objective.explicit && !popular {
+            return self.errors(model).into_iter().map(|error| -error * error).collect();
+        }
+        let lists = self.first_lists(users, &Recommender::new(model.clone()), k, popular);
+        self.judge(&lists, k).iter().map(|judgement| judgement.ndcg).collect()
+    }
+
     /// Ranks the items with no events alone.
     pub fn among_cold(mut self, model: &Model) -> Self {
         self.options.candidates =
@@ -99,13 +117,7 @@ impl Truth {
         self.first_lists(usize::MAX, recommender, k, popular)
     }
 
-    pub(crate) fn first_lists(
-        &self,
-        users: usize,
-        recommender: &Recommender,
-        k: usize,
-        popular: bool,
-    ) -> Vec<Vec<Item>> {
+    fn first_lists(&self, users: usize, recommender: &Recommender, k: usize, popular: bool) -> Vec<Vec<Item>> {
         self.lists_by(users, recommender, k, |profile, options| match popular {
             true => recommender.popular(profile, options),
             false => recommender.recommend(profile, options),

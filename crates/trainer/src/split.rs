@@ -1,5 +1,7 @@
 //! Holds events out. All the events of a pair go one way, so nothing is tested that was trained on.
 
+use std::ops::Range;
+
 use alsike_engine::events::EventLog;
 use alsike_engine::time::{self, Millis};
 
@@ -37,7 +39,7 @@ pub struct SplitOptions {
     pub method: Option<Method>,
     pub share: f64,
     pub seed: u64,
-    /// Holds out late repeats of a pair that is trained on. Otherwise they are dropped.
+    /// Also holds out repeats of a pair that is trained on.
     pub repeats: bool,
 }
 
@@ -90,10 +92,16 @@ impl Split {
                     let rounding = hash(seed, user, 0) as f64 / u64::MAX as f64;
                     let held = ((pairs.len() as f64 * share + rounding) as usize).min(pairs.len() - 1);
                     pairs[pairs.len() - held..].iter().for_each(|pair| sides[pair.clone()].fill(Side::Test));
+                    if options.repeats && held > 0 {
+                        let cut = times[pairs[pairs.len() - held].start];
+                        repeats(&pairs).filter(|&at| times[at] >= cut).for_each(|at| sides[at] = Side::Test);
+                    }
                 }
                 _ => {
                     let held = pairs.iter().filter(|pair| is_drawn(draw(pair.start), share));
                     held.take(pairs.len() - 1).for_each(|pair| sides[pair.clone()].fill(Side::Test));
+                    let is_held = |&at: &usize| options.repeats && is_drawn(hash(seed, user, at), share);
+                    repeats(&pairs).filter(is_held).for_each(|at| sides[at] = Side::Test);
                 }
             }
         }
@@ -101,6 +109,11 @@ impl Split {
         let (train, test) = rayon::join(|| select(Side::Train), || select(Side::Test));
         Some(Self { train, test, description })
     }
+}
+
+/// The positions of all events but the first of each pair.
+fn repeats(pairs: &[Range<usize>]) -> impl Iterator<Item = usize> {
+    pairs.iter().flat_map(|pair| pair.start + 1..pair.end)
 }
 
 /// Users with an event before `cut`, and a new item after it.

@@ -93,19 +93,16 @@ impl RowSet {
     }
 
     fn pick(&self, whole: &Side) -> Side {
-        let mut factors = Matrix::zeros(self.rows.len(), whole.factors.width());
-        for (picked, &row) in factors.blocks_mut().chunks_exact_mut(whole.factors.blocks_per_row()).zip(&self.rows) {
-            picked.copy_from_slice(whole.factors.row(row as usize));
-        }
+        let row = |at: usize| Some(whole.factors.row(self.rows[at] as usize));
+        let factors = Matrix::gathered(self.rows.len(), whole.factors.width(), row);
         Side { factors, biases: self.rows.iter().filter_map(|&row| whole.biases.get(row as usize)).copied().collect() }
     }
 }
 
 /// Copies the rows of `part` over these `rows` of `whole`.
 pub fn place(part: &Side, rows: &[u32], whole: &mut Side) {
-    let stride = whole.factors.blocks_per_row();
     for (at, &row) in rows.iter().enumerate() {
-        whole.factors.blocks_mut()[row as usize * stride..][..stride].copy_from_slice(part.factors.row(at));
+        whole.factors.row_mut(row as usize).copy_from_slice(part.factors.row(at));
     }
     rows.iter().zip(&part.biases).for_each(|(&row, &bias)| whole.biases[row as usize] = bias);
 }

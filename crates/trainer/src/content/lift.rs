@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use alsike_engine::content::{Content, ContentMap, ContentScale, Lift, MOST_LINKS_OF_ANCHOR, TASK_ROWS};
 use alsike_engine::ids::{Item, User};
-use alsike_engine::matrix::Matrix;
 use alsike_engine::model::{Model, Side};
 use alsike_engine::recommender::{ListOptions, Recommender};
 use alsike_engine::settings::{ContentSettings, Settings};
@@ -72,10 +71,7 @@ impl<'a> Mapped<'a> {
             |items: &[Item]| (items.to_vec(), map.apply(&embeddings.directions(items), &model.settings.objective));
         let guesses: Vec<_> = widened.thin_items(rare_users).par_chunks(TASK_ROWS).map(guess).collect();
         let Side { factors, biases } = &model.factors.items;
-        let mut items = Side {
-            factors: Matrix::gathered(factors.rows(), factors.width(), |row| Some(factors.row(row))),
-            biases: biases.clone(),
-        };
+        let mut items = Side { factors: factors.clone(), biases: biases.clone() };
         for (task, side) in &guesses {
             // An imported item may have factors and no events.
             let is_new = |item: &Item| users[item.row()] == 0 && norm(factors.row(item.row())) == 0.0;
@@ -109,7 +105,7 @@ impl<'a> Mapped<'a> {
     pub fn lifted(&self, links: &Sparse, settings: ContentSettings, boost: f32) -> Model {
         let weight = |item: usize| boost * share(self.widened.users[item], settings.rare_users);
         let own = &self.widened.model.factors.items.factors;
-        let mut factors = Matrix::gathered(own.rows(), own.width(), |row| Some(own.row(row)));
+        let mut factors = own.clone();
         for (task, side) in &self.guesses {
             for (at, item) in task.iter().enumerate() {
                 add_scaled(factors.row_mut(item.row()), weight(item.row()), side.factors.row(at));

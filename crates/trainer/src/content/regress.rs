@@ -83,7 +83,7 @@ impl Regression {
         });
         let weights = system.llt(faer::Side::Lower).map_err(|_| Error::Diverged)?.solve(targets);
         Ok(ContentMap {
-            landmarks: Matrix::gathered(landmarks.rows(), landmarks.width(), |row| Some(landmarks.row(row))),
+            landmarks: landmarks.clone(),
             weights: Matrix::from_fn(weights.nrows(), weights.ncols(), |row, column| weights[(row, column)] as f32),
             sharpness: *sharpness,
         })

@@ -7,7 +7,6 @@ use alsike_engine::events::EventLog;
 use alsike_engine::ids::Item;
 use alsike_engine::model::Model;
 use alsike_engine::quality::ColdQuality;
-use alsike_engine::recommender::Recommender;
 use alsike_engine::settings::{ContentSettings, Settings};
 
 use super::lift::{self, Mapped};
@@ -68,10 +67,7 @@ pub fn plan(
     let widened = Widened::new(known, embeddings, USUAL.rare_users);
     let start = mapped(&widened, &regression(&widened, USUAL.sharpness), USUAL.reg, 0.0)?.unlifted(USUAL);
     let truth = |items| {
-        let mut truth = Truth::new(&start, &test, TruthOptions { repeats: false, only_likes: true, items });
-        truth.wanted.sort_by_key(|(user, _)| hash(seed, user.row(), 2));
-        truth.wanted.truncate(MOST_USERS);
-        truth
+        Truth::new(&start, &test, TruthOptions { repeats: false, only_likes: true, items }).sampled(seed, MOST_USERS)
     };
     let cold = truth(Items::Cold);
     if cold.wanted.len() < LEAST_USERS {
@@ -95,13 +91,8 @@ fn mapped<'a>(widened: &'a Widened, regression: &Regression, reg: f32, rare_user
     Ok(Mapped::new(widened, regression.solve(reg)?, rare_users))
 }
 
-/// NDCG, or the negated squared error of ratings.
 fn score(truth: &Truth, model: &Model) -> f64 {
-    if model.settings.objective.explicit {
-        return Estimate::of(truth.errors(model).iter().map(|error| -error * error)).mean;
-    }
-    let lists = truth.lists(&Recommender::new(model.clone()), K, false);
-    Estimate::of(truth.judge(&lists, K).iter().map(|judgement| judgement.ndcg)).mean
+    Estimate::of(truth.scores(model, usize::MAX, K, false).into_iter()).mean
 }
 
 /// The first of the best.

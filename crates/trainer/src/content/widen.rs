@@ -81,7 +81,7 @@ pub(super) fn drawn(embeddings: &Embeddings, seed: u64, count: usize, allows: im
 /// A copy of `factors` with other item factors.
 pub(super) fn with_items(factors: &Factors, items: Side) -> Arc<Factors> {
     let (users, width) = (&factors.users, items.factors.width());
-    let copy = Matrix::gathered(users.factors.rows(), width, |row| Some(users.factors.row(row)));
+    let copy = users.factors.clone();
     let item_gram = Gram::new(Matrix::from_fn(width, width, |row, column| factors.item_gram.get(row, column)));
     Arc::new(Factors { users: Side { factors: copy, biases: users.biases.clone() }, items, item_gram })
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use alsike_engine::model::Model;
-use alsike_engine::recommender::Recommender;
 use alsike_engine::settings::{Settings, Trend};
 use alsike_engine::sparse::Sparse;
 
@@ -13,7 +12,7 @@ use crate::assemble::Data;
 use crate::choices::USUAL_BLEND;
 use crate::evaluate::{biases_alone, neighbours_alone};
 use crate::metrics::{Estimate, Items, Truth, TruthOptions};
-use crate::split::{Split, hash};
+use crate::split::Split;
 use crate::{Error, Observer, Progress};
 
 /// The length of the lists that are scored.
@@ -88,11 +87,8 @@ impl<'a> Trials<'a> {
         let unfitted = Settings { neighbours: None, ..start.clone() };
         let model = data.model(&unfitted, calibration, Als::new(problem, &start).into_factors(), None);
 
-        let mut truth =
-            Truth::new(&model, &split.test, TruthOptions { repeats: false, only_likes: true, items: Items::Known });
-        // In a random order, so that any first few are a fair sample.
-        truth.wanted.sort_by_key(|(user, _)| hash(start.seed, user.row(), 2));
-        truth.wanted.truncate(MOST_USERS);
+        let options = TruthOptions { repeats: false, only_likes: true, items: Items::Known };
+        let mut truth = Truth::new(&model, &split.test, options).sampled(start.seed, MOST_USERS);
         truth.ratings =
             truth.ratings.iter().copied().step_by(truth.ratings.len().div_ceil(MOST_RATINGS).max(1)).collect();
 
@@ -113,10 +109,10 @@ impl<'a> Trials<'a> {
     pub fn lead(&self) -> Result<Estimate, Error> {
         let Trial { data, model, scores, .. } = &self.best;
         let rival = match model.settings.objective.explicit {
-            true => self.scores_as(Mode::Whole, &biases_alone(data, model)?, usize::MAX),
+            true => self.truth.scores(&biases_alone(data, model)?, usize::MAX, K, false),
             false => {
                 let current = data.model(&model.settings, model.calibration, model.factors.clone(), None);
-                self.scores_as(Mode::Popular, &current, usize::MAX)
+                self.truth.scores(&current, usize::MAX, K, true)
             }
         };
         Ok(Estimate::paired(scores, &rival))
@@ -127,15 +123,7 @@ impl<'a> Trials<'a> {
     }
 
     fn scores(&self, model: &Model, users: usize) -> Vec<f64> {
-        self.scores_as(self.mode, model, users)
-    }
-
-    fn scores_as(&self, mode: Mode, model: &Model, users: usize) -> Vec<f64> {
-        if model.settings.objective.explicit && mode == Mode::Whole {
-            return self.truth.errors(model).into_iter().map(|error| -error * error).collect();
-        }
-        let lists = self.truth.first_lists(users, &Recommender::new(model.clone()), K, mode == Mode::Popular);
-        self.truth.judge(&lists, K).iter().map(|judgement| judgement.ndcg).collect()
+        self.truth.scores(model, users, K, self.mode == Mode::Popular)
     }
 
     fn links(&self, data: &Arc<Data>, settings: &Settings) -> Option<Arc<Sparse>> {
