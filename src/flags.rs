@@ -26,11 +26,17 @@ pub fn parse_with_variables<T: Parser>() -> T {
             else {
                 return flag;
             };
-            let flag = flag.env(name).hide_env(true);
-            if matches!(flag.get_action(), ArgAction::SetTrue) {
-                flag.value_parser(BoolishValueParser::new())
-            } else {
-                flag
+            let (value, is_switch) = (std::env::var_os(&name), matches!(flag.get_action(), ArgAction::SetTrue));
+            let is_off = |value| {
+                is_switch && BoolishValueParser::new().parse_ref(&Command::default(), None, value).is_ok_and(|on| !on)
+            };
+            match &value {
+                // Kubernetes sets ALSIKE_PORT to the address of a service called alsike.
+                Some(value) if value.as_encoded_bytes().starts_with(b"tcp://") => flag,
+                // Clap would count it as given, and so as in conflict with other flags.
+                Some(value) if is_off(value) => flag,
+                _ if is_switch => flag.env(name).hide_env(true).value_parser(BoolishValueParser::new()),
+                _ => flag.env(name).hide_env(true),
             }
         };
         command.mut_args(with_variable).mut_subcommands(with_variables)
@@ -150,7 +156,9 @@ impl ThreadFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputFlags {
-    /// Event files or folders, here or on s3://: CSV and its kin, JSON Lines or Parquet, gzipped or not; - is standard input
+    /// Event files or folders, here or on s3://: CSV and its kin, JSON Lines or Parquet, gzipped or not; - is standard input.
+    /// Columns are found by names such as user_id, item_id, rating or quantity, timestamp and event; with no header,
+    /// they are user, item, value and time
     #[arg(value_name = "EVENTS", required_unless_present = "query")]
     events: Vec<PathBuf>,
     /// Read events from PostgreSQL: from a postgres:// URL among EVENTS, or else from that of --state
@@ -228,6 +236,7 @@ impl InputFlags {
             rating_scale: self.rating_scale,
             date_order: self.date_order,
             condition: self.condition.as_deref().map(Filter::parse).transpose().context("--where")?,
+            scale_matters: !choices.is_plain() && !choices.is_explicit(),
         })
     }
 }

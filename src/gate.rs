@@ -1,13 +1,17 @@
 //! Keeps a version that looks like an accident out of service.
 
 use alsike_engine::quality::Measure;
-use alsike_store::models::Manifest;
+use alsike_store::models::{Absorbed, Manifest};
 use alsike_trainer::Tuning;
 
 use crate::summary::counted;
 
 /// The reason to refuse a version that was trained on `events`, if there is one.
-pub fn objection(events: usize, in_service: Option<&Manifest>, tuning: &Tuning) -> Option<String> {
+pub fn objection(events: usize, absorbed: &Absorbed, in_service: Option<&Manifest>, tuning: &Tuning) -> Option<String> {
+    let has_writes = |absorbed: &Absorbed| absorbed.position.as_ref().is_some_and(|position| position.sequence > 0);
+    if in_service.is_some_and(|manifest| has_writes(&manifest.record.absorbed)) && !has_writes(absorbed) {
+        return Some("the version in service was trained with a live state, and without that --state live events are lost and deleted users come back".into());
+    }
     if let Some(before) = in_service.map(Manifest::events).filter(|&before| 2 * events < before) {
         return Some(format!(
             "it comes from {}, less than half the {before} of the version in service",

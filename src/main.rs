@@ -21,8 +21,9 @@ use clap::{CommandFactory, Parser, Subcommand};
     after_help = "\
 To get going:
   alsike demo                 try it on a generated shop
-  alsike train events.csv     learn from who bought, watched or rated what
-  alsike serve                answer on http://127.0.0.1:8000
+  alsike train events.csv     learn from a table of user_id, item_id and, if you have them, rating and timestamp
+  alsike serve                answer on http://127.0.0.1:8000, with the API described at /docs
+  curl localhost:8000/predict -H 'Content-Type: application/json' -d '{\"user_id\": 1001}'
 
 Every flag can also be set by a variable: --models by ALSIKE_MODELS, and so on."
 )]
@@ -63,6 +64,9 @@ enum Command {
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
+    if matches!(command, Command::Train(_) | Command::Evaluate(_) | Command::Worker(_)) {
+        keep_freed_memory();
+    }
     match command {
         Command::Demo(args) => commands::demo::run(args),
         Command::Train(args) => commands::train::run(args),
@@ -89,6 +93,16 @@ fn is_closed_output(error: &anyhow::Error) -> bool {
     match error.downcast_ref::<std::io::Error>() {
         Some(error) => error.kind() == std::io::ErrorKind::BrokenPipe,
         None => error.to_string().starts_with("cannot write standard output: Broken pipe"),
+    }
+}
+
+/// glibc would hand the buffers of each few blocks of input back to the system, and fault them in again for the next.
+fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the calls take no pointer, and no other thread has started.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
     }
 }
 

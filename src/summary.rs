@@ -101,6 +101,7 @@ pub fn catalog(Listing { catalog, embeddings, encoders, reading }: &Listing, ite
         + &line("covers", rows)
         + &line("fields", catalog.fields.iter().map(|field| format!("{} ({})", field.name, field.column.kind())))
         + &vectors.unwrap_or_default()
+        + &reading.strays.iter().map(|stray| line("warning", [stray.to_string()])).collect::<String>()
 }
 
 /// To three figures.

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use alsike_engine::recommender::MAX_COUNT;
 use alsike_store::PendingFile;
+use alsike_store::events::ReadOptions;
 use alsike_store::table::sources;
 use alsike_trainer::evaluate::{Report, cold_quality, report};
 use alsike_trainer::metrics::{Items, Truth, TruthOptions};
@@ -58,6 +59,7 @@ pub fn run(args: Args) -> Result<()> {
     let (log, reading) = read_events(&args.input.sources(&args.models.state(&models)?)?, &options, &choices)?;
     let Split { train, test, description } = match &args.test {
         Some(path) => {
+            let options = ReadOptions { scale_matters: false, ..options };
             let (test, _) = read_events(&sources(std::slice::from_ref(path))?, &options, &choices)?;
             Split { train: log, test, description: "the events of the test file".into() }
         }

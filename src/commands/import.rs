@@ -38,7 +38,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let (models, settings) = (args.models.directory()?, args.spark.settings()?);
     models.check_writable()?;
-    let in_service = models.manifest_in_service();
+    let in_service = models.manifest_in_service()?;
     let mut model = spark::read(&args.folder, settings)?;
     eprintln!(
         "Read {} and {}, with {}",

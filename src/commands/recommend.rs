@@ -6,7 +6,7 @@ use alsike_server::wire::{
     Count, Explain, HistoryEntry, HistoryEvent, Id, Kind, PredictRequest, Question, SimilarRequest,
 };
 use alsike_store::lists::{Encoded, Format, ListLayout, ListWriter, read_users};
-use alsike_store::live::Served;
+use alsike_store::live::{Person, Served};
 use anyhow::Result;
 use clap::ArgGroup;
 use rayon::prelude::*;
@@ -178,5 +178,13 @@ pub fn run(args: Args) -> Result<()> {
             }
         }
     })?;
-    Ok(writer.finish()?)
+    writer.finish()?;
+    let is_unknown = |person: Person| person.stored.is_none() && person.live.is_empty();
+    match args.users.as_ref().map_or(0, |_| users.iter().filter(|id| is_unknown(served.person(id))).count()) {
+        0 => {}
+        unknown => {
+            eprintln!("The model does not know {unknown} of the {} users, who got the popular list", users.len())
+        }
+    }
+    Ok(())
 }

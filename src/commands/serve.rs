@@ -65,7 +65,10 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let models = args.spark.applied_to(args.models.directory()?)?;
     let config = args.server.config(args.models.state(&models)?, models)?;
-    args.server.serve(config, encoders::maker(args.server.images.clone(), args.allow_endpoint), |_| {})
+    args.server.serve(config, encoders::maker(args.server.images.clone(), args.allow_endpoint), |address| {
+        let request = r#"{"user_id": "ID", "num_recommendations": 3}"#;
+        tracing::info!("the API is described at /docs; try: curl {address}/predict -H 'Content-Type: application/json' -d '{request}'");
+    })
 }
 
 /// An empty variable, as a compose file makes of a missing one, is no key.

@@ -82,7 +82,7 @@ fn export(state: &mut State, through: i64, scale: Option<RatingScale>) -> Result
             serde_json::to_string(&Line {
                 user_id: user,
                 item_id: item,
-                value: event_value(*value, scale),
+                value: event_value(*value, event, scale),
                 event,
                 timestamp,
                 id,

@@ -3,7 +3,7 @@ use std::time::Instant;
 
 use alsike_engine::ids::{IdType, Ids, json_integer};
 use alsike_store::events::Reading;
-use alsike_store::live::{State, absorb};
+use alsike_store::live::{PutEmbeddings, State, absorb};
 use alsike_store::models::{Manifest, ModelDirectory, Record, Timings};
 use anyhow::{Result, bail};
 
@@ -37,8 +37,7 @@ pub fn train(args: Args) -> Result<Manifest> {
     let choices = args.settings.choices(&models)?;
     let options = args.input.read_options(&choices)?;
     args.settings.threads.apply()?;
-    // Training again is the cure for a damaged version, so one must not stop it.
-    let in_service = models.current().ok().flatten().and_then(|version| models.manifest(&version).ok());
+    let in_service = models.manifest_in_service()?;
 
     let start = Instant::now();
     // Asked now, so that a state that cannot be read stops the run before the long part.
@@ -47,14 +46,17 @@ pub fn train(args: Args) -> Result<Manifest> {
     let (log, absorption) = absorb(log, &mut state, choices.is_plain())?;
     eprint!("{}", summary::absorption(&absorption, state.location()));
     let data = Reading { events: log.len(), ..data };
-    let listing = read_catalog(&args.input, &data, &log.items)?;
+    let mut listing = read_catalog(&args.input, &data, &log.items)?;
+    PutEmbeddings::absorb(listing.as_mut(), &mut state)?;
     let read_seconds = start.elapsed().as_secs_f64();
     let all_items = listing.as_ref().map_or(&log.items, |listing| &listing.catalog.ids);
     let item_id_type = id_type(args.id_type, in_service.as_ref(), all_items)?;
     models.check_writable()?;
 
     let (model, tuning, timings) = learn(log, &choices, listing.as_ref())?;
-    let refused = (!args.force).then(|| gate::objection(data.events, in_service.as_ref(), &tuning)).flatten();
+    let refused = (!args.force)
+        .then(|| gate::objection(data.events, &absorption.absorbed, in_service.as_ref(), &tuning))
+        .flatten();
     let record = Record {
         absorbed: absorption.absorbed,
         replaces: in_service.map(|manifest| manifest.version),

@@ -40,9 +40,12 @@ fn a_stray_word_among_numbers_is_named_unless_the_column_may_hold_both() {
         workspace.write("items", catalog);
         workspace.train(BASE, &["--catalog", "items", "--plain"])
     };
-    for name in ["price", "Unit Price (EUR)", "depth"] {
+    for name in ["price", "Unit Price (EUR)"] {
         train(&format!("item,{name}\nx,1.5\ny,about 3\nz,2\nw,4\n")).fails(&["items, line 3", name, "`about 3`"]);
     }
+    let outcome = train("item,depth\nx,1.5\ny,about 3\nz,2\nw,4\n").succeeds();
+    assert_mentions(&outcome.stderr, &["warning", "items, line 3", "`about 3`"]);
+    assert_eq!(fields_of_x("item,v,guid\nx,1.2.10,{A-1}\ny,2.14.21,{B-2}\n"), json!({"v": "1.2.10", "guid": "{A-1}"}));
     let lines = [json!({"item": "x", "price": 1.5}), json!({"item": "y", "price": "about 3"})];
     train(&format!("{}\n{}\n", lines[0], lines[1])).fails(&["line 2", "price", "`about 3`"]);
     assert_eq!(
@@ -94,5 +97,20 @@ fn only_pictures_inside_the_catalogues_folder_are_served() {
     assert_eq!(picture.headers["content-type"], "image/png");
     for item in ["y", "z", "w", "v"] {
         server.get(&format!("/items/{item}/image")).fails(404, &["picture"]);
+    }
+}
+
+#[test]
+fn a_catalogue_that_would_hide_nothing_or_lose_a_key_is_refused() {
+    let workspace = Workspace::new();
+    let late_key = format!(
+        "{}{{\"item\": \"y\", \"available\": false}}\n",
+        format!("{{\"item\": \"x\", \"note\": \"{}\"}}\n", "n".repeat(1 << 20)).repeat(33)
+    );
+    for (catalog, word) in
+        [("item,available\nx,WAHR\ny,FALSCH\n", "WAHR"), (&late_key, "available"), ("item,price\n", "no items")]
+    {
+        workspace.write("items", catalog);
+        workspace.train(BASE, &["--catalog", "items"]).fails(&[word]);
     }
 }

@@ -113,12 +113,17 @@ fn a_new_version_takes_the_embeddings_of_put_items_with_events_that_the_catalogu
     for id in [700, 245] {
         server.send("PUT", &format!("/items/{id}"), &json!({"embedding": vector(244)})).ok();
     }
-    workspace.train(format!("{}4,700,1,1760000000\n", WIDE_SHOP.csv()), QUICK).succeeds();
+    let events = format!("{}4,700,1,1760000000\n", WIDE_SHOP.csv());
+    workspace.train(events, &[QUICK, &["--catalog", "items.csv"]].concat()).succeeds();
+    // With no state over it, the version shows what it holds itself.
+    let assert_holds_it = || {
+        let near = scored(&workspace.recommend(&["--similar", "244", "--kind", "content", "--state", "none.db"]));
+        assert!(near[0].0 == "700" && near[0].1 > 0.999 && near[1].1 < 0.999, "{near:?}");
+    };
+    assert_holds_it();
     workspace.run(&["export", "spark", "--out", "als"]).succeeds();
     workspace.run(&["import", "spark", "als", "--events", "events.csv", "--catalog", "items.csv"]).succeeds();
-    // With no state over it, the version shows what it holds itself.
-    let near = scored(&workspace.recommend(&["--similar", "244", "--kind", "content", "--state", "none.db"]));
-    assert!(near[0].0 == "700" && near[0].1 > 0.999 && near[1].1 < 0.999, "{near:?}");
+    assert_holds_it();
 }
 
 #[test]

@@ -55,6 +55,26 @@ fn with_an_export_that_reaches_its_time_but_lacks_its_pair() {
 }
 
 #[test]
+fn with_an_export_that_reaches_its_time_but_holds_its_pair_only_long_before() {
+    let export = format!("{TIMED}c,y,1,2024-03-01\n");
+    assert_throughout(TIMED, event("x", "2024-02-01T10:00:00Z"), &export, "x=2 y=1");
+}
+
+#[test]
+fn with_an_export_that_gives_it_only_a_date() {
+    let export = format!("{TIMED}a,x,1,2024-02-01\nc,y,1,2024-02-02\n");
+    assert_throughout(TIMED, event("x", "2024-02-01T23:00:00Z"), &export, "x=2 y=1");
+}
+
+#[test]
+fn training_without_the_state_is_refused() {
+    let workspace = Workspace::trained(BASE, QUICK);
+    workspace.serve().record(json!([{"user_id": "a", "item_id": "z"}]));
+    workspace.train(BASE, QUICK).succeeds();
+    workspace.train(BASE, &[QUICK, &["--state", "typo.db"]].concat()).fails(&["--state", "--force"]);
+}
+
+#[test]
 fn with_a_stray_date_that_the_export_holds() {
     let export = format!("{TIMED}a,z,1,2099-01-01\n");
     assert_throughout(TIMED, event("z", "2099-01-01T00:00:00Z"), &export, "x=1 y=1 z=1");
@@ -122,6 +142,8 @@ fn assert_ratings(events: Value, totals: &str) {
         let server = workspace.serve();
         let off_scale = json!({"events": [{"user_id": "a", "item_id": "x", "value": 6}]});
         server.post("/events", &off_scale).fails(422, &["1..5"]);
+        let misnamed = json!({"events": [{"user_id": "a", "item_id": "x", "rating": 1}]});
+        server.post("/events", &misnamed).fails(422, &["`value`"]);
         server.record(events.clone());
         assert_eq!(server.totals("a"), totals, "at once");
         workspace.train(ratings, flags).succeeds();
@@ -135,8 +157,9 @@ fn the_latest_rating_stands() {
         {"user_id": "a", "item_id": "x", "value": 1},
         {"user_id": "a", "item_id": "y", "value": 5, "timestamp": "2023-01-01T00:00:00Z"},
         {"user_id": "a", "item_id": "z"},
+        {"user_id": "a", "item_id": "w", "event": "dislike"},
     ]);
-    assert_ratings(events, "x=1 y=2 z=5");
+    assert_ratings(events, "w=1 x=1 y=2 z=5");
 }
 
 #[test]

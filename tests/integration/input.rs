@@ -93,3 +93,96 @@ fn a_bad_condition_is_explained_once() {
     let errors = commands.map(|args| workspace.run(&args).stderr);
     assert!(errors.iter().all(|error| error.matches("`size`").count() == 1), "{errors:#?}");
 }
+
+#[test]
+fn what_database_shells_print_reads_like_a_clean_file() {
+    let clean = Workspace::trained("user_id,item_id\nann,x1\nbo,x1\nbo,y22\n", QUICK).factor_files();
+    for events in [
+        "user_id item_id\n------- -------\nann     x1\nbo      x1\nbo      y22\n\n(3 rows affected)\n",
+        " user_id | item_id\n---------+---------\n ann     | x1\n bo      | x1\n bo      | y22\n(3 rows)\n",
+        "| user_id | item_id |\n|---|---|\n| ann | x1 |\n| bo | x1 |\n| bo | y22 |\n",
+        "user_id\titem_id\tnote\nann\tx1\t\"big\nbo\tx1\tok\nbo\ty22\t12\"\n",
+        "user_id,item_id\nann,x1\nNULL,x1\nbo,x1\nbo,\"=\"\"y22\"\"\"\n",
+    ] {
+        assert_eq!(Workspace::trained(events, QUICK).factor_files(), clean, "{events}");
+    }
+}
+
+#[test]
+fn an_empty_cell_between_spaces_and_an_indent_between_quotes_stay_what_they_are() {
+    let workspace = Workspace::new();
+    let outcome = workspace.train("user item count time\na x 1 1700000000\nb x  1700000000\n", QUICK).succeeds();
+    assert_mentions(&outcome.stderr, &["1 kept, 1 skipped"]);
+    let outcome = workspace.train("user\titem\tnote\na\tx\t\"It is:\n\t\tsoft\"\nb\tx\tok\n", QUICK).succeeds();
+    assert_mentions(&outcome.stderr, &["2 kept, 0 skipped"]);
+}
+
+#[test]
+fn a_late_stray_quote_among_tabs_loses_no_rows() {
+    let events = format!("user\titem\tnote\n{}b\tx\t\"big\nc\tx\t12\"\n", "a\tx\tok\n".repeat(5000));
+    Workspace::new().train(events, QUICK).fails(&["line 5002", "quote"]);
+}
+
+#[test]
+fn bytes_that_are_not_text_matter_only_in_a_column_that_is_used() {
+    let workspace = Workspace::new();
+    workspace.train(b"user,item,note\na,x,caf\xe9\nb,\xc3\xa9,\n", QUICK).succeeds();
+    assert_eq!(workspace.serve().totals("b"), "é=1");
+    workspace.train(b"user,item,note\na,x,\nb,caf\xe9,\n", QUICK).fails(&["line 3, column item", "UTF-8"]);
+}
+
+#[test]
+fn one_odd_number_does_not_move_dates_to_1970() {
+    let (workspace, events) = (Workspace::new(), "user,item,date\na,x,20260304\nb,x,20260401\nc,x,20260402\n");
+    workspace.train(format!("{events}d,x,0\n"), QUICK).succeeds();
+    let data = &workspace.manifest()["data"];
+    assert_eq!((&data["first_time"], &data["undated"]), (&json!("2026-03-04T00:00:00Z"), &json!(1)));
+    workspace.train(format!("{events}d,x,20260231\n"), QUICK).fails(&["20260231"]);
+}
+
+#[test]
+fn a_column_of_times_is_not_taken_for_counts_by_its_place() {
+    let (workspace, events) = (Workspace::new(), "1,10,1772611200\n2,10,1772611300\n");
+    workspace.train(events, &[]).fails(&["--time-column 3"]);
+    workspace.train(events, &["--time-column", "3", "--value-column", "none"]).succeeds();
+}
+
+#[test]
+fn stray_ratings_do_not_stretch_the_scale() {
+    let ratings: String = (0..1000).map(|row| format!("{},{},{}\n", row / 10, row % 37, 1 + row % 5)).collect();
+    for stray in ["10", "45", "999", "-1"] {
+        let (workspace, events) = (Workspace::new(), format!("user,item,rating\n{ratings}7,7,{stray}\n"));
+        workspace.train(&events, &[]).fails(&[&format!("such as {stray}"), "--rating-scale"]);
+        workspace.train(&events, &["--rating-scale", "1..5"]).fails(&["line 1002"]);
+    }
+    let counts: String = (1..200).map(|row| format!("{row},1,{}\n", 1 + 90 / row)).collect();
+    Workspace::new().train(format!("user,item,rating\n{counts}"), &[]).fails(&["dislikes", "--values counts"]);
+}
+
+#[test]
+fn a_folders_date_gives_way_to_the_files_own_time() {
+    let workspace = Workspace::new();
+    workspace.write("log/date=2026-03-04/part.csv", "user,item,time\na,x,2026-03-04 10:00\n");
+    workspace.run(&["train", "log"]).succeeds();
+    assert_eq!(workspace.manifest()["data"]["first_time"], "2026-03-04T10:00:00Z");
+    workspace.write("log/_delta_log/0.json", "{}");
+    workspace.run(&["train", "log"]).fails(&["Delta"]);
+}
+
+#[test]
+fn variables_that_were_not_meant_as_flags_are_passed_over() {
+    let workspace = Workspace::trained(BASE, &[]);
+    let nightly = ["train", "events.csv", "--params", "current"];
+    workspace.run_with(&nightly, &[("ALSIKE_PLAIN", "false")], b"").succeeds();
+    let variables = [("ALSIKE_PORT", "tcp://127.0.0.1:8000")];
+    workspace.run_with(&["serve", "--models", "none"], &variables, b"").fails(&["no model"]);
+}
+
+#[test]
+fn a_list_of_users_may_have_the_index_of_pandas() {
+    let workspace = Workspace::trained("user,item\n11,x\n12,x\n12,y\n", QUICK);
+    workspace.write("users.csv", ",user_id\n0,11\n1,13\n");
+    let outcome = workspace.run(&["recommend", "--users", "users.csv", "-n", "1"]).succeeds();
+    assert_mentions(&outcome.stdout, &["\n11,y,1,", "\n13,x,1,"]);
+    assert_mentions(&outcome.stderr, &["1 of the 2 users"]);
+}

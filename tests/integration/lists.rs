@@ -6,7 +6,7 @@ use rand::RngExt;
 use serde_json::{Value, json};
 
 use crate::harness::{Workspace, array, id, items, number, scored, sorted};
-use crate::logs::{BASE, SHOP, Shape, Values, seeded};
+use crate::logs::{BASE, QUICK, SHOP, Shape, Values, seeded};
 
 const RATINGS: Shape = Shape { values: Values::Ratings, ..SHOP };
 
@@ -155,4 +155,24 @@ fn explicit_scores_follow_from_histories() {
 fn nonnegative_scores_follow_from_histories() {
     assert_scores_follow_from_histories(SHOP, &["--nonnegative"]);
     assert_scores_follow_from_histories(RATINGS, &["--nonnegative", "--explicit"]);
+}
+
+#[test]
+fn an_index_is_built_once_while_many_threads_wait_for_it() {
+    let workspace = SHOP.trained(QUICK);
+    for kind in ["taste", "together"] {
+        let lists = |threads| {
+            workspace.recommend(&["--all", "--similar", "1", "--kind", kind, "-n", "1000", "--threads", threads])
+        };
+        assert_eq!(lists("16"), lists("1"));
+    }
+}
+
+#[test]
+fn a_batch_counts_offsets_and_costly_options_towards_its_limit() {
+    let server = Workspace::trained(BASE, QUICK).serve();
+    let batch = |request: Value| server.post("/predict/batch", &json!({"requests": vec![request; 1000]}));
+    batch(json!({"user_id": "a", "num_recommendations": 1000})).ok();
+    batch(json!({"user_id": "a", "offset": 1000})).fails(422, &["offsets"]);
+    batch(json!({"user_id": "a", "num_recommendations": 101, "explain": true})).fails(422, &["explain"]);
 }

@@ -7,7 +7,7 @@ use crate::events::EventLog;
 use crate::ids::{Item, User};
 use crate::sparse::{Pattern, Sparse};
 use crate::time::{Millis, UNDATED};
-use crate::weighting::ValueKind;
+use crate::weighting::{ValueKind, weighted};
 
 /// One user's dealings with one item: a single event, or the sum of several.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,7 +62,7 @@ impl Histories {
                     columns.items[start..*end].iter().take_while(|&&item| item == columns.items[start]).count();
                 let events = (start..start + repeats).map(|at| columns.get(at)).map(|event| Pair {
                     item: Item(event.item),
-                    total: event.value * weights.get(event.kind as usize).unwrap_or(&1.0),
+                    total: weighted(event.value, *weights.get(event.kind as usize).unwrap_or(&1.0)),
                     last_time: event.time,
                 });
                 let pair = Pair::merged(events, meaning.values);

@@ -45,6 +45,11 @@ pub enum ParsedTime {
         day_first: Millis,
         month_first: Millis,
     },
+    /// A date such as `04.03.2026`, which has its day first unless an order is given.
+    Dotted {
+        day_first: Option<Millis>,
+        month_first: Option<Millis>,
+    },
 }
 
 impl ParsedTime {
@@ -56,6 +61,8 @@ impl ParsedTime {
             (Self::Either { day_first, .. }, Some(DateOrder::DayFirst)) => Some(day_first),
             (Self::Either { month_first, .. }, Some(DateOrder::MonthFirst)) => Some(month_first),
             (Self::Either { .. }, None) => None,
+            (Self::Dotted { month_first, .. }, Some(DateOrder::MonthFirst)) => month_first,
+            (Self::Dotted { day_first, .. }, _) => day_first,
         }
     }
 }
@@ -73,12 +80,21 @@ pub fn from_epoch(count: f64) -> Option<Millis> {
     Some((millis + 0.5f64.copysign(millis)) as Millis)
 }
 
-/// A whole number that is a date with its separators left out: `20260304` or `20260304100000`.
+/// A whole number that is a date with its separators left out: `20260304`, `202603041000` or `20260304100000`.
 pub fn from_digits(number: i64) -> Option<Millis> {
-    let (date, clock) = if number < 100_000_000 { (number, 0) } else { (number / 1_000_000, number % 1_000_000) };
+    let (date, clock) = match number {
+        ..100_000_000 => (number, 0),
+        100_000_000..1_000_000_000_000 => (number / 10_000, number % 10_000 * 100),
+        _ => (number / 1_000_000, number % 1_000_000),
+    };
     let day =
         midnight(date / 10_000, date / 100 % 100, date % 100).filter(|_| (1900..2200).contains(&(date / 10_000)))?;
     Some(day + time_of_day(clock / 10_000, clock / 100 % 100, clock % 100)?)
+}
+
+/// A number by itself: a date with its separators left out if it can be one, and else a count since 1970.
+pub fn from_number(number: f64) -> Option<Millis> {
+    from_digits(number as i64).filter(|_| number.fract() == 0.0).or_else(|| from_epoch(number))
 }
 
 /// RFC 3339 text in UTC.
@@ -104,8 +120,10 @@ pub fn parse_date(text: &str) -> Option<ParsedTime> {
     Some(match (first, second, third) {
         (Year(year), Short(month) | Month(month), Short(day)) => ParsedTime::Known(at(year, month, day)?),
         (Short(day), Month(month), _) | (Month(month), Short(day), _) => ParsedTime::Known(at(year, month, day)?),
-        (Short(day), Short(month), _) if dotted || day == month => ParsedTime::Known(at(year, month, day)?),
+        (Short(day), Short(month), _) if day == month => ParsedTime::Known(at(year, month, day)?),
         (Short(a), Short(b), _) => match (at(year, b, a), at(year, a, b)) {
+            (None, None) => return None,
+            (day_first, month_first) if dotted => ParsedTime::Dotted { day_first, month_first },
             (Some(day_first), Some(month_first)) => ParsedTime::Either { day_first, month_first },
             (Some(time), None) => ParsedTime::Shows(DateOrder::DayFirst, time),
             (None, time) => ParsedTime::Shows(DateOrder::MonthFirst, time?),
@@ -114,10 +132,10 @@ pub fn parse_date(text: &str) -> Option<ParsedTime> {
     })
 }
 
-/// A date that reads only one way, or a count since 1970.
+/// A date that reads only one way, or a [number](from_number).
 pub fn parse(text: &str) -> Option<Millis> {
     match text.trim().parse() {
-        Ok(count) => from_epoch(count),
+        Ok(number) => from_number(number),
         Err(_) => parse_date(text)?.resolve(None),
     }
 }
@@ -237,6 +255,8 @@ mod tests {
             "4-Mar-26 8:00 AM",
             "March 4, 2026, 8:00:00\u{202f}am",
             "Wed, 04 Mar 2026 09:00:00 +0100",
+            "202603040800",
+            "20260304080000",
             "1772611200",
             "1772611200.0",
             "1772611200000",
@@ -244,12 +264,12 @@ mod tests {
         ] {
             assert_eq!(parse(text), Some(1_772_611_200_000), "{text}");
         }
-        assert_eq!(from_digits(20_260_304_080_000), Some(1_772_611_200_000));
     }
 
     #[test]
     fn day_and_month_are_never_guessed() {
         assert_eq!(parse("04-03-2026"), None);
+        assert_eq!(parse_date("03.04.2026").unwrap().resolve(Some(DateOrder::MonthFirst)), parse("2026-03-04"));
         assert_eq!(parse_date("04-03-2026").unwrap().resolve(Some(DateOrder::DayFirst)), parse("2026-03-04"));
         assert_eq!(
             parse_date("3/25/2026"),

@@ -18,7 +18,7 @@ const LEAST_DECAY: f32 = 1e-6;
 const EVENT_WEIGHTS: [(&str, f32); 5] = [
     ("dislike unlike downvote thumbsdown notinterested", -3.0),
     ("return refund cancel", -5.0),
-    ("remove", -2.0),
+    ("remove unfav unsave unshare unwish", -2.0),
     ("purchase buy bought order transaction checkout", 5.0),
     ("cart basket wishlist fav like save share", 3.0),
 ];
@@ -30,6 +30,12 @@ pub fn usual_event_weight(kind: &str) -> f32 {
     // `view_cart` is a view, but `review` is not.
     let matched = EVENT_WEIGHTS.iter().find(|(words, _)| is_match(words)).filter(|_| !kind.starts_with("view"));
     matched.map_or(1.0, |&(_, weight)| weight)
+}
+
+/// An event's part of its pair's total. A return counts against the item whether its quantity is 1 or -1.
+#[inline]
+pub fn weighted(value: f32, weight: f32) -> f32 {
+    weight * if weight < 0.0 { value.abs() } else { value }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +67,10 @@ impl RatingScale {
 
     pub fn contains(self, rating: f32) -> bool {
         (self.lowest..=self.highest).contains(&rating)
+    }
+
+    pub fn is_like(self, rating: f32) -> bool {
+        self.liking(rating) > 0.0
     }
 
     /// From -1 at the bottom to 1 at the top, with a gap around 0 so that every rating says something.
@@ -128,18 +138,18 @@ impl Weighting<'_> {
     #[inline]
     pub fn likes(self, total: f32) -> bool {
         match self.calibration.rating_scale {
-            Some(scale) if self.settings.objective.explicit || !self.settings.plain => scale.liking(total) > 0.0,
+            Some(scale) if self.settings.objective.explicit || !self.settings.plain => scale.is_like(total),
             _ => total > 0.0,
         }
     }
 
-    /// What an event adds to its pair's total. With no value, it counts 1 or gives the highest rating.
+    /// What an event adds to its pair's total.
     pub fn event_total(self, value: Option<f32>, event: Option<&str>) -> f32 {
         let Calibration { values, rating_scale, .. } = *self.calibration;
-        let (weights, value) = (&self.settings.event_weights, event_value(value, rating_scale));
+        let (weights, value) = (&self.settings.event_weights, event_value(value, event, rating_scale));
         let Some(kind) = event.filter(|_| values == ValueKind::Counts).map(str::to_lowercase) else { return value };
         let unlisted = || unlisted_event_weight(&kind, !weights.is_empty(), self.settings.plain);
-        value * weights.get(&kind).copied().unwrap_or_else(unlisted)
+        weighted(value, weights.get(&kind).copied().unwrap_or_else(unlisted))
     }
 
     pub fn check_value(self, value: Option<f32>) -> Result<(), EventError> {
@@ -162,9 +172,12 @@ impl Weighting<'_> {
     }
 }
 
-/// An event's value, which may have been stored under a model with another scale.
-pub fn event_value(value: Option<f32>, scale: Option<RatingScale>) -> f32 {
-    scale.map_or(value.unwrap_or(1.0), |scale| value.unwrap_or(scale.highest).max(scale.lowest).min(scale.highest))
+/// An event's value, which may have been stored under a model with another scale. With none, it counts 1 or gives
+/// the highest rating; or the lowest, if its type is a dislike.
+pub fn event_value(value: Option<f32>, event: Option<&str>, scale: Option<RatingScale>) -> f32 {
+    let Some(scale) = scale else { return value.unwrap_or(1.0) };
+    let is_dislike = event.is_some_and(|kind| usual_event_weight(&kind.to_lowercase()) < 0.0);
+    value.unwrap_or(if is_dislike { scale.lowest } else { scale.highest }).max(scale.lowest).min(scale.highest)
 }
 
 /// The weight of a type that the files lacked. If they had no types, it only tells a like from a dislike.
@@ -202,6 +215,14 @@ mod tests {
         assert_eq!(scale(-1.0, 2.0).unwrap(), "-2..2");
         assert_eq!(scale(1.0, 1.0).unwrap(), "0..1");
         assert_eq!(scale(1.0, 4000.0), None);
+    }
+
+    #[test]
+    fn taking_something_back_counts_against_it() {
+        for kind in ["return", "unfavorite", "un_save", "remove_from_cart"] {
+            assert!([1.0, -1.0].iter().all(|&value| weighted(value, usual_event_weight(kind)) < 0.0), "{kind}");
+        }
+        assert_eq!(weighted(-1.0, usual_event_weight("purchase")), -5.0);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod arrays;
 mod bucket;
 pub mod catalog;
+mod digests;
 mod durable;
 mod error;
 pub mod events;

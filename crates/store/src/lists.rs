@@ -13,7 +13,7 @@ use arrow_schema::ArrowError;
 
 use crate::arrays::{field_array, id_array};
 use crate::error::{Context, Error, Result};
-use crate::id_column::{IdColumn, Key, NO_ID};
+use crate::id_column::{IdColumn, NO_ID};
 use crate::names;
 use crate::table::sink::Sink;
 pub use crate::table::sink::{Encoded, Format};
@@ -38,8 +38,7 @@ pub fn read_users(path: &Path) -> Result<Ids> {
         };
         table.read(&[column], |chunks| {
             for (chunk, row) in chunks.iter().flat_map(|chunk| (0..chunk.rows).map(move |row| (chunk, row))) {
-                let key = Key::of(chunk.cell(row, column)).map_err(|problem| chunk.error(row, column, problem))?;
-                key.map(|key| ids.intern(key));
+                ids.intern(chunk, row, column)?;
             }
             Ok(())
         })?;

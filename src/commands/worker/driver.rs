@@ -33,7 +33,7 @@ pub fn train(args: Args) -> Result<()> {
     let options = args.input.read_options(&choices)?;
     ensure!(options.condition.is_none(), "--where is not for Spark; filter the DataFrame or the query");
     args.settings.threads.apply()?;
-    let in_service = models.manifest_in_service();
+    let in_service = models.manifest_in_service()?;
     let Reading { columns, unused_columns, .. } = roles(&args.input.sources(state.location())?, &options)?;
     models.check_writable()?;
     let (places, _marker) = Places::of(&models, &args.input)?;
@@ -66,8 +66,10 @@ pub fn train(args: Args) -> Result<()> {
     eprintln!("Fitted in {fit_seconds:.1} s");
 
     let record = Record {
+        refused: (!args.force)
+            .then(|| gate::objection(whole.events, &census.absorption.absorbed, in_service.as_ref(), &tuning))
+            .flatten(),
         absorbed: census.absorption.absorbed,
-        refused: (!args.force).then(|| gate::objection(whole.events, in_service.as_ref(), &tuning)).flatten(),
         replaces: in_service.map(|manifest| manifest.version),
         catalog_folder: args.input.catalog.as_deref().and_then(folder_of),
         encoders,

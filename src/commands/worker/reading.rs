@@ -38,7 +38,7 @@ impl Instructions {
             self.columns.by_role().map(|(_, name)| Some(name.unwrap_or("none").into()));
         let Self { values, rating_scale, date_order, .. } = *self;
         let columns = ColumnNames { user, item, value, time, event };
-        ReadOptions { columns, values, rating_scale, date_order, condition: None }
+        ReadOptions { columns, values, rating_scale, date_order, ..ReadOptions::default() }
     }
 }
 

@@ -60,26 +60,49 @@ const NAMES: [&str; 18] = [
     "timestamp",
 ];
 
+/// Other words for those. Ignoring one would give a wrong answer, unless the right key is there too.
+const SYNONYMS: [(&str, &str); 6] = [
+    ("rating", "value"),
+    ("quantity", "value"),
+    ("event_type", "event"),
+    ("where", "filter"),
+    ("exclude_items", "exclude"),
+    ("exclude_ids", "exclude"),
+];
+
+fn meant(key: &str, name: &str) -> Invalid {
+    Invalid::at(key, format!("is not a known key; did you mean `{name}`?"))
+}
+
 /// Like FastAPI, this ignores keys that it does not know; but not one that looks like a slip for a key that it does.
 pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Invalid> {
     if !body.trim_ascii_start().starts_with(b"{") {
         return Err(Invalid::at("", "the body must be a JSON object"));
     }
-    let mut slip = None;
+    let (mut slip, mut synonyms) = (None, [None; SYNONYMS.len()]);
     let mut parser = serde_json::Deserializer::from_slice(body);
     let parsed = serde_ignored::deserialize(&mut parser, |path| {
-        let serde_ignored::Path::Map { key, .. } = path else { return };
+        let serde_ignored::Path::Map { key, parent } = path else { return };
         let is_near =
             |name: &&&str| key.len() < 32 && strsim::osa_distance(&key.to_lowercase(), name) <= 1 + name.len() / 10;
+        // The first three are keys of an event, which is never the body itself.
+        let fits = |&at: &usize| at >= 3 || !matches!(parent, serde_ignored::Path::Root);
+        if let Some(at) = SYNONYMS.iter().position(|(word, _)| *word == key).filter(fits) {
+            synonyms[at] = Some(SYNONYMS[at]);
+        }
         if let Some(name) = NAMES.iter().find(is_near).filter(|_| slip.is_none()) {
             slip = Some(match *name == key {
                 true => Invalid::at(key, "does not apply here"),
-                false => Invalid::at(key, format!("is not a known key; did you mean `{name}`?")),
+                false => meant(&key, name),
             });
         }
     });
     match parsed.and_then(|parsed| parser.end().map(|()| parsed)) {
-        Ok(parsed) => slip.map_or(Ok(parsed), Err),
+        Ok(parsed) => {
+            let is_absent = |(_, name): &(_, _)| !String::from_utf8_lossy(body).contains(&format!("\"{name}\""));
+            let synonym = synonyms.into_iter().flatten().find(is_absent).map(|(key, name)| meant(key, name));
+            slip.or(synonym).map_or(Ok(parsed), Err)
+        }
         // Parsed again to learn where, which would slow every good request down.
         Err(error) => {
             let traced = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(body));

@@ -3,12 +3,14 @@
 use alsike_engine::catalog::Field;
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::Item;
-use alsike_engine::recommender::{List, ListOptions, QueryError, Similarity, Source, Subject};
+use alsike_engine::recommender::{List, ListOptions, MAX_COUNT, QueryError, Similarity, Source, Subject};
 use alsike_store::live::{Person, Served};
 
 use super::{Id, Invalid, within_limit};
 
 const MAX_FIELDS: usize = 1000;
+/// The most field values in one list, those of its reasons included.
+const MAX_VALUES: usize = 2_000_000;
 /// What a field of one item is taken to cost, in the bound on work.
 const FIELD_BYTES: usize = 4096;
 
@@ -59,7 +61,7 @@ impl<'a> Question<'a> {
     }
 
     pub(super) fn find_item(&mut self, id: &Id) -> Option<Item> {
-        let item = self.served.recommender.model().find_item(&id.text());
+        let item = id.item_of(self.served);
         self.unknown_items.extend(item.is_none().then(|| id.clone()));
         item
     }
@@ -88,6 +90,11 @@ impl<'a> Question<'a> {
         if !self.events.is_empty() {
             let lacks = |lacking| QueryError::Imported { asked: "a history", lacking };
             recommender.model().check_solvable(person.stored).map_err(lacks)?;
+        }
+        let items =
+            self.options.count.min(MAX_COUNT).saturating_mul(1 + self.options.explain.min(profile.items().len()));
+        if items.saturating_mul(self.fields.as_ref().map_or(0, Vec::len)) > MAX_VALUES {
+            return Err(Invalid::at("fields", "would put over two million values in the list; ask for fewer"));
         }
         let list = match &self.about {
             About::Person => recommender.recommend(&profile, &self.options)?,

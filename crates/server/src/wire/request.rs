@@ -135,10 +135,17 @@ pub struct BatchRequest {
 
 impl BatchRequest {
     pub(crate) fn checked(&self) -> Result<&[PredictRequest], Invalid> {
-        let counts =
-            self.requests.iter().map(|request| request.num_recommendations.map_or(DEFAULT_COUNT, |count| count.0));
-        if counts.fold(0, usize::saturating_add) > MAX_BATCH_RESULTS {
-            return Err(Invalid::at("requests", format!("may ask for at most {MAX_BATCH_RESULTS} items in all")));
+        let cost = |request: &PredictRequest| {
+            let depth = request.num_recommendations.map_or(DEFAULT_COUNT, |count| count.0);
+            let is_costly =
+                request.explain.is_some_and(|it| it.count() > 0) || request.diversity.is_some_and(|it| it > 0.0);
+            depth.saturating_add(request.offset.map_or(0, |it| it.0)).saturating_mul(if is_costly { 10 } else { 1 })
+        };
+        if self.requests.iter().map(cost).fold(0, usize::saturating_add) > MAX_BATCH_RESULTS {
+            let limit = format!(
+                "may ask for at most {MAX_BATCH_RESULTS} items in all, offsets included, or a tenth of that with explain or diversity"
+            );
+            return Err(Invalid::at("requests", limit));
         }
         within_limit("requests", &self.requests, MAX_BATCH)
     }
@@ -206,10 +213,7 @@ impl<'de> Deserialize<'de> for HistoryEntry {
 }
 
 fn known_items(served: &Served, name: &str, ids: &[Id]) -> Result<ItemSet, Invalid> {
-    Ok(within_limit(name, ids, MAX_IDS)?
-        .iter()
-        .filter_map(|id| served.recommender.model().find_item(&id.text()))
-        .collect())
+    Ok(within_limit(name, ids, MAX_IDS)?.iter().filter_map(|id| id.item_of(served)).collect())
 }
 
 impl PredictRequest {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use alsike_engine::ids::{IdType, json_integer};
+use alsike_engine::ids::{IdType, Item, MAX_ID_BYTES, json_integer};
 use alsike_engine::time::{self, Millis};
 use alsike_store::live::Served;
 use serde::de::{Error, Visitor};
@@ -11,7 +11,6 @@ use utoipa::ToSchema;
 
 use super::Invalid;
 
-const MAX_ID_BYTES: usize = 1024;
 /// How many history items `explain: true` names.
 const USUAL_REASONS: usize = 10;
 
@@ -82,6 +81,12 @@ impl Id {
             Self::Number(number) => number.to_string().into(),
             Self::Text(text) => text.into(),
         }
+    }
+
+    /// Read as training reads it, so that `"17850.0"` finds `17850`.
+    pub(super) fn item_of(&self, served: &Served) -> Option<Item> {
+        let model = served.recommender.model();
+        model.find_item(model.items.spelling(&self.text()))
     }
 }
 
@@ -156,8 +161,8 @@ pub(crate) enum TimeSchema {
 }
 
 deserialize_from_scalar!(Time, "a time such as 2026-03-04T10:00:00Z, or seconds since 1970", |scalar| match scalar {
-    Scalar::Integer(count) => time::from_epoch(count as f64).map(Time),
-    Scalar::Fraction(count) => time::from_epoch(count).map(Time),
+    Scalar::Integer(count) => time::from_number(count as f64).map(Time),
+    Scalar::Fraction(count) => time::from_number(count).map(Time),
     Scalar::Text(text) => time::parse(&text).map(Time),
     Scalar::Flag(_) => None,
 });

@@ -1,10 +1,10 @@
 //! The cells of one field, across the files of a catalogue.
 
 use crate::error::Error;
-use crate::table::{Cell, Chunk};
+use crate::table::{Cell, Chunk, is_null_word};
 
-/// What a spreadsheet shows for a formula that has no value.
-const FORMULA_ERRORS: [&str; 6] = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
+/// What a spreadsheet shows for a formula that has no value, and what people type for none.
+const NO_VALUE: [&str; 9] = ["-", "–", "—", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
 
 /// A chunk, with the column that holds each field.
 pub(super) struct Piece {
@@ -23,9 +23,11 @@ pub(super) struct Located<'a> {
 }
 
 impl Located<'_> {
+    #[inline]
     pub(super) fn is_missing(&self) -> bool {
-        match self.cell.or_null() {
-            Cell::Text(text) => text.eq_ignore_ascii_case("nan") || FORMULA_ERRORS.contains(&text),
+        match self.cell {
+            Cell::Text(text) if text.starts_with(|letter: char| letter.is_ascii_digit()) => false,
+            Cell::Text(text) => is_null_word(text) || text.eq_ignore_ascii_case("nan") || NO_VALUE.contains(&text),
             Cell::Single(number) => number.is_nan(),
             Cell::Double(number) => number.is_nan(),
             cell => cell == Cell::Blank,

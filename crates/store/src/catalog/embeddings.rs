@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use alsike_engine::content::{Embeddings, MAX_EMBEDDING_WIDTH, Space};
+use alsike_engine::content::{Embeddings, Space};
 use alsike_engine::ids::Ids;
 use alsike_engine::matrix::Matrix;
 use rayon::prelude::*;
@@ -37,7 +37,7 @@ pub(super) fn space(cells: &FieldCells, name: &str, is_recorded: bool) -> Option
     let vectors: Vec<_> = sample.iter().flatten().filter(|values| !values.is_empty()).collect();
     let mut widths: Vec<usize> = vectors.iter().map(|values| values.len()).collect();
     widths.sort_unstable();
-    let width = *widths.get(widths.len() / 2).filter(|width| (2..=MAX_EMBEDDING_WIDTH).contains(width))?;
+    let width = *widths.get(widths.len() / 2).filter(|&&width| width > 1)?;
     let normalized = names::normalized(name);
     let is_named = is_recorded
         || ["embed", "vector"].iter().any(|word| normalized.contains(word))

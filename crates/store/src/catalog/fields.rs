@@ -1,22 +1,20 @@
 //! Works out the type of a field, and converts its cells.
 
-use std::borrow::Cow;
-
-use alsike_engine::catalog::{Column, FieldType, Value};
-use alsike_engine::time::{DateOrder, UNDATED};
+use alsike_engine::catalog::{AVAILABLE_FIELD, Column, FieldType, Value};
+use alsike_engine::time::{self, DateOrder, ParsedTime, UNDATED};
 
 use super::cells::{FieldCells, Located};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::events::{SERIAL_DAYS, TimeReader};
 use crate::names;
-use crate::table::{Cell, NOT_A_NUMBER};
+use crate::table::{Cell, NOT_A_NUMBER, is_null_mark, is_null_word};
 
 /// Fields that are prose or addresses, in which a bar is just a character.
 const NEVER_LISTS: &str = "title name productname itemname description summary text url image imageurl link";
 /// Fields that are lists even if no item has more than one member.
 const ALWAYS_LISTS: &str = "genres tags categories labels keywords";
 /// Words in the name of a field that can only be meant as a number.
-const QUANTITIES: &str = "price cost weight quantity qty stock";
+const PRICES: &str = "price cost";
 /// Words in the name of a field in which numbers and text may well mix, as `38` and `XL` do.
 const LABELS: &str = "id code sku size model version number isbn ean upc zip postcode name title label text";
 /// In any other field, text is taken for a slip if at most one cell in so many has it.
@@ -28,11 +26,19 @@ fn ends_in(name: &str, words: &str) -> bool {
     words.split(' ').any(|word| name.ends_with(word))
 }
 
+fn says_yes_or_no(it: Located) -> bool {
+    it.cell.boolean().is_some() || names::is_among(&it.cell.text(), "t f y n 1 0")
+}
+
 impl FieldCells<'_> {
     /// The first type that every cell fits.
-    fn kind(&self, name: &str) -> FieldType {
+    fn kind(&self, name: &str, count: usize, date_order: Option<DateOrder>) -> FieldType {
         let is_date = |it: Located| match it.cell {
-            Cell::Text(text) => alsike_engine::time::parse_date(text).is_some(),
+            Cell::Text(text) => match time::parse_date(text) {
+                // Else it is more likely a version, such as `2.14.21`.
+                Some(date @ ParsedTime::Dotted { .. }) => date.resolve(date_order).is_some(),
+                date => date.is_some(),
+            },
             cell => matches!(cell, Cell::Time(_)),
         };
         let is_flag = |it: Located| it.cell.boolean().is_some() || matches!(it.cell, Cell::Text("t" | "f"));
@@ -40,8 +46,9 @@ impl FieldCells<'_> {
         let says_date =
             name.split(|letter: char| !letter.is_alphabetic()).any(|word| word.eq_ignore_ascii_case("date"))
                 || name.ends_with("Date")
-                || name.ends_with("_at");
-        let count = self.present().count();
+                || name.ends_with("_at")
+                || names::is_among(name, "released created updated published launched added expires");
+        let may_be_guid = |it: Located| it.cell.text().starts_with('{') && !it.cell.text().contains(',');
         let with_bars = || self.present().filter(|it| it.cell.text().contains('|')).count();
         match () {
             _ if count == 0 => FieldType::Text,
@@ -49,7 +56,11 @@ impl FieldCells<'_> {
             _ if says_date && self.present().all(is_serial_day) => FieldType::Date,
             _ if self.present().all(|it| it.number().is_some()) => FieldType::Number,
             _ if self.present().all(is_date) => FieldType::Date,
-            _ if self.present().all(|it| json_list(&it.cell.text()).is_some()) => FieldType::List,
+            _ if self.present().all(|it| bracketed_list(&it.cell.text()).is_some())
+                && !self.present().all(may_be_guid) =>
+            {
+                FieldType::List
+            }
             _ if names::is_among(name, ALWAYS_LISTS) => FieldType::List,
             _ if !names::is_among(name, NEVER_LISTS) && 20 * with_bars() >= count => FieldType::List,
             _ => FieldType::Text,
@@ -57,29 +68,35 @@ impl FieldCells<'_> {
     }
 
     /// The first of a few cells of text among numbers. As text, the field would fail every filter such as `price < 20`.
-    fn stray_text(&self, name: &str) -> Option<Located<'_>> {
-        let (count, is_quantity) = (self.present().count(), ends_in(name, QUANTITIES));
+    fn stray_text(&self, name: &str, count: usize) -> Option<Located<'_>> {
+        let is_price = ends_in(name, PRICES);
         let most = match () {
-            _ if is_quantity => count / 2,
+            _ if is_price => count / 2,
             _ if count < 4 || ends_in(name, LABELS) => return None,
             _ => count.div_ceil(STRAY_RARITY),
         };
         let is_text = |it: &Located| it.chunk.decimal(it.column, it.cell) == Err(NOT_A_NUMBER);
         let strays = || self.present().filter(is_text);
         // Codes, and strings of a format that has types, are text in any case.
-        let are_numbers = || is_quantity || self.present().all(|it| is_text(&it) || it.number().is_some());
+        let are_numbers = || is_price || self.present().all(|it| is_text(&it) || it.number().is_some());
         strays().next().filter(|_| strays().nth(most).is_none() && are_numbers())
     }
 
-    pub(super) fn convert(&self, name: &str, date_order: Option<DateOrder>) -> Result<Column> {
-        let kind = self.kind(name);
+    /// Also gives a cell that alone keeps the field from being a number, if that is no error.
+    pub(super) fn convert(&self, name: &str, date_order: Option<DateOrder>) -> Result<(Column, Option<Error>)> {
+        let count = self.present().count();
+        let kind = self.kind(name, count, date_order);
+        let stray = (kind == FieldType::Text).then(|| self.stray_text(name, count)).flatten();
+        if let Some(stray) = stray.filter(|_| ends_in(name, PRICES)) {
+            return Err(stray.error("is not a number, though most of its column is; correct it or leave it blank"));
+        }
+        let stray =
+            stray.map(|it| it.error("is not a number, so the field is text, which no filter compares with one"));
         if kind == FieldType::Text
-            && let Some(stray) = self.stray_text(name)
+            && name.eq_ignore_ascii_case(AVAILABLE_FIELD)
+            && let Some(first) = self.present().next().filter(|_| !self.present().any(says_yes_or_no))
         {
-            return Err(stray.error(
-                "is not a number, though most of its column is; correct it or leave it blank, \
-                 or end the column's name in `_text` if it is meant as text",
-            ));
+            return Err(first.error("is not true or false, so no item would be hidden; correct or rename the column"));
         }
         let mut column = Column::new(kind);
         let (mut dates, mut reader) = (Vec::new(), TimeReader::new(date_order));
@@ -87,7 +104,7 @@ impl FieldCells<'_> {
             // In text, `NA` and `None` may be meant.
             let is_kept = |it: &Located| {
                 !it.is_missing()
-                    || kind == FieldType::Text && !matches!(it.cell, Cell::Blank | Cell::Text("\\N" | "NULL"))
+                    || kind == FieldType::Text && matches!(it.cell, Cell::Text(text) if !is_null_mark(text))
             };
             match (kind, it.filter(is_kept)) {
                 (FieldType::Date, it) => {
@@ -104,10 +121,10 @@ impl FieldCells<'_> {
                 (FieldType::Text, Some(it)) => column.push(&Value::Text(&it.cell.text())),
                 (FieldType::List, Some(it)) => {
                     let text = it.cell.text();
-                    let members = json_list(&text)
+                    let members = bracketed_list(&text)
                         .unwrap_or_else(|| text.split('|').map(|member| member.trim().into()).collect());
                     let mut seen = foldhash::HashSet::default();
-                    let distinct = members.iter().map(Cow::as_ref).filter(|it| !it.is_empty() && seen.insert(*it));
+                    let distinct = members.iter().map(String::as_str).filter(|it| !it.is_empty() && seen.insert(*it));
                     column.push(&Value::List(distinct.collect()));
                 }
             }
@@ -115,16 +132,57 @@ impl FieldCells<'_> {
         reader.end_file(&mut dates);
         reader.finish(&mut dates)?;
         dates.into_iter().for_each(|date| column.push(&if date == UNDATED { Value::Null } else { Value::Date(date) }));
-        Ok(column)
+        Ok((column, stray))
     }
 }
 
-fn json_list(text: &str) -> Option<Vec<Cow<'_, str>>> {
-    let members: Vec<serde_json::Value> = text.starts_with('[').then(|| serde_json::from_str(text).ok())??;
-    let member = |value: serde_json::Value| match value {
-        serde_json::Value::String(text) => Some(text.into()),
+/// A list as JSON, PostgreSQL or Python writes it.
+fn bracketed_list(text: &str) -> Option<Vec<String>> {
+    let of_json = |value: serde_json::Value| match value {
+        serde_json::Value::String(text) => Some(text),
         serde_json::Value::Null => None,
-        other => Some(other.to_string().into()),
+        other => Some(other.to_string()),
     };
-    Some(members.into_iter().filter_map(member).collect())
+    match text.as_bytes() {
+        [b'[', b'\'', .., b']'] => Some(quoted_members(&text[1..text.len() - 1], &['\'', '"'])),
+        [b'[', .., b']'] => match serde_json::from_str::<Vec<_>>(text) {
+            Ok(members) => Some(members.into_iter().filter_map(of_json).collect()),
+            Err(_) => text.starts_with("[\"").then(|| quoted_members(&text[1..text.len() - 1], &['\'', '"'])),
+        },
+        // Not an object, of JSON or of Python.
+        [b'{', .., b'}'] if !text.contains("\":") && !text.contains("':") => {
+            Some(quoted_members(&text[1..text.len() - 1], &['"']))
+        }
+        _ => None,
+    }
+}
+
+/// Members end at a comma or, as in NumPy's lists, at their closing quote. A backslash escapes.
+fn quoted_members(text: &str, quotes: &[char]) -> Vec<String> {
+    let (mut members, mut letters) = (Vec::new(), text.chars());
+    while let Some(first) = letters.find(|&letter| letter != ',' && !letter.is_whitespace()) {
+        let (end, mut member) = if quotes.contains(&first) { (first, String::new()) } else { (',', first.into()) };
+        while let Some(letter) = letters.next().filter(|&letter| letter != end) {
+            member.extend(if letter == '\\' { letters.next() } else { Some(letter) });
+        }
+        members.extend((end != ',' || !is_null_word(&member)).then_some(member));
+    }
+    members
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_come_as_json_postgresql_python_or_numpy() {
+        for text in
+            [r#"["Bob's", "a, b", null]"#, r#"{Bob's,"a, b",NULL}"#, r#"["Bob's", 'a, b', None]"#, r"['Bob\'s' 'a, b']"]
+        {
+            assert_eq!(bracketed_list(text).unwrap(), ["Bob's", "a, b"], "{text}");
+        }
+        for text in [r#"{"size": 3}"#, "{'size': 3}", "[new] hat [red]", "hat"] {
+            assert_eq!(bracketed_list(text), None, "{text}");
+        }
+    }
 }

@@ -9,13 +9,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use alsike_engine::catalog::{Catalog, Column, Field, ID_FIELD, Value};
-use alsike_engine::content::Embeddings;
+use alsike_engine::content::{Embeddings, MAX_EMBEDDING_WIDTH};
 use alsike_engine::ids::Ids;
 use alsike_engine::time::DateOrder;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::id_column::{IdColumn, Key, NO_ID};
+use crate::id_column::{IdColumn, NO_ID};
 use crate::names;
 use crate::table::{Hints, Table, sources};
 use cells::{FieldCells, Piece};
@@ -37,6 +37,8 @@ pub struct CatalogReading {
     pub replaced: usize,
     /// Items of the events that have a row.
     pub matched: usize,
+    /// Cells of text in fields that would otherwise be numbers.
+    pub strays: Vec<Error>,
 }
 
 /// All that a catalogue holds.
@@ -57,7 +59,8 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
     let (mut id_column, mut row_ids) = (IdColumn::default(), Vec::new());
     let mut encoders = BTreeMap::new();
     for source in sources(&[path.into()])? {
-        let Some(table) = Table::open(&source, &hints, &Arc::default())? else { continue };
+        let Some(mut table) = Table::open(&source, &hints, &Arc::default())? else { continue };
+        table.needs_all = true;
         encoders.extend(crate::rows::record_of(&source, &table)?);
         let id = find_id_column(&table, options)?;
         let is_field = |name: &String| *name != table.names[id] && name != ID_FIELD;
@@ -71,8 +74,7 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
         table.read(&all, |chunks| {
             for chunk in chunks {
                 for row in 0..chunk.rows {
-                    let key = Key::of(chunk.cell(row, id)).map_err(|problem| chunk.error(row, id, problem))?;
-                    row_ids.push(key.map(|key| id_column.intern(key)));
+                    row_ids.push(id_column.intern(&chunk, row, id)?);
                 }
                 pieces.push(Piece { start: row_ids.len() - chunk.rows, chunk, columns: columns.clone() });
             }
@@ -81,8 +83,11 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
     }
 
     let (listed, new_rows) = id_column.finish();
+    if listed.is_empty() {
+        return Err(Error::table(&path.display().to_string(), "lists no items"));
+    }
     let mut listed_rows = vec![None; listed.len()];
-    let mut reading = CatalogReading { rows: row_ids.len(), skipped: 0, replaced: 0, matched: 0 };
+    let mut reading = CatalogReading { rows: row_ids.len(), skipped: 0, replaced: 0, matched: 0, strays: Vec::new() };
     for (source_row, id) in row_ids.into_iter().enumerate() {
         match id.map(|id| new_rows[id as usize]).filter(|&id| id != NO_ID) {
             Some(id) => reading.replaced += usize::from(listed_rows[id as usize].replace(source_row).is_some()),
@@ -92,7 +97,7 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
     let source_row = |id: &str| listed_rows[listed.find(id)? as usize];
     reading.matched = items.iter().filter_map(source_row).count();
     if reading.matched == 0 {
-        let example = |ids: &Ids| ids.iter().next().map_or("none".into(), |id| format!("`{id}`"));
+        let example = |ids: &Ids| format!("`{}`", ids.iter().next().unwrap_or_default());
         let problem = format!(
             "has no item of the events (its first id is {}, and theirs is {}); check --catalog-id-column",
             example(&listed),
@@ -107,6 +112,10 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
     for (field, name) in field_names.into_iter().enumerate() {
         let cells = FieldCells { pieces: &pieces, field, is_used: &is_used };
         match embeddings::space(&cells, &name, encoders.contains_key(&name)) {
+            Some(space) if space.width > MAX_EMBEDDING_WIDTH => {
+                let problem = format!("has {} numbers in each {name}; the most is {MAX_EMBEDDING_WIDTH}", space.width);
+                return Err(Error::table(&path.display().to_string(), problem));
+            }
             Some(space) => embedded.0.push((space, cells)),
             None => plain.push((name, cells)),
         }
@@ -122,14 +131,15 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
     let embeddings =
         (!embedded.0.is_empty()).then(|| embedded.read(Arc::new(ranked), &source_rows).map(Arc::new)).transpose()?;
     let field = |(name, cells): (String, FieldCells)| {
-        let in_file_order = cells.convert(&name, options.date_order)?;
+        let (in_file_order, stray) = cells.convert(&name, options.date_order)?;
         let mut column = Column::new(in_file_order.kind());
         source_rows.iter().for_each(|row| column.push(&row.map_or(Value::Null, |row| in_file_order.get(row))));
         // A spreadsheet's empty, nameless columns are not fields.
         let is_spare = name.starts_with("column_") && cells.present().next().is_none();
-        Ok((!is_spare).then(|| Field { name, column: Arc::new(column) }))
+        Ok(((!is_spare).then(|| Field { name, column: Arc::new(column) }), stray))
     };
-    let fields = plain.into_par_iter().map(field).collect::<Result<Vec<_>>>()?;
+    let (fields, strays): (Vec<_>, Vec<_>) = plain.into_par_iter().map(field).collect::<Result<_>>()?;
+    reading.strays = strays.into_iter().flatten().collect();
     let catalog = Arc::new(Catalog { ids: Arc::new(ids), fields: fields.into_iter().flatten().collect() });
     Ok(Listing { catalog, embeddings, encoders, reading })
 }

@@ -9,64 +9,94 @@ use super::condition::EventRows;
 use super::roles::Roles;
 use super::{ReadOptions, TimeReader};
 use crate::error::Result;
-use crate::id_column::Key;
+use crate::id_column::{IdColumn, NO_ID, is_blank};
 use crate::table::{Cell, Chunk};
 
 /// The events of a chunk. A column that the file lacks is empty.
-#[derive(Default)]
 pub(super) struct Batch<'a> {
-    pub users: Vec<Key<'a>>,
-    pub items: Vec<Key<'a>>,
+    /// The row of the chunk that each event is in.
+    pub rows: Vec<u32>,
+    /// As [`IdColumn::find_all`] gives them.
+    pub users: Vec<u32>,
+    pub items: Vec<u32>,
     pub values: Vec<f32>,
     pub times: Vec<Millis>,
-    /// In lower case, each with its row.
-    pub kinds: Vec<(usize, Cow<'a, str>)>,
+    /// In lower case.
+    pub kinds: Vec<Cow<'a, str>>,
     pub time_reader: TimeReader,
     pub skipped: usize,
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(chunk: &'a Chunk, roles: &Roles, options: &ReadOptions) -> Result<Self> {
-        let rows = EventRows { chunk, date_order: options.date_order };
-        let selected = options.condition.as_ref().map(|condition| condition.select(&rows)).transpose()?;
-        let mut batch = Self {
-            users: Vec::with_capacity(chunk.rows),
-            items: Vec::with_capacity(chunk.rows),
-            time_reader: TimeReader::new(options.date_order),
-            ..Self::default()
+    pub fn new(chunk: &'a Chunk, roles: &Roles, [users, items]: [&IdColumn; 2], options: &ReadOptions) -> Result<Self> {
+        let mut rows: Vec<u32> = match &options.condition {
+            Some(condition) => {
+                let selected = condition.select(&EventRows { chunk, date_order: options.date_order })?;
+                selected.ones().map(|row| row as u32).collect()
+            }
+            None => (0..chunk.rows as u32).collect(),
         };
-        for row in (0..chunk.rows).filter(|&row| selected.as_ref().is_none_or(|selected| selected.contains(row))) {
-            let key = |column| Key::of(chunk.cell(row, column)).map_err(|problem| chunk.error(row, column, problem));
-            let value = roles.value.map(|column| (column, chunk.cell(row, column).or_null()));
-            let (Some(user), Some(item), false) =
-                (key(roles.user)?, key(roles.item)?, matches!(value, Some((_, Cell::Blank))))
-            else {
-                batch.skipped += 1;
+        let selected = rows.len();
+        let (mut users, mut items) =
+            (users.find_all(chunk, &rows, roles.user), items.find_all(chunk, &rows, roles.item));
+        let (mut values, mut kept) = (Vec::with_capacity(roles.value.map_or(0, |_| selected)), 0);
+        for at in 0..selected {
+            let row = rows[at] as usize;
+            let lacks = |id: u32, column: usize| id == NO_ID && is_blank(chunk.cell(row, column));
+            if lacks(users[at], roles.user) || lacks(items[at], roles.item) {
                 continue;
-            };
-            batch.users.push(user);
-            batch.items.push(item);
-            if let Some((column, cell)) = value {
-                let number = chunk.number(column, cell).or_else(|problem| cell.boolean().map(f64::from).ok_or(problem));
-                let number = number.map_err(|problem| chunk.error(row, column, problem))? as f32;
-                if number.abs() > MAX_VALUE {
-                    return Err(chunk.error(row, column, &format!("is beyond the largest value, {MAX_VALUE:e}")));
-                }
-                if let Some(scale) = options.rating_scale.filter(|scale| !scale.contains(number)) {
-                    return Err(chunk.error(row, column, &format!("is outside the rating scale {scale}")));
-                }
-                batch.values.push(number);
             }
-            if let Some(column) = roles.time {
-                batch.times.push(batch.time_reader.read(chunk, row, column)?);
+            if let Some(column) = roles.value {
+                let Some(value) = value(chunk, row, column, options)? else { continue };
+                values.push(value);
             }
-            if let Some(column) = roles.event {
-                let name = chunk.cell(row, column).or_null().text();
-                batch
-                    .kinds
-                    .push((row, if name.chars().any(char::is_uppercase) { name.to_lowercase().into() } else { name }));
-            }
+            (rows[kept], users[kept], items[kept]) = (rows[at], users[at], items[at]);
+            kept += 1;
         }
-        Ok(batch)
+        [&mut rows, &mut users, &mut items].into_iter().for_each(|column| column.truncate(kept));
+        let mut time_reader = TimeReader::new(options.date_order);
+        Ok(Self {
+            users,
+            items,
+            values,
+            times: convert(&rows, roles.time, |row, column| time_reader.read(chunk, row, column))?,
+            kinds: convert(&rows, roles.event, |row, column| Ok(kind(chunk.cell(row, column))))?,
+            time_reader,
+            skipped: selected - rows.len(),
+            rows,
+        })
     }
+}
+
+#[inline]
+fn convert<T>(rows: &[u32], column: Option<usize>, mut read: impl FnMut(usize, usize) -> Result<T>) -> Result<Vec<T>> {
+    let Some(column) = column else { return Ok(Vec::new()) };
+    let mut converted = Vec::with_capacity(rows.len());
+    for &row in rows {
+        converted.push(read(row as usize, column)?);
+    }
+    Ok(converted)
+}
+
+/// `None` for a blank.
+#[inline(always)]
+fn value(chunk: &Chunk, row: usize, column: usize, options: &ReadOptions) -> Result<Option<f32>> {
+    let cell = chunk.cell(row, column);
+    let number = match chunk.number(column, cell) {
+        Ok(number) => number as f32,
+        Err(_) if cell.or_null() == Cell::Blank => return Ok(None),
+        Err(problem) => cell.boolean().ok_or_else(|| chunk.error(row, column, problem))?.into(),
+    };
+    if number.abs() > MAX_VALUE {
+        return Err(chunk.error(row, column, &format!("is beyond the largest value, {MAX_VALUE:e}")));
+    }
+    match options.rating_scale.filter(|scale| !scale.contains(number)) {
+        Some(scale) => Err(chunk.error(row, column, &format!("is outside the rating scale {scale}"))),
+        None => Ok(Some(number)),
+    }
+}
+
+fn kind(cell: Cell<'_>) -> Cow<'_, str> {
+    let name = cell.or_null().text();
+    if name.chars().any(char::is_uppercase) { name.to_lowercase().into() } else { name }
 }

@@ -9,7 +9,7 @@ use alsike_engine::time::DateOrder;
 use super::TimeReader;
 use super::roles::condition_column;
 use crate::error::{Error, Result};
-use crate::table::{Cell, Chunk};
+use crate::table::{Cell, Chunk, is_null_mark};
 
 pub(super) struct EventRows<'a> {
     pub chunk: &'a Chunk,
@@ -32,6 +32,7 @@ impl Rows for EventRows<'_> {
             let cell = chunk.cell(row, at);
             let unfit = |problem: &str| chunk.error(row, at, &format!("{problem}, as --where needs it to be"));
             match expected {
+                _ if matches!(cell, Cell::Text(text) if is_null_mark(text)) => column.push(&Value::Null),
                 FieldType::Text | FieldType::List if cell != Cell::Blank => column.push(&Value::Text(&cell.text())),
                 _ if cell.or_null() == Cell::Blank => column.push(&Value::Null),
                 FieldType::Date => column.push(&Value::Date(times.read_at_once(chunk, row, at)?)),

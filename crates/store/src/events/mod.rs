@@ -2,6 +2,7 @@
 
 mod batch;
 mod condition;
+mod doubts;
 mod roles;
 mod times;
 
@@ -25,7 +26,7 @@ use batch::Batch;
 use roles::Roles;
 pub(crate) use times::{SERIAL_DAYS, TimeReader};
 
-pub(crate) const MAX_EVENT_TYPES: usize = 256;
+pub(crate) const MAX_EVENT_TYPES: usize = 255;
 
 #[derive(Default)]
 pub struct ReadOptions {
@@ -36,6 +37,8 @@ pub struct ReadOptions {
     pub rating_scale: Option<RatingScale>,
     pub date_order: Option<DateOrder>,
     pub condition: Option<Filter>,
+    /// Whether the scale of ratings will decide what is a like.
+    pub scale_matters: bool,
 }
 
 /// How the input was read.
@@ -132,7 +135,8 @@ fn append<T: Copy>(column: &mut Vec<T>, at: usize, absent: T, values: &[T]) {
 
 impl Collector {
     fn add(&mut self, chunks: &[Chunk], roles: &Roles, options: &ReadOptions) -> Result<()> {
-        let batches: Vec<_> = chunks.par_iter().map(|chunk| Batch::new(chunk, roles, options)).collect();
+        let known = [&self.user_ids, &self.item_ids];
+        let batches: Vec<_> = chunks.par_iter().map(|chunk| Batch::new(chunk, roles, known, options)).collect();
         let mut batches = batches.into_iter().collect::<Result<Vec<_>>>()?;
         let mut at = self.users.len();
         for (batch, chunk) in batches.iter_mut().zip(chunks) {
@@ -145,10 +149,10 @@ impl Collector {
                 ));
             }
             let mut kinds = Vec::with_capacity(batch.kinds.len());
-            for (row, name) in &batch.kinds {
+            for (&row, name) in batch.rows.iter().zip(&batch.kinds) {
                 let too_many = |_| {
                     chunk.error(
-                        *row,
+                        row as usize,
                         roles.event.unwrap_or(0),
                         &format!("makes more than {MAX_EVENT_TYPES} event types; pass --event-column none"),
                     )
@@ -168,11 +172,22 @@ impl Collector {
             self.reading.skipped += batch.skipped;
             self.reading.filtered += chunk.rows - batch.skipped - batch.users.len();
         }
-        rayon::join(
-            || batches.iter().for_each(|batch| self.user_ids.intern_all(&batch.users, &mut self.users)),
-            || batches.iter().for_each(|batch| self.item_ids.intern_all(&batch.items, &mut self.columns.items)),
+        let number =
+            |ids: &mut IdColumn, column: usize, found: for<'a> fn(&'a Batch) -> &'a [u32], out: &mut Vec<u32>| {
+                for (batch, chunk) in batches.iter().zip(chunks) {
+                    let start = out.len();
+                    out.extend_from_slice(found(batch));
+                    for (id, &row) in out[start..].iter_mut().zip(&batch.rows).filter(|(id, _)| **id == NO_ID) {
+                        *id = ids.intern(chunk, row as usize, column)?.expect("rows with a blank id were skipped");
+                    }
+                }
+                Ok(())
+            };
+        let (users, items) = rayon::join(
+            || number(&mut self.user_ids, roles.user, |batch| &batch.users, &mut self.users),
+            || number(&mut self.item_ids, roles.item, |batch| &batch.items, &mut self.columns.items),
         );
-        Ok(())
+        users.and(items)
     }
 
     fn finish(self, options: &ReadOptions) -> Result<(EventLog, Reading)> {
@@ -201,6 +216,14 @@ impl Collector {
         columns.kinds.iter_mut().for_each(|kind| *kind = new_kinds[*kind as usize] as u8);
 
         let meaning = meaning(values.unwrap_or(ValueKind::Counts), &columns.values, kinds, options);
+        let is_guessed = options.scale_matters && options.rating_scale.is_none() && values == Some(ValueKind::Ratings);
+        let doubt = match is_guessed {
+            true => doubts::of_guessed_scale(&columns.values, meaning.rating_scale),
+            false => doubts::of_third_column(&columns.values, &reading.columns, options),
+        };
+        if let Some(doubt) = doubt {
+            return Err(Error::table("the input", doubt));
+        }
         let mut log = EventLog::new(user_ids, item_ids, meaning, users, columns);
         if no_user.or(no_item).is_some() {
             log = log.select(|user, at| Some(user as u32) != no_user && Some(log.columns.items[at]) != no_item);

@@ -67,7 +67,10 @@ impl Roles {
         }
         for (at, (role, tiers)) in ROLES.into_iter().enumerate().filter(|(at, _)| given[*at].1.is_none()) {
             let mut matches = match table.has_header || at >= POSITIONAL.min(table.own_columns()) {
-                true => names::matching(columns, tiers),
+                // A folder such as `date=2026-03-04` says less than the file's own column.
+                true => Some(names::matching(&columns[..table.own_columns()], tiers))
+                    .filter(|own| !own.is_empty())
+                    .unwrap_or_else(|| names::matching(columns, tiers)),
                 false => vec![at],
             };
             matches.retain(|&column| !found.contains(&Some(column)));

@@ -21,6 +21,8 @@ pub(crate) struct TimeReader {
     ambiguous: Option<Error>,
     day_first: Option<Error>,
     month_first: Option<Error>,
+    /// The first number that is no date, among dates like `20260304`.
+    misfit: Option<i64>,
     /// Whether the current file has anything but bare numbers.
     has_dates: bool,
 }
@@ -37,6 +39,8 @@ impl TimeReader {
         let not_a_time = || chunk.error(row, column, "is not a time; write 2026-03-04 10:00:00, or seconds since 1970");
         let date = match cell {
             Cell::Blank => return Ok(UNDATED),
+            // MySQL's date for none.
+            Cell::Text(text) if text.starts_with("0000-00-00") => return Ok(UNDATED),
             Cell::Time(time) => Some(ParsedTime::Known(time.clamp(-PENDING >> 12, PENDING >> 12))),
             Cell::Text(text) if text.bytes().any(|byte| !byte.is_ascii_digit()) => time::parse_date(text),
             _ => None,
@@ -49,7 +53,7 @@ impl TimeReader {
             |slot: &mut Option<Error>, problem| _ = slot.get_or_insert_with(|| chunk.error(row, column, problem));
         match date {
             _ if self.given.is_some() => {}
-            ParsedTime::Known(_) => {}
+            ParsedTime::Known(_) | ParsedTime::Dotted { .. } => {}
             ParsedTime::Shows(DateOrder::DayFirst, _) => note(&mut self.day_first, "has its day first"),
             ParsedTime::Shows(DateOrder::MonthFirst, _) => note(&mut self.month_first, "has its month first"),
             ParsedTime::Either { day_first, month_first } => {
@@ -57,7 +61,12 @@ impl TimeReader {
                 return Ok(PENDING + day_first * GAPS + (month_first - day_first) / DAY + GAPS / 2);
             }
         }
-        date.resolve(self.given).ok_or_else(|| chunk.error(row, column, "does not fit --date-order"))
+        let misfit = if self.given.is_some() {
+            "does not fit --date-order"
+        } else {
+            "has its month first; pass --date-order mdy"
+        };
+        date.resolve(self.given).ok_or_else(|| chunk.error(row, column, misfit))
     }
 
     /// Reads a cell by itself, for when there is no waiting for the rest.
@@ -75,29 +84,45 @@ impl TimeReader {
         self.has_dates |= later.has_dates;
     }
 
-    /// Bare numbers count from 1970, unless all of a file's are dates like `20260304` or a spreadsheet's days.
+    /// Bare numbers count from 1970, unless a file's are dates like `20260304` or a spreadsheet's days. Among those,
+    /// 0, -1 and 99991231 stand for no date.
     pub fn end_file(&mut self, times: &mut [Millis]) {
         if std::mem::take(&mut self.has_dates) {
             return;
         }
-        let readings: [fn(Millis) -> Option<Millis>; 3] = [
-            |time| time::from_digits(time / 1000).filter(|_| time % 1000 == 0),
-            |time| time::from_digits(time).filter(|_| time > 100_000_000),
-            |time| SERIAL_DAYS.contains(&(time / 1000)).then(|| (time - SERIAL_DAY_OF_1970 * 1000) * (DAY / 1000)),
-        ];
-        let fits = |reading: &&fn(Millis) -> Option<Millis>| {
-            times.iter().all(|&time| time == UNDATED || reading(time).is_some())
+        let is_dated = |time: &Millis| ![UNDATED, 0, -1000, 99_991_231_000].contains(time);
+        let dated = || times.iter().copied().filter(is_dated);
+        let mostly = |reading: fn(Millis) -> Option<Millis>| {
+            let sample = || dated().take(1000);
+            (2 * sample().filter_map(reading).count() > sample().count()).then_some(reading)
         };
-        if let Some(reading) = readings.iter().find(fits) {
-            times
-                .iter_mut()
-                .filter(|time| **time != UNDATED)
-                .for_each(|time| *time = reading(*time).unwrap_or(UNDATED));
+        let of_serial =
+            |time| SERIAL_DAYS.contains(&(time / 1000)).then(|| (time - SERIAL_DAY_OF_1970 * 1000) * (DAY / 1000));
+        let reading = mostly(|time| time::from_digits(time / 1000).filter(|_| time % 1000 == 0))
+            .or_else(|| mostly(|time| time::from_digits(time).filter(|_| time > 100_000_000)))
+            // A running number passes through their range, so here most is not enough.
+            .or_else(|| mostly(of_serial).filter(|_| dated().all(|time| of_serial(time).is_some())));
+        let Some(reading) = reading else { return };
+        for time in times {
+            if is_dated(time) && reading(*time).is_none() {
+                self.misfit.get_or_insert(if *time % 1000 == 0 && *time < 100_000_000_000 {
+                    *time / 1000
+                } else {
+                    *time
+                });
+            }
+            *time = reading(*time).unwrap_or(UNDATED);
         }
     }
 
     /// Settles the dates with two readings by those with one.
     pub fn finish(self, times: &mut [Millis]) -> Result<()> {
+        if let Some(number) = self.misfit {
+            return Err(Error::table(
+                "the input",
+                format!("has dates spelled like 20260304, and {number} among them is none"),
+            ));
+        }
         let Some(ambiguous) = self.ambiguous else { return Ok(()) };
         let is_month_first = match (self.day_first, self.month_first) {
             (None, None) => return Err(ambiguous),

@@ -55,7 +55,7 @@ fn of_users(log: &EventLog, users: &[usize], new_rows: &mut [Option<u32>]) -> Ev
 /// The event types of all `meanings`, in the order of their names.
 pub(super) fn all_kinds<'a>(meanings: impl Iterator<Item = &'a Meaning>) -> Result<Vec<String>> {
     let (kinds, _) = Ids::sorted(meanings.flat_map(|meaning| &meaning.kinds).map(String::as_str));
-    if kinds.len() > MAX_EVENT_TYPES {
+    if kinds.iter().filter(|kind| !kind.is_empty()).count() > MAX_EVENT_TYPES {
         let problem = format!("has more than {MAX_EVENT_TYPES} event types; pass --event-column none");
         return Err(Error::table("the input", problem));
     }

@@ -2,7 +2,7 @@
 
 use alsike_engine::events::{Additions, Event, EventLog, MAX_EVENTS};
 use alsike_engine::time::{DAY, Millis, UNDATED};
-use alsike_engine::weighting::{ValueKind, event_value, unlisted_event_weight};
+use alsike_engine::weighting::{ValueKind, event_value, unlisted_event_weight, weighted};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,9 @@ use crate::error::{Error, Result};
 use crate::models::Absorbed;
 
 pub(crate) const NOBODY_LEFT: &str = "has no events but those of deleted users";
+
+/// An export may give an event its date alone, in another zone. A row that is older still is another event.
+const EXPORT_SLACK: Millis = 2 * DAY;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Absorption {
@@ -72,7 +75,9 @@ pub(crate) fn absorb_changes(
         let pair =
             rows.start + items.partition_point(|&it| it < item)..rows.start + items.partition_point(|&it| it <= item);
         let is_reached = reaches(files_reach, event.time);
-        let shows_it = |time: Millis| is_reached || time.div_euclid(1000) == event.time.div_euclid(1000);
+        let may_be_it = |time: Millis| time == UNDATED || time >= event.time.saturating_sub(EXPORT_SLACK);
+        let shows_it =
+            |time: Millis| is_reached && may_be_it(time) || time.div_euclid(1000) == event.time.div_euclid(1000);
         pair.rev().map(|at| log.columns.get(at).time).any(|time| keep(user as usize, time) && shows_it(time))
     };
     let (mut more, mut kinds) = (Additions::default(), log.meaning.kinds.clone());
@@ -83,7 +88,7 @@ pub(crate) fn absorb_changes(
                 report.copies += 1;
                 continue;
             }
-            let mut value = event_value(event.value, log.meaning.rating_scale);
+            let mut value = event_value(event.value, event.event.as_deref(), log.meaning.rating_scale);
             let name = event
                 .event
                 .as_deref()
@@ -95,7 +100,7 @@ pub(crate) fn absorb_changes(
             }
             // A type that the log cannot hold goes into the value, and the event counts as one with none.
             let kind = kinds.iter().position(|kind| *kind == name).unwrap_or_else(|| {
-                value *= unlisted_event_weight(&name, has_kinds, plain);
+                value = weighted(value, unlisted_event_weight(&name, has_kinds, plain));
                 0
             });
             let added = Event { item: more.items.intern(&event.item), value, time: event.time, kind: kind as u8 };

@@ -109,8 +109,11 @@ impl ModelDirectory {
     }
 
     /// `None` also if it is damaged: a new version is the cure for that, so it must not be stopped.
-    pub fn manifest_in_service(&self) -> Option<Manifest> {
-        self.manifest(&self.current().ok()??).ok()
+    pub fn manifest_in_service(&self) -> Result<Option<Manifest>> {
+        match self.current().and_then(|version| version.map(|it| self.manifest(&it)).transpose()) {
+            Err(Error::Damaged { .. } | Error::NoVersion { .. }) => Ok(None),
+            other => other,
+        }
     }
 
     pub fn manifest(&self, version: &str) -> Result<Manifest> {

@@ -5,7 +5,6 @@ use std::io::{BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, new_null_array};
 use arrow_ipc::reader::StreamReader;
 use arrow_schema::{ArrowError, DataType, Field, Schema};
@@ -15,7 +14,7 @@ use super::{Layout, Record, Rows, SCRATCH, rewound};
 use crate::durable::PendingFile;
 use crate::error::{Context, Error, Result};
 use crate::table::sink::{Format, Sink};
-use crate::table::spreadsheet::inert;
+use crate::table::spreadsheet::guarded;
 use crate::table::{ColumnType, Spelling, Written};
 
 pub(crate) const FAILED_ENDING: &str = ".failed.jsonl";
@@ -144,14 +143,6 @@ impl RowWriter {
         }
         self.out.sink.finish()
     }
-}
-
-/// Cells of delimited text, none of which a spreadsheet will run. One with an apostrophe has its guard already.
-fn guarded(cells: &ArrayRef) -> ArrayRef {
-    let is_negative_number =
-        |text: &str| text.starts_with('-') && text.replace(',', ".").parse().is_ok_and(f64::is_finite);
-    let guard = |text| if is_negative_number(text) || text.starts_with('\'') { text.into() } else { inert(text) };
-    Arc::new(StringArray::from_iter(cells.as_string::<i32>().iter().map(|text| text.map(guard))))
 }
 
 fn next_block(blocks: impl std::io::Read) -> Arrow<RecordBatch> {

@@ -7,9 +7,10 @@ use memchr::{memchr, memchr_iter, memrchr};
 
 use super::Stream;
 use super::chunk::Origin;
+use super::records::positions;
 use crate::error::{Context, Result};
 
-const BLOCK_BYTES: usize = 1 << 20;
+const BLOCK_BYTES: usize = 256 << 10;
 const MAX_ROW_BYTES: usize = 16 << 20;
 const UNCLOSED: &str = "a quote opens here and never closes";
 
@@ -78,8 +79,11 @@ impl Iterator for Blocks {
 /// Where the last whole row ends, and where a quote opens that is still open at the end.
 fn whole_rows(bytes: &[u8], separator: Option<u8>) -> (usize, Option<usize>) {
     let (mut quoted, mut open, mut from) = (Vec::new(), None, 0);
-    while let Some(found) = separator.and_then(|_| memchr(b'"', &bytes[from..])) {
-        let at = from + found;
+    let searched = if separator.is_some() && memchr(b'"', bytes).is_some() { bytes } else { &[] };
+    for at in positions(searched, |byte| byte == b'"') {
+        if !(from..searched.len()).contains(&at) {
+            continue;
+        }
         from = at + 1;
         match open {
             // A quote inside a cell, as in `5" disk`, opens nothing.

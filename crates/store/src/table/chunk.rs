@@ -10,6 +10,7 @@ use arrow_array::{Array, BooleanArray, Float32Array, Float64Array, Int64Array, L
 
 use super::blocks::Block;
 use super::numbers::{self, Marks};
+use super::text::{TextCells, TextColumn};
 use super::written::Written;
 use crate::error::Error;
 
@@ -27,9 +28,16 @@ pub(crate) enum Cell<'a> {
     Vector(&'a [f32]),
 }
 
-/// How databases, R, pandas and spreadsheets spell a missing value.
+/// How exports spell a missing value, and nobody spells an id or a word.
+#[inline]
+pub(crate) fn is_null_mark(text: &str) -> bool {
+    matches!(text, "\\N" | "NULL" | "#N/A" | "<NA>")
+}
+
+/// Also the spellings that may be a value among text, such as Namibia's `NA`.
+#[inline]
 pub(crate) fn is_null_word(text: &str) -> bool {
-    matches!(text, "\\N" | "NULL" | "null" | "NA" | "N/A" | "n/a" | "#N/A" | "None" | "NaT" | "<NA>")
+    is_null_mark(text) || matches!(text, "null" | "NA" | "N/A" | "n/a" | "None" | "NaT")
 }
 
 impl<'a> Cell<'a> {
@@ -68,47 +76,12 @@ impl<'a> Cell<'a> {
     }
 }
 
-/// Text cells end to end.
-#[derive(Default)]
-pub(super) struct TextBuilder {
-    bytes: Vec<u8>,
-    ends: Vec<u32>,
-    /// Whether the format says that some of these are strings, whatever they look like.
-    pub typed: bool,
-}
-
-impl TextBuilder {
-    #[inline]
-    pub fn push(&mut self, cell: &[u8]) {
-        self.bytes.extend_from_slice(cell.trim_ascii());
-        self.ends.push(self.bytes.len() as u32);
-    }
-
-    /// Fails with the first row that is not UTF-8.
-    pub fn finish(self, marks: Marks) -> Result<Cells, usize> {
-        let Self { bytes, ends, typed } = self;
-        let row_at = |error: std::string::FromUtf8Error| {
-            ends.partition_point(|&end| end as usize <= error.utf8_error().valid_up_to())
-        };
-        let text = String::from_utf8(bytes).map_err(row_at)?;
-        match ends.iter().position(|&end| !text.is_char_boundary(end as usize)) {
-            Some(row) => Err(row),
-            None => Ok(Cells::Text { text, ends, marks, typed }),
-        }
-    }
-}
-
 #[derive(Default)]
 pub(super) enum Cells {
     #[default]
     Unread,
     Constant(String),
-    Text {
-        text: String,
-        ends: Vec<u32>,
-        marks: Marks,
-        typed: bool,
-    },
+    Text(Arc<str>, TextColumn),
     Strings(StringArray),
     /// Numbers as text.
     Spelled(StringArray),
@@ -127,6 +100,7 @@ pub(super) struct Origin {
     /// The file's own columns that are to be read, in ascending order.
     pub wanted: Vec<usize>,
     pub keeps_written: bool,
+    pub needs_all: bool,
 }
 
 impl Origin {
@@ -167,17 +141,17 @@ impl Chunk {
         }
     }
 
-    /// A chunk of text, with one builder for each wanted column.
     pub(super) fn from_text(
         origin: Arc<Origin>,
         (block, starts): (Block, Vec<u32>),
-        builders: Vec<TextBuilder>,
-        marks: impl Fn(usize) -> Marks,
+        TextCells { text, columns, invalid }: TextCells,
     ) -> Result<Self, Error> {
         let mut chunk = Self::new(starts.len(), origin.clone(), Places::Text { block, starts });
-        for (&column, builder) in origin.wanted.iter().zip(builders) {
-            let not_text = |row| chunk.error(row, column, "is not UTF-8 text; save the file as CSV UTF-8");
-            chunk.columns[column] = builder.finish(marks(column)).map_err(not_text)?;
+        if let Some((row, at)) = invalid {
+            return Err(chunk.error(row, origin.wanted[at], "is not UTF-8 text; save the file as CSV UTF-8"));
+        }
+        for (&column, cells) in origin.wanted.iter().zip(columns) {
+            chunk.columns[column] = Cells::Text(text.clone(), cells);
         }
         Ok(chunk)
     }
@@ -186,12 +160,10 @@ impl Chunk {
         &self.origin.names
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         match &self.columns[column] {
-            Cells::Text { text, ends, .. } => {
-                Cell::of(&text[row.checked_sub(1).map_or(0, |previous| ends[previous]) as usize..ends[row] as usize])
-            }
+            Cells::Text(text, cells) => Cell::of(&text[cells.spans[row].range()]),
             Cells::Constant(text) => Cell::of(text),
             Cells::Strings(array) | Cells::Spelled(array) if array.is_valid(row) => {
                 Cell::of(array.value(row).trim_ascii())
@@ -211,14 +183,14 @@ impl Chunk {
 
     /// Whether the file's format says that the column holds strings.
     pub fn is_typed_text(&self, column: usize) -> bool {
-        matches!(self.columns[column], Cells::Strings(_) | Cells::Text { typed: true, .. })
+        matches!(self.columns[column], Cells::Strings(_) | Cells::Text(_, TextColumn { typed: true, .. }))
     }
 
     /// A cell of `column` as a finite number, or what is wrong with it.
-    #[inline]
+    #[inline(always)]
     pub fn number(&self, column: usize, cell: Cell) -> Result<f64, &'static str> {
         let number = match (cell, &self.columns[column]) {
-            (Cell::Text(text), Cells::Text { marks, .. }) => numbers::parse(text, *marks)?,
+            (Cell::Text(text), Cells::Text(_, cells)) => numbers::parse(text, cells.marks)?,
             (Cell::Text(text), _) => numbers::parse(text, Marks::POINT)?,
             (Cell::Integer(number), _) => number as f64,
             (Cell::Single(number), _) => number.into(),

@@ -1,6 +1,7 @@
 //! The rows of Parquet.
 
 use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -50,8 +51,12 @@ impl Reader {
         let bytes_per_row = bytes as f64 / builder.metadata().file_metadata().num_rows().max(1) as f64;
         let projection = ProjectionMask::roots(builder.parquet_schema(), origin.wanted.iter().copied());
         let batch_rows = if origin.keeps_written { WRITTEN_BATCH_ROWS } else { BATCH_ROWS };
-        let batches =
+        let mut batches =
             builder.with_projection(projection).with_batch_size(batch_rows).build().doing("read", &origin.file)?;
+        // Some decoders of the parquet crate panic on a damaged page.
+        let damaged = |_| Some(Err(ArrowError::ParquetError("a page is damaged".into())));
+        let batches =
+            std::iter::from_fn(move || catch_unwind(AssertUnwindSafe(|| batches.next())).unwrap_or_else(damaged));
         let mut rows = 0;
         Ok(Box::new(batches.map(move |batch| {
             let (batch, origin, before) = (batch.doing("read", &origin.file)?, origin.clone(), rows);

@@ -4,9 +4,11 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::blocks::{Block, Blocks, count_lines};
-use super::chunk::{Chunk, Origin, TextBuilder};
+use super::chunk::{Chunk, Origin};
 use super::layout::Layout;
+use super::records::Records;
 use super::spreadsheet::restored;
+use super::text::{Span, TextCells, TextColumn};
 use super::written::{Keeper, Spelling};
 use super::{Part, Parts, Stream};
 use crate::error::{Context, Result};
@@ -17,7 +19,7 @@ pub(super) fn parts(mut stream: Stream, layout: Layout, origin: Arc<Origin>) -> 
     // A row that ends in CR LF is reported to end between the two.
     let half_line = above.ends_with(b"\r") && stream.fill_buf().doing("read", &origin.file)?.starts_with(b"\n");
     let line = 1 + count_lines(&above[..above.len() - usize::from(half_line)]);
-    let (separator, quoting) = layout.separator.byte();
+    let (separator, quoting) = (layout.separator.byte(), layout.separator.quoting);
     let blocks =
         Blocks { stream, origin: origin.clone(), quoted_after: quoting.then_some(separator), line, rest: Vec::new() };
     let layout = Arc::new(layout);
@@ -28,78 +30,73 @@ pub(super) fn parts(mut stream: Stream, layout: Layout, origin: Arc<Origin>) -> 
 }
 
 fn parse(block: Block, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk> {
-    let mut builders: Vec<TextBuilder> = origin.wanted.iter().map(|_| TextBuilder::default()).collect();
-    let (mut starts, mut keeper) = (Vec::new(), Keeper::new(&origin));
-    let mut take = |start: usize, record: &[&[u8]]| {
-        if record.iter().all(|cell| cell.trim_ascii_start().is_empty())
-            || layout.header.as_ref().is_some_and(|header| repeats(header, record))
+    let prepared = layout.separator.prepare(&block.bytes);
+    let records = Records::split(&prepared, layout.separator).doing("read", &origin.file)?;
+    let text = &records.text[..];
+    let is_blank = |cells: &[Span]| cells.iter().all(|cell| cell.of(text).trim_ascii_start().is_empty());
+    // Most rows are known by their first byte to be neither filler nor a header.
+    let header_start = layout.header.as_ref().and_then(|header| header[0].bytes().next());
+    let starts_data: [bool; 256] =
+        std::array::from_fn(|byte| (byte as u8).is_ascii_alphanumeric() && Some(byte as u8) != header_start);
+    let may_take_in_rows = layout.separator.text == "\t" && memchr::memchr(b'"', &block.bytes).is_some();
+    let (mut starts, mut rows) = (Vec::with_capacity(records.rows.len()), Vec::with_capacity(records.rows.len()));
+    for record in &records.rows {
+        let cells = records.cells(record);
+        let first = cells.first().and_then(|cell| cell.of(text).first()).copied().unwrap_or_default();
+        let is_header = |header: &Vec<String>| repeats(header, cells, text);
+        if !starts_data[usize::from(first)]
+            && (records.is_filler(cells) || layout.header.as_ref().is_some_and(is_header))
         {
-            return Ok(());
+            continue;
         }
-        if record.len() > layout.width && record.iter().skip(layout.width).any(|cell| !cell.trim_ascii().is_empty()) {
+        if !is_blank(cells.get(layout.width..).unwrap_or_default()) {
             let problem = format!(
                 "the row has {} cells, but the table has {} columns; put quotes around a cell that holds the separator",
-                record.len(),
+                cells.len(),
                 layout.width
             );
-            return Err(origin.error_at(block.line_at(start), problem));
+            return Err(origin.error_at(block.line_at(record.start as usize), problem));
         }
-        starts.push(start as u32);
-        for (builder, &column) in builders.iter_mut().zip(&origin.wanted) {
-            builder.push(restored(record.get(column).copied().unwrap_or_default()));
+        if may_take_in_rows
+            && cells.iter().any(|cell| layout.separator.takes_in_rows(cell.of(text), cells.len(), layout.width))
+        {
+            return Err(
+                origin.error_at(block.line_at(record.start as usize), "a quote opens here and takes in later rows")
+            );
         }
-        keeper.push(origin.wanted.iter().map(|&column| record.get(column).copied().unwrap_or_default()));
-        Ok(())
-    };
-    let prepared = layout.separator.prepare(&block.bytes);
-    match memchr::memchr(b'"', &prepared) {
-        None => each_plain_record(&prepared, layout.separator.byte().0, &mut take)?,
-        Some(_) => each_record(layout.separator.reader(&prepared), &origin.file, &mut take)?,
+        starts.push(record.start);
+        rows.push(cells);
     }
-    drop(prepared);
-    let chunk = Chunk::from_text(origin.clone(), (block, starts), builders, |column| layout.marks[column])?;
+
+    let cell = |row: &[Span], column: usize| row.get(column).copied().unwrap_or_default();
+    let mut keeper = Keeper::new(&origin);
+    if origin.keeps_written {
+        rows.iter().for_each(|row| keeper.push(origin.wanted.iter().map(|&column| cell(row, column).of(text))));
+    }
+    let column = |&column: &usize| TextColumn {
+        spans: rows.iter().map(|row| cleaned(cell(row, column), text)).collect(),
+        marks: layout.marks[column],
+        typed: false,
+    };
+    let cells = TextCells::new(text, origin.wanted.iter().map(column).collect());
+    let chunk = Chunk::from_text(origin.clone(), (block, starts), cells)?;
     Ok(keeper.hand_to(chunk, |at| Spelling::Delimited(layout.marks[origin.wanted[at]])))
 }
 
-/// Hands over each record with the offset of its start.
-fn each_record(
-    mut reader: csv::Reader<&[u8]>,
-    file: &str,
-    take: &mut impl FnMut(usize, &[&[u8]]) -> Result<()>,
-) -> Result<()> {
-    let (mut record, mut start, mut spare) = (csv::ByteRecord::new(), 0, Vec::new());
-    while reader.read_byte_record(&mut record).doing("read", file)? {
-        let mut cells: Vec<&[u8]> = spare;
-        cells.extend(&record);
-        take(start, &cells)?;
-        // Collecting in place ends the borrow and keeps the memory.
-        cells.clear();
-        spare = cells.into_iter().map(|_| &[][..]).collect();
-        start = reader.position().byte() as usize;
+#[inline(always)]
+fn cleaned(cell: Span, text: &[u8]) -> Span {
+    let bytes = cell.of(text);
+    match (bytes.first(), bytes.last()) {
+        (Some(b'('..=b'<' | b'>'..), Some(b'!'..)) => cell,
+        _ => cell.narrowed(text, |bytes| restored(bytes).trim_ascii()),
     }
-    Ok(())
-}
-
-/// The same for text with no quotes, several times as fast.
-fn each_plain_record(text: &[u8], separator: u8, take: &mut impl FnMut(usize, &[&[u8]]) -> Result<()>) -> Result<()> {
-    let (mut record, mut start, mut from) = (Vec::new(), 0, 0);
-    for end in memchr::memchr3_iter(separator, b'\n', b'\r', text).chain([text.len()]) {
-        record.push(&text[from..end]);
-        from = end + 1;
-        if text.get(end) != Some(&separator) {
-            take(start, &record)?;
-            record.clear();
-            start = from;
-        }
-    }
-    Ok(())
 }
 
 /// Files that were joined end to end hold their header again, perhaps after a byte-order mark.
 #[inline]
-fn repeats(header: &[String], record: &[&[u8]]) -> bool {
-    let same = |(name, cell): (&String, &&[u8])| {
+fn repeats(header: &[String], cells: &[Span], text: &[u8]) -> bool {
+    let same = |(name, cell): (&String, &[u8])| {
         name.as_bytes() == cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell).trim_ascii()
     };
-    record.len() == header.len() && header.iter().zip(record).all(same)
+    cells.len() == header.len() && header.iter().zip(cells.iter().map(|cell| cell.of(text))).all(same)
 }

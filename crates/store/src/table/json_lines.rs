@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use alsike_engine::ids::Ids;
 use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::blocks::{Block, Blocks};
-use super::chunk::{Chunk, Origin, TextBuilder};
+use super::chunk::{Chunk, Origin};
 use super::numbers::Marks;
+use super::text::{Span, TextCells, TextColumn};
 use super::written::{Keeper, Spelling};
 use super::{Part, Parts, Stream, peek};
 use crate::error::Result;
@@ -60,17 +62,17 @@ fn each_member<'a>(line: &'a [u8], member: impl FnMut(&str, &'a RawValue)) -> se
 
 pub(super) fn names(stream: Stream) -> std::io::Result<(Vec<String>, Stream)> {
     let (sample, stream) = peek(stream, KEY_SAMPLE_BYTES)?;
-    let mut names: Vec<String> = Vec::new();
+    let mut names = Ids::default();
     let mut note = |key: &str, _| {
-        if names.len() < MAX_KEYS && !names.iter().any(|name| name == key) {
-            names.push(key.into());
+        if names.len() < MAX_KEYS {
+            names.intern(key);
         }
     };
     // A bad line is reported when it is read.
     sample.split(|&byte| byte == b'\n').for_each(|line| each_member(line, &mut note).unwrap_or_default());
     match names.is_empty() {
         true => Err(std::io::Error::other("JSON must have one whole object on each line, as `jq -c` writes it")),
-        false => Ok((names, stream)),
+        false => Ok((names.iter().map(String::from).collect(), stream)),
     }
 }
 
@@ -83,9 +85,11 @@ pub(super) fn parts(stream: Stream, origin: Arc<Origin>) -> Parts {
 }
 
 fn parse(block: Block, origin: Arc<Origin>) -> Result<Chunk> {
-    let mut builders: Vec<TextBuilder> = origin.wanted.iter().map(|_| TextBuilder::default()).collect();
-    let (mut starts, mut end) = (Vec::new(), 0);
-    let (mut values, mut keeper) = (vec![""; builders.len()], Keeper::new(&origin));
+    let column = |_| TextColumn { spans: Vec::new(), marks: Marks::POINT, typed: false };
+    let mut columns: Vec<TextColumn> = origin.wanted.iter().map(column).collect();
+    let (mut text, mut starts, mut end) = (Vec::new(), Vec::new(), 0);
+    let (mut values, mut keeper) = (vec![""; columns.len()], Keeper::new(&origin));
+    let keys: Ids = origin.wanted.iter().map(|&column| origin.names[column].as_str()).collect();
     for line in block.bytes.split_inclusive(|&byte| byte == b'\n') {
         let start = end;
         end += line.len();
@@ -101,9 +105,9 @@ fn parse(block: Block, origin: Arc<Origin>) -> Result<Chunk> {
         };
         values.fill("null");
         let mut late_key = None;
-        each_member(line, |key, value| match origin.wanted.iter().position(|&column| origin.names[column] == key) {
-            Some(at) => values[at] = value.get(),
-            None if origin.keeps_written => late_key = Some(key.to_owned()),
+        each_member(line, |key, value| match keys.find(key) {
+            Some(at) => values[at as usize] = value.get(),
+            None if origin.needs_all => late_key = Some(key.to_owned()),
             None => {}
         })
         .map_err(invalid)?;
@@ -115,16 +119,17 @@ fn parse(block: Block, origin: Arc<Origin>) -> Result<Chunk> {
         }
         keeper.push(values.iter().map(|&value| if value == "null" { b"" } else { value.as_bytes() }));
         starts.push(start as u32);
-        for (builder, &value) in builders.iter_mut().zip(&values) {
-            match value.as_bytes() {
-                b"null" => builder.push(b""),
-                [b'"', ..] => {
-                    builder.push(serde_json::from_str::<Text>(value).map_err(invalid)?.0.as_bytes());
-                    builder.typed = true;
-                }
-                other => builder.push(other),
-            }
+        for (column, &value) in columns.iter_mut().zip(&values) {
+            let is_string = value.starts_with('"');
+            let cell = match value {
+                "null" => "".into(),
+                _ if is_string => serde_json::from_str::<Text>(value).map_err(invalid)?.0,
+                _ => value.into(),
+            };
+            column.spans.push(Span::pushed(cell.trim_ascii().as_bytes(), &mut text));
+            column.typed |= is_string;
         }
     }
-    Ok(keeper.hand_to(Chunk::from_text(origin, (block, starts), builders, |_| Marks::POINT)?, |_| Spelling::Json))
+    let chunk = Chunk::from_text(origin, (block, starts), TextCells::new(&text, columns))?;
+    Ok(keeper.hand_to(chunk, |_| Spelling::Json))
 }

@@ -1,52 +1,16 @@
 //! Finds the separator, the header and the first row of data in the start of a delimited file.
 
-use std::borrow::Cow;
-
 use alsike_engine::time;
 
 use super::Hints;
 use super::numbers::{self, Marks};
+use super::records::{Record, Records, Separator};
+use super::text::Span;
 use crate::names::normalized;
 
-/// In the order of preference among equals.
-const SEPARATORS: [&str; 6] = ["::", "\t", ";", ",", "|", " "];
 const SAMPLE_ROWS: usize = 2000;
 /// The header is among this many first rows that are not empty.
 const HEADER_ROWS: usize = 50;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Separator(&'static str);
-
-impl Separator {
-    /// The separator as one byte, and whether cells may be quoted.
-    pub fn byte(self) -> (u8, bool) {
-        match self.0.as_bytes() {
-            &[byte] => (byte, true),
-            _ => (0x1f, false),
-        }
-    }
-
-    /// Text that [`reader`](Self::reader) can split, with every byte still in its place.
-    pub fn prepare(self, text: &[u8]) -> Cow<'_, [u8]> {
-        let mut prepared = Cow::from(text);
-        if self.0.len() > 1 {
-            for at in memchr::memmem::find_iter(text, self.0) {
-                prepared.to_mut()[at..at + 2].copy_from_slice(&[self.byte().0, b' ']);
-            }
-        }
-        prepared
-    }
-
-    pub fn reader(self, prepared: &[u8]) -> csv::Reader<&[u8]> {
-        let (byte, quoting) = self.byte();
-        csv::ReaderBuilder::new()
-            .delimiter(byte)
-            .quoting(quoting)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(prepared)
-    }
-}
 
 struct Row {
     cells: Vec<String>,
@@ -70,21 +34,36 @@ impl Row {
 
 fn rows(sample: &[u8], is_cut: bool, separator: Separator) -> Vec<Row> {
     let prepared = separator.prepare(sample);
-    let (mut reader, mut record, mut rows) = (separator.reader(&prepared), csv::ByteRecord::new(), Vec::new());
-    let mut start = 0;
-    while rows.len() < SAMPLE_ROWS && reader.read_byte_record(&mut record).unwrap_or(false) {
-        let end = reader.position().byte() as usize;
-        let row = Row {
-            cells: record.iter().map(|cell| String::from_utf8_lossy(cell.trim_ascii()).into()).collect(),
-            start,
-            end,
-        };
-        if row.filled() > 0 && (!is_cut || end < sample.len() || rows.is_empty()) {
-            rows.push(row);
-        }
-        start = end;
-    }
-    rows
+    let Ok(records) = Records::split(&prepared, separator) else { return Vec::new() };
+    let ends = records.rows.iter().skip(1).map(|next| next.start as usize).chain([sample.len()]);
+    let filled = records.rows.iter().zip(ends).filter(|(record, _)| !records.is_filler(records.cells(record)));
+    let whole = filled.enumerate().filter(|&(at, (_, end))| !is_cut || end < sample.len() || at == 0);
+    let text = |cell: &Span| String::from_utf8_lossy(cell.of(&records.text).trim_ascii()).into();
+    let row = |(_, (record, end)): (usize, (&Record, usize))| Row {
+        cells: records.cells(record).iter().map(text).collect(),
+        start: record.start as usize,
+        end,
+    };
+    whole.take(SAMPLE_ROWS).map(row).collect()
+}
+
+/// The rows, in the way of using `separator` that fits them.
+fn best_reading(sample: &[u8], is_cut: bool, separator: Separator) -> (Separator, Vec<Row>) {
+    let found = rows(sample, is_cut, separator);
+    let width = found.iter().map(|row| row.cells.len()).find(|&cells| cells > 1).unwrap_or(1);
+    // Databases write tab-separated text with quotes as they are.
+    let takes_in_rows =
+        |row: &Row| row.cells.iter().any(|cell| separator.takes_in_rows(cell.as_bytes(), row.cells.len(), width));
+    let is_lined_up = || {
+        let is_empty = |column: usize| found.iter().all(|row| row.cells[column].is_empty());
+        found.iter().any(|row| row.cells.len() != width) || (0..width).any(is_empty)
+    };
+    let other = match separator.text {
+        "\t" if found.iter().any(takes_in_rows) => separator.unquoted(),
+        " " if is_lined_up() => Separator { collapsing: true, ..separator },
+        _ => return (separator, found),
+    };
+    (other, rows(sample, is_cut, other))
 }
 
 /// The commonest value, the larger of equals, and how often it comes.
@@ -120,13 +99,14 @@ impl Layout {
                 .max();
             let is_plausible = 2 * split().count() >= rows.len() || words > Some(1);
             // Spaces are everywhere, so they come last; and with no separator at all, commas will do.
-            match (separator.0, is_plausible) {
+            match (separator.text, is_plausible) {
                 (" ", true) if hints.several_columns => (2, 0, 0, 0),
-                (" ", _) | (_, false) => (usize::from(separator.0 == ","), 0, 0, 0),
+                (" ", _) | (_, false) => (usize::from(separator.text == ","), 0, 0, 0),
                 _ => (3, words.unwrap_or(0), split().count(), mode(split()).1),
             }
         };
-        let candidates = SEPARATORS.map(Separator).into_iter().rev().map(|it| (it, rows(sample, is_cut, it)));
+        let occurs = |it: &Separator| it.text == "," || memchr::memmem::find(sample, it.text.as_bytes()).is_some();
+        let candidates = Separator::ALL.into_iter().rev().filter(occurs).map(|it| best_reading(sample, is_cut, it));
         let (separator, rows) = candidates.max_by_key(merit)?;
 
         let (usual_width, _) = mode(rows.iter().map(|row| row.cells.len()));
@@ -146,12 +126,14 @@ impl Layout {
             .filter(|&at| words(at) > 1 || at == first || rows[at].filled() > rows[first].filled() || usual_width == 1);
         let stands_out =
             !rows[first].holds_data() && rows.len() > first + 1 && rows[first + 1..].iter().all(Row::holds_data);
-        let header = named.or((stands_out && usual_width > 1).then_some(first));
+        // pandas leaves its index without a name.
+        let is_indexed = usual_width == 2 && rows[0].cells.len() == 2 && rows[0].cells[0].is_empty() && words(0) == 1;
+        let header = named.or(is_indexed.then_some(0)).or((stands_out && usual_width > 1).then_some(first));
 
         let data = &rows[header.map_or(first, |at| at + 1)..];
         let width = header.map_or(usual_width, |at| rows[at].cells.len());
         let cells = |column: usize| data.iter().filter_map(move |row| row.cells.get(column).map(String::as_str));
-        let of_file = Marks::shown_by((0..width).flat_map(cells)).or(match separator.0 {
+        let of_file = Marks::shown_by((0..width).flat_map(cells)).or(match separator.text {
             "," => Some('.'),
             _ => None,
         });

@@ -7,9 +7,11 @@ mod delimited;
 mod json_lines;
 mod layout;
 mod numbers;
+mod records;
 pub(crate) mod sink;
 mod sources;
 pub(crate) mod spreadsheet;
+mod text;
 mod written;
 
 use std::io::{BufRead, BufReader, Cursor, Read, Seek};
@@ -18,7 +20,7 @@ use std::sync::atomic::AtomicU64;
 
 use rayon::prelude::*;
 
-pub(crate) use chunk::{Cell, Chunk, is_null_word};
+pub(crate) use chunk::{Cell, Chunk, is_null_mark, is_null_word};
 pub(crate) use numbers::NOT_A_NUMBER;
 pub use sources::{Source, sources};
 pub(crate) use written::{ColumnType, Spelling, Written};
@@ -56,6 +58,8 @@ pub(crate) struct Table {
     pub has_header: bool,
     /// Set this for chunks to carry their cells as the file has them, too.
     pub keeps_written: bool,
+    /// Set this for a JSON key that is not among `names` to be an error.
+    pub needs_all: bool,
     /// The values of the last columns, which come from folders such as `day=2026-03-04`.
     partition_values: Vec<String>,
     format: Format,
@@ -115,7 +119,7 @@ impl Table {
         let partitions = source.partitions.iter().filter(|(name, _)| !names.contains(name));
         let (partition_names, partition_values): (Vec<_>, _) = partitions.cloned().unzip();
         names.extend(partition_names);
-        Ok(Some(Self { file, names, has_header, keeps_written: false, partition_values, format }))
+        Ok(Some(Self { file, names, has_header, keeps_written: false, needs_all: false, partition_values, format }))
     }
 
     /// Empty unless the format types its columns.
@@ -139,8 +143,13 @@ impl Table {
         let mut own: Vec<usize> = wanted.iter().copied().filter(|&column| column < own_columns).collect();
         own.sort_unstable();
         own.dedup();
-        let origin =
-            Arc::new(Origin { file: self.file, names: self.names, wanted: own, keeps_written: self.keeps_written });
+        let origin = Arc::new(Origin {
+            file: self.file,
+            names: self.names,
+            wanted: own,
+            keeps_written: self.keeps_written,
+            needs_all: self.needs_all || self.keeps_written,
+        });
         let mut parts = match self.format {
             Format::Delimited(stream, layout) => delimited::parts(stream, layout, origin)?,
             Format::JsonLines(stream) => json_lines::parts(stream, origin),
@@ -156,7 +165,7 @@ impl Table {
             }
             Ok(chunk)
         };
-        let mut next_wave = || parts.by_ref().take(2 * rayon::current_num_threads().min(8)).collect::<Result<Vec<_>>>();
+        let mut next_wave = || parts.by_ref().take(4 * rayon::current_num_threads().min(8)).collect::<Result<Vec<_>>>();
         let mut wave = next_wave()?;
         while !wave.is_empty() {
             // Collected before any error is raised, so that the one reported is the first in the file.

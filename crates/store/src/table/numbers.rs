@@ -39,8 +39,16 @@ fn reads_two_ways(text: &str) -> bool {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn parse(text: &str, marks: Marks) -> Result<f64, &'static str> {
+    // The commonest counts and ratings, at a fraction of the cost.
+    match *text.as_bytes() {
+        [whole @ b'0'..=b'9'] => return Ok((whole - b'0').into()),
+        [whole @ b'0'..=b'9', b'.', tenths @ b'0'..=b'9'] => {
+            return Ok(f64::from((whole - b'0') * 10 + (tenths - b'0')) / 10.0);
+        }
+        _ => {}
+    }
     match text.parse() {
         Ok(number) if marks.decimal != Some(',') || !reads_two_ways(text) => Ok(number),
         _ => parse_formatted(text, marks),

@@ -14,6 +14,10 @@ use crate::error::{Context, Error, Result};
 /// What Spark and Hive write in a folder's name for a missing value.
 const NO_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
+const TABLE_LOGS: [&str; 2] = ["_delta_log", ".hoodie"];
+const HOLDS_DELETED_ROWS: &str =
+    "is a Delta or Hudi table, whose files also hold replaced and deleted rows; export it as plain Parquet";
+
 enum Location {
     StandardInput,
     File(PathBuf),
@@ -55,6 +59,9 @@ fn files(path: &Path) -> Result<Vec<Source>> {
     let (walk, mut found) = (WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter(), Vec::new());
     for entry in walk.filter_entry(|entry| entry.depth() == 0 || is_data(&entry.file_name().to_string_lossy())) {
         let file = entry.doing("read", path)?.into_path();
+        if file.is_dir() && TABLE_LOGS.iter().any(|log| file.join(log).exists()) {
+            return Err(Error::table(&file.display().to_string(), HOLDS_DELETED_ROWS));
+        }
         if !file.is_dir() {
             let partitions = partitions(file.strip_prefix(path).unwrap_or(Path::new("")));
             found.push(Source { location: Location::File(file), partitions });
@@ -65,6 +72,9 @@ fn files(path: &Path) -> Result<Vec<Source>> {
 
 fn objects(bucket: &Arc<Bucket>) -> Result<Vec<Source>> {
     let mut found = bucket.itself_or_contents()?;
+    if found.iter().any(|object| object.name.split('/').any(|part| TABLE_LOGS.contains(&part))) {
+        return Err(Error::table(&bucket.url_of(""), HOLDS_DELETED_ROWS));
+    }
     found.retain(|object| object.name.split('/').all(is_data));
     found.sort_by(|a, b| a.name.cmp(&b.name));
     let source = |Object { name, bytes, .. }| Source {

@@ -24,10 +24,21 @@ pub(crate) fn inert_cells(array: ArrayRef) -> ArrayRef {
     }
 }
 
+/// Cells as a delimited file had them, so that they read back the same and a spreadsheet runs none.
+pub(crate) fn guarded(cells: &ArrayRef) -> ArrayRef {
+    let is_negative_number =
+        |text: &str| text.starts_with('-') && text.replace(',', ".").parse().is_ok_and(f64::is_finite);
+    let meant = |text| str::from_utf8(restored(str::as_bytes(text))).unwrap_or(text);
+    let guard = |text| if is_negative_number(text) { text.into() } else { inert(meant(text)) };
+    Arc::new(StringArray::from_iter(cells.as_string::<i32>().iter().map(|text| text.map(guard))))
+}
+
 #[inline]
 pub(super) fn restored(cell: &[u8]) -> &[u8] {
     match cell {
         [b'\'', rest @ ..] if str::from_utf8(rest).is_ok_and(is_formula) => rest,
+        // How exports stop a spreadsheet from reading a code as a number.
+        [b'=', b'"', code @ .., b'"'] if !code.contains(&b'"') => code,
         _ => cell,
     }
 }
