@@ -16,7 +16,7 @@ def fit_rows(lab: Lab, data: str) -> Iterator[Row]:
         peer = lab.peer_fit(f"{name}_fit", lab.datasets.path(data), *arguments)
         attempt = _match(lab, data, peer)
         yield Row(
-            "Fit to equal loss",
+            "Fit to the loss of the peer's 15 iterations",
             Unit.SECONDS,
             Figure(attempt.model.fit_seconds, str(attempt)),
             Figure(peer.fit_seconds, f"{name}, {_loss(lab, data, peer.factors):.4f}"),
