@@ -176,3 +176,12 @@ fn a_batch_counts_offsets_and_costly_options_towards_its_limit() {
     batch(json!({"user_id": "a", "offset": 1000})).fails(422, &["offsets"]);
     batch(json!({"user_id": "a", "num_recommendations": 101, "explain": true})).fails(422, &["explain"]);
 }
+
+#[test]
+fn a_scan_too_long_for_the_connections_thread_is_finished_on_the_pool() {
+    let rows: String = (0..70_000).map(|item| format!("{},{item}\n", item % 300)).collect();
+    let workspace =
+        Workspace::trained(&format!("user,item\n{rows}"), &["--plain", "--factors", "256", "--iterations", "1"]);
+    let reply = workspace.serve().predict(json!({"user_id": 7, "num_recommendations": 10}));
+    assert_eq!(scored(array(&reply["recommendations"])), scored(&workspace.recommend(&["--user", "7"])));
+}

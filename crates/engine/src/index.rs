@@ -4,6 +4,8 @@
 //! reads one byte for each value, and adds a strict bound on the rounding error to the product of those codes.
 //! It reads an item in stages, and stops when the norms of what is left cannot make up the difference.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
@@ -17,6 +19,7 @@ const TILE: usize = STRIPES * LANES;
 /// Looking at the bounds between two stages costs about as much as reading half a short one.
 const MOST_STAGES: usize = 4;
 const LEAST_STAGE_QUADS: usize = 8;
+const QUADS_AHEAD: usize = 8;
 const MAX_ITEM_CODE: f32 = 127.0;
 /// Item codes are stored unsigned, with this added.
 const CODE_OFFSET: i32 = 128;
@@ -151,8 +154,8 @@ impl Index {
         }
     }
 
-    /// Visits every item that may reach the floor.
-    pub fn scan(&self, query: &[Block], visitor: &mut impl Visitor) {
+    /// Visits every item that may reach the floor. `false` if it gave up, as that would take more than `most_bytes`.
+    pub fn scan(&self, query: &[Block], most_bytes: usize, visitor: &mut impl Visitor) -> bool {
         let mut codes = vec![[0; 4]; self.quads_per_tile];
         let (step, error) = with_lanes!(|lanes| quantize(lanes, &mut query.to_vec(), MAX_QUERY_CODE, &mut codes));
         let stages =
@@ -164,12 +167,14 @@ impl Index {
                 }
             });
         let query = CodedQuery { stages: stages.collect(), step, error, norm: simd::norm(query) };
+        let end = self.tiles.len().min(most_bytes / (self.quads_per_tile * size_of::<Quad>()));
         let (mut from, mut bounds) = (0, [[0.0; LANES]; STRIPES]);
         loop {
             let floor = visitor.floor();
-            let Some((tile, mut hits)) = with_lanes!(|lanes| self.next_hits(lanes, &query, from, floor, &mut bounds))
+            let Some((tile, mut hits)) =
+                with_lanes!(|lanes| self.next_hits(lanes, &query, from..end, floor, &mut bounds))
             else {
-                return;
+                return self.tiles.get(end).is_none_or(|next| query.cannot_reach(next, floor));
             };
             while hits != 0 {
                 let at = hits.trailing_zeros() as usize;
@@ -182,21 +187,27 @@ impl Index {
         }
     }
 
-    /// The first tile at or after `from` with items that may reach `floor`, and a bit for each of them.
+    /// The first of `tiles` with items that may reach `floor`, and a bit for each of them.
     #[inline(always)]
     fn next_hits<L: Lanes>(
         &self,
         lanes: L,
         query: &CodedQuery,
-        from: usize,
+        tiles: Range<usize>,
         floor: f32,
         bounds: &mut Stripes,
     ) -> Option<(usize, u32)> {
-        'tiles: for (at, tile) in (from..).zip(&self.tiles[from..]) {
-            let reach = query.norm * tile.max_norm;
-            if reach * (1.0 + ROUNDING) < floor {
+        'tiles: for (at, tile) in tiles.clone().zip(&self.tiles[tiles]) {
+            if query.cannot_reach(tile, floor) {
                 return None;
             }
+            // The CPU cannot foresee a long jump over stages that are left out.
+            if query.stages.len() > 2
+                && let Some(coming) = self.quads.as_slice().get((at + 2) * self.quads_per_tile..)
+            {
+                simd::prefetch(bytemuck::cast_slice::<_, Block>(&coming[..coming.len().min(QUADS_AHEAD)]));
+            }
+            let reach = query.norm * tile.max_norm;
             // q·y - q̂·ŷ = (q - q̂)·ŷ + q·(y - ŷ)
             let slack = query.error * (tile.max_norm + tile.max_error) + query.norm * tile.max_error + reach * ROUNDING;
             let mut quads = &self.quads.as_slice()[at * self.quads_per_tile..];
@@ -240,4 +251,12 @@ struct CodedQuery<'a> {
     step: f32,
     error: f32,
     norm: f32,
+}
+
+impl CodedQuery<'_> {
+    /// Nor then can any later tile.
+    #[inline(always)]
+    fn cannot_reach(&self, tile: &Tile, floor: f32) -> bool {
+        self.norm * tile.max_norm * (1.0 + ROUNDING) < floor
+    }
 }

@@ -11,7 +11,8 @@ use crate::top::{Scored, best_of};
 const DENSE_RATIO: usize = 8;
 /// The first items of a row are fetched this many rows ahead.
 const ROWS_AHEAD: usize = 4;
-const ITEMS_AHEAD: usize = 64;
+const FIRST_ROWS: usize = 256;
+const ITEMS_AHEAD: usize = 80;
 /// The sums of this many items fit the first cache. Each further range costs a visit to every row.
 const LEAST_RANGE: usize = 5500;
 const MOST_RANGES: usize = 6;
@@ -83,6 +84,11 @@ impl Tally {
 
     /// Each row holds ascending items and what to add to them. The rows are used up.
     pub fn add_rows<A: Amounts>(&mut self, rows: &mut [(&[u32], A)]) {
+        // In a short loop the CPU looks their pages up side by side.
+        for (items, amounts) in rows.iter().take(FIRST_ROWS) {
+            prefetch(&items[..items.len().min(1)]);
+            amounts.prefetch(items.len().min(1));
+        }
         self.is_dense |= rows.iter().map(|(items, _)| items.len()).sum::<usize>() > self.sums.len() / DENSE_RATIO;
         if self.is_dense { add_by_range(&mut self.sums, rows) } else { self.add_and_list(rows) }
     }
@@ -116,8 +122,9 @@ impl Tally {
     /// The `count` allowed items whose sums times their `scales` are largest. It is quickest if at most `barred` of
     /// the best are not allowed.
     pub fn best(&self, scales: &[f32], count: usize, barred: usize, allows: impl Fn(Item) -> bool) -> Vec<Scored> {
-        if self.is_dense && count + barred < GROUPS {
-            let leading = with_lanes!(|lanes| self.leading(lanes, scales, count + barred));
+        for depth in [count + barred, 3 * (count + barred)].into_iter().filter(|&depth| self.is_dense && depth < GROUPS)
+        {
+            let leading = with_lanes!(|lanes| self.leading(lanes, scales, depth));
             let best = best_of(leading.into_iter(), count, &allows);
             if best.len() == count {
                 return best;

@@ -71,7 +71,7 @@ impl CosineIndex {
             for item in 0..trained.items.len() as u32 {
                 let mut top = TopN::new(NEAREST);
                 if let Some(scorer) = Cosine::of_cart(trained, self, &[Item(item)]) {
-                    scorer.offer(&Eligible::new(&Seen::new(&[]), &none, &options, None), &mut top);
+                    scorer.offer(&Eligible::new(&Seen::new(&[]), &none, &options, None, &Default::default()), &mut top);
                 }
                 nearest.push_row(top.into_list().iter().map(|scored| scored.item.0));
             }

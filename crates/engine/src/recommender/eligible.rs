@@ -1,5 +1,6 @@
 //! Which items a list may hold.
 
+use std::cell::Cell;
 use std::sync::{Arc, Weak};
 
 use fixedbitset::FixedBitSet;
@@ -122,6 +123,8 @@ pub(super) struct Eligible<'a> {
     options: &'a ListOptions,
     passing: Option<&'a Passing>,
     also: Option<&'a dyn Fn(Item) -> bool>,
+    /// Set once a scan has hit the limit of `options`.
+    gave_up: &'a Cell<bool>,
 }
 
 impl<'a> Eligible<'a> {
@@ -130,8 +133,9 @@ impl<'a> Eligible<'a> {
         hidden: &'a FixedBitSet,
         options: &'a ListOptions,
         passing: Option<&'a Passing>,
+        gave_up: &'a Cell<bool>,
     ) -> Self {
-        Self { seen, hidden, options, passing, also: None }
+        Self { seen, hidden, options, passing, also: None, gave_up }
     }
 
     /// Hands over these items less those that fail `also`.
@@ -163,7 +167,8 @@ impl<'a> Eligible<'a> {
     pub fn scan(&self, index: &Index, query: &[Block], visitor: &mut impl Visitor) {
         match self.shortlist() {
             Some(items) => index.scan_only(query, items, visitor),
-            None => index.scan(query, visitor),
+            None if index.scan(query, self.options.scan_limit.unwrap_or(usize::MAX), visitor) => {}
+            None => self.gave_up.set(true),
         }
     }
 }

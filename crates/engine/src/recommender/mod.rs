@@ -10,6 +10,7 @@ mod query;
 mod together;
 mod variety;
 
+use std::cell::Cell;
 use std::panic::resume_unwind;
 use std::sync::{Arc, OnceLock};
 
@@ -305,8 +306,8 @@ impl Recommender {
             .map(|sql| self.indexes.filters.passing(sql, &self.model))
             .transpose()
             .map_err(QueryError::Filter)?;
-        let seen = Seen::new(seen);
-        let eligible = Eligible::new(&seen, &self.hidden, options, passing.as_ref().map(Arc::as_ref));
+        let (seen, gave_up) = (Seen::new(seen), Cell::new(false));
+        let eligible = Eligible::new(&seen, &self.hidden, options, passing.as_ref().map(Arc::as_ref), &gave_up);
         let wanted = options.offset + options.count;
         let depth = if options.diversity > 0.0 { wanted + variety::WINDOW } else { wanted };
         let mut list = if options.max_per.is_empty() {
@@ -316,6 +317,9 @@ impl Recommender {
             let caps = options.max_per.iter().map(cap).collect::<Result<_, _>>().map_err(QueryError::MaxPerField)?;
             Caps::new(caps).rank(|open, count| self.best(scorer, open, count), &eligible, depth)
         };
+        if gave_up.get() {
+            return Err(QueryError::PastScanLimit);
+        }
         if options.diversity > 0.0 {
             list = variety::diversify(&self.model, list, options.diversity, wanted);
         }
@@ -347,7 +351,7 @@ impl Recommender {
             Subject::Cart { .. } => return None,
         };
         Some(
-            self.indexes.personal.bytes()
+            self.indexes.personal.bytes().min(options.scan_limit.unwrap_or(usize::MAX))
                 + subject
                 + self.model.fresh.len() * 16 * row
                 + count.saturating_add(*offset).min(1 << 20) * 16 * row

@@ -30,7 +30,7 @@ const MAX_VOTERS: usize = 1000;
 /// the best `x·y` among this many of the most voted unseen items.
 const LEAST_SEEDS: usize = 64;
 /// About how many of the most voted items a person with a long history has seen.
-const MOST_SEEN_LEADERS: usize = 200;
+const MOST_SEEN_LEADERS: usize = 100;
 /// The least that this `x·y` is taken to be, since it may be negative.
 const LEAST_SCALE: f32 = 1e-4;
 
@@ -69,7 +69,7 @@ impl<'a> Votes<'a> {
     fn new(profile: &Profile<'a>, blend: Blend, links: &'a Sparse) -> Self {
         let (model, weighting) = (profile.model, profile.model.weighting());
         let liked = profile.liked().filter(|pair| model.has_events(pair.item));
-        let latest = blend.half_life_days.and_then(|_| liked.clone().map(|pair| pair.last_time).max()).unwrap_or(0);
+        let latest = blend.half_life_days.and_then(|_| liked.map(|pair| pair.last_time).max()).unwrap_or(0);
         let latest = latest.min(model.calibration.reference_time.unwrap_or(latest));
         let vote = |pair: Pair| {
             let freshness = blend.half_life_days.map_or(1.0, |half_life| decay(pair.last_time, latest, half_life));
@@ -79,31 +79,37 @@ impl<'a> Votes<'a> {
             };
             Scored { item: pair.item, score: strength * freshness }
         };
-        let mut voters = Vec::with_capacity(profile.items().len());
-        liked.for_each(|pair| voters.push(vote(pair)));
+        let (mut voters, mut disliked) = (Vec::with_capacity(profile.items().len()), Vec::new());
+        profile.pairs().for_each(|pair| match weighting.likes(pair.total) {
+            true if model.has_events(pair.item) => voters.push(vote(pair)),
+            true => {}
+            false => disliked.push(pair.item),
+        });
         if voters.len() > MAX_VOTERS {
             voters.select_nth_unstable_by(MAX_VOTERS, Scored::list_order);
             voters.truncate(MAX_VOTERS);
         }
         let mut tally = Tally::of_links(links, &voters, model.items.len());
         // What the person has seen and does not like gets no votes.
-        tally.cancel(profile.pairs().filter(|pair| !weighting.likes(pair.total)).map(|pair| pair.item));
+        tally.cancel(disliked.into_iter());
 
         let mut votes = Self { links, voters, tally, leaders: Vec::new(), worth: 0.0 };
         let seen = Seen::new(profile.items());
         votes.leaders = votes.best(model, LEAST_SEEDS, |item| !seen.contains(item));
-        let taste = |leader: &Scored| {
-            dot(profile.factors().0, model.factors.items.factors.row(leader.item.row()))
-                * model.trend[leader.item.row()]
+        let (own, factors) =
+            (profile.factors().0, |leader: &Scored| model.factors.items.factors.row(leader.item.row()));
+        let taste = |(at, leader): (usize, &Scored)| {
+            votes.leaders.get(at + 2).map(factors).inspect(|coming| prefetch(coming));
+            dot(own, factors(leader)) * model.trend[leader.item.row()]
         };
-        let best_taste = votes.leaders.iter().map(taste).fold(LEAST_SCALE, f32::max);
+        let best_taste = votes.leaders.iter().enumerate().map(taste).fold(LEAST_SCALE, f32::max);
         votes.worth = votes.leaders.first().map_or(0.0, |best| blend.weight * best_taste / best.score.max(1e-30));
         votes
     }
 
     /// The `count` allowed items with the most votes times trend.
     fn best(&self, model: &Model, count: usize, allows: impl Fn(Item) -> bool) -> Vec<Scored> {
-        self.tally.best(&model.trend, count, self.voters.len().min(MOST_SEEN_LEADERS), allows)
+        self.tally.best(&model.trend, count, (self.voters.len() / 2).min(MOST_SEEN_LEADERS), allows)
     }
 }
 

@@ -29,7 +29,7 @@ impl<'a> Profile<'a> {
             let (items, totals) = model.histories.totals.row(user.row());
             prefetch(model.factors.users.factors.row(user.row()));
             prefetch(&items[..items.len().min(PREFETCHED_PAIRS)]);
-            prefetch(&totals[..totals.len().min(1)]);
+            prefetch(&totals[..totals.len().min(if model.neighbours.is_some() { PREFETCHED_PAIRS } else { 1 })]);
         }
         let merged = (!events.is_empty()).then(|| {
             let stored = user.into_iter().flat_map(|user| model.histories.of(user));

@@ -34,6 +34,8 @@ pub struct ListOptions {
     pub max_per: Vec<(String, usize)>,
     /// How many of the user's own items to name for each score.
     pub explain: usize,
+    /// Fails with [`QueryError::PastScanLimit`] rather than scan more bytes than this.
+    pub scan_limit: Option<usize>,
 }
 
 impl ListOptions {
@@ -150,6 +152,8 @@ pub struct List {
 pub enum QueryError {
     #[error("{name} must be between {least} and {most}")]
     OutOfRange { name: &'static str, least: usize, most: usize },
+    #[error("the list takes a longer scan than was allowed")]
+    PastScanLimit,
     #[error("filter: {0}")]
     Filter(FilterError),
     #[error("max_per: {0}")]

@@ -5,7 +5,7 @@ use alsike_engine::histories::Pair;
 use alsike_engine::ids::{Item, User};
 use alsike_engine::matrix::floats;
 use alsike_engine::model::Model;
-use alsike_engine::recommender::{ItemSet, List, ListOptions, Profile, Recommender, Similarity, Source};
+use alsike_engine::recommender::{ItemSet, List, ListOptions, Profile, QueryError, Recommender, Similarity, Source};
 use alsike_engine::top::Scored;
 use rand::RngExt;
 
@@ -30,7 +30,7 @@ fn options(random: &mut Random, model: &Model) -> (ListOptions, Vec<Option<bool>
         candidates: random.random_bool(0.2).then(|| some_items(random, model, 0.3)),
         include_seen: random.random_bool(0.3),
         diversity: pick(random, &[0.0, 0.0, 0.0, 0.4, 1.0]),
-        explain: 0,
+        ..ListOptions::default()
     };
     (options, filter.map_or(vec![Some(true); model.items.len()], |filter| filter.1))
 }
@@ -191,6 +191,27 @@ fn every_option_agrees_with_a_full_sort_for_searches() {
             assert_is_best(model, &ask(&asked.0).items, &all, somebody.items(), &asked);
         }
     }
+}
+
+#[test]
+fn a_limited_scan_gives_the_same_list_or_none() {
+    let (mut answered, mut refused) = (0, 0);
+    for seed in 0..100 {
+        let random = &mut seeded(seed);
+        let recommender = Recommender::new(model(random));
+        let (profile, (options, _)) = (person(random, &recommender), options(random, recommender.model()));
+        let whole = recommender.recommend(&profile, &options).unwrap().items;
+        for limit in [0, 500, 5000, 50_000] {
+            match recommender.recommend(&profile, &ListOptions { scan_limit: Some(limit), ..options.clone() }) {
+                Err(QueryError::PastScanLimit) => refused += 1,
+                list => {
+                    assert_eq!(list.unwrap().items, whole, "seed {seed}");
+                    answered += 1;
+                }
+            }
+        }
+    }
+    assert!(answered > 50 && refused > 50, "{answered} and {refused}");
 }
 
 #[test]

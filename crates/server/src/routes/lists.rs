@@ -16,6 +16,8 @@ use crate::wire::{self, BatchReply, BatchRequest, Id, Invalid, ListReply, Predic
 const INLINE_WORK_BYTES: usize = 16 << 20;
 /// And no more than this if every connection asked the same at once, which is what `/health` may have to wait for.
 const INLINE_ROUND_BYTES: usize = 1 << 30;
+/// Most scans of a large catalogue end early, so this much of one is tried before the hop.
+const TRIED_SCAN_BYTES: usize = 2 << 20;
 const INLINE_BODY_BYTES: usize = 4 << 10;
 
 trait ListRequest: DeserializeOwned + Send + 'static {
@@ -70,12 +72,19 @@ async fn list<R: ListRequest>(
     let connections = app.metrics.connections.get().max(1) as usize;
     if body.len() <= INLINE_BODY_BYTES && connections <= app.config.queue {
         let request = parse(&body)?;
-        let question = request.question(&served)?;
-        if question.work_bound().is_some_and(|bytes| bytes <= INLINE_WORK_BYTES.min(INLINE_ROUND_BYTES / connections)) {
+        let mut question = request.question(&served)?;
+        let most = INLINE_WORK_BYTES.min(INLINE_ROUND_BYTES / connections);
+        let is_small = |question: &Question| question.work_bound().is_some_and(|bytes| bytes <= most);
+        if !is_small(&question) {
+            question.options.scan_limit = Some(TRIED_SCAN_BYTES);
+        }
+        if is_small(&question) {
             take_turns(connections).await;
-            let response = json(&reply(request.user_id(), &question, &app.metrics)?);
-            take_turns(connections).await;
-            return Ok(response);
+            let answered = reply(request.user_id(), &question, &app.metrics).map(|reply| json(&reply));
+            if !answered.as_ref().is_err_and(|invalid| invalid.is_past_scan_limit) {
+                take_turns(connections).await;
+                return Ok(answered?);
+            }
         }
         parsed = Some(request);
     }

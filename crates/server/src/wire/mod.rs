@@ -5,6 +5,7 @@ mod reply;
 mod request;
 mod scalars;
 
+use alsike_engine::recommender::QueryError;
 use serde::de::DeserializeOwned;
 
 pub use question::Question;
@@ -21,11 +22,13 @@ pub struct Invalid {
     /// The path to what is wrong, such as `requests[2].history[0]`.
     place: String,
     reason: String,
+    /// It can be, without the limit that the server set on its scan.
+    pub(crate) is_past_scan_limit: bool,
 }
 
 impl Invalid {
     pub(crate) fn at(place: impl Into<String>, reason: impl ToString) -> Self {
-        Self { place: place.into(), reason: reason.to_string() }
+        Self { place: place.into(), reason: reason.to_string(), is_past_scan_limit: false }
     }
 
     pub(crate) fn within(self, outer: &str) -> Self {
@@ -33,9 +36,9 @@ impl Invalid {
     }
 }
 
-impl From<alsike_engine::recommender::QueryError> for Invalid {
-    fn from(error: alsike_engine::recommender::QueryError) -> Self {
-        Self::at("", error)
+impl From<QueryError> for Invalid {
+    fn from(error: QueryError) -> Self {
+        Self { is_past_scan_limit: matches!(error, QueryError::PastScanLimit), ..Self::at("", error) }
     }
 }
 

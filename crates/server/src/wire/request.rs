@@ -74,6 +74,7 @@ macro_rules! list_request {
                     diversity: self.diversity.unwrap_or(0.0),
                     max_per: self.max_per.iter().flatten().map(|(name, most)| (name.clone(), most.0)).collect(),
                     explain: 0,
+                    scan_limit: None,
                 };
                 Question::new(served, self.user_id.as_ref(), options, self.fields.as_deref())
             }
