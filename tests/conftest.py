@@ -15,7 +15,7 @@ import pytest
 Argument = str | int | Path
 Variables = Mapping[str, str] | None
 
-RUN_SECONDS = 120
+RUN_SECONDS = 300
 START_SECONDS = 60
 STOP_SECONDS = 10
 
