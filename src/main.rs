@@ -21,7 +21,7 @@ use clap::{CommandFactory, Parser, Subcommand};
     after_help = "\
 To get going:
   alsike demo                 try it on a generated shop
-  alsike train events.csv     learn from a table of user_id, item_id and, if you have them, rating and timestamp
+  alsike train events.csv     learn from rows of user_id, item_id, and any rating and timestamp
   alsike serve                answer on http://127.0.0.1:8000, with the API described at /docs
   curl localhost:8000/predict -H 'Content-Type: application/json' -d '{\"user_id\": 1001}'
 

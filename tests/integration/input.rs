@@ -99,6 +99,7 @@ fn what_database_shells_print_reads_like_a_clean_file() {
     let clean = Workspace::trained("user_id,item_id\nann,x1\nbo,x1\nbo,y22\n", QUICK).factor_files();
     for events in [
         "user_id item_id\n------- -------\nann     x1\nbo      x1\nbo      y22\n\n(3 rows affected)\n",
+        "user_id item_id \n------- ------- \nann  x1\nbo  x1\nbo  y22\n",
         " user_id | item_id\n---------+---------\n ann     | x1\n bo      | x1\n bo      | y22\n(3 rows)\n",
         "| user_id | item_id |\n|---|---|\n| ann | x1 |\n| bo | x1 |\n| bo | y22 |\n",
         "user_id\titem_id\tnote\nann\tx1\t\"big\nbo\tx1\tok\nbo\ty22\t12\"\n",

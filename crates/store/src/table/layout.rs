@@ -56,7 +56,9 @@ fn best_reading(sample: &[u8], is_cut: bool, separator: Separator) -> (Separator
         |row: &Row| row.cells.iter().any(|cell| separator.takes_in_rows(cell.as_bytes(), row.cells.len(), width));
     let is_lined_up = || {
         let is_empty = |column: usize| found.iter().all(|row| row.cells[column].is_empty());
-        found.iter().any(|row| row.cells.len() != width) || (0..width).any(is_empty)
+        let is_padded =
+            found.first().is_some_and(|first| !first.holds_data() && first.cells.ends_with(&[String::new()]));
+        found.iter().any(|row| row.cells.len() != width) || (0..width).any(is_empty) || is_padded
     };
     let other = match separator.text {
         "\t" if found.iter().any(takes_in_rows) => separator.unquoted(),
