@@ -1,4 +1,4 @@
-//! Holds events out. All the events of a pair go one way, so nothing is tested that was trained on.
+//! Holds events out. Unless repeats are asked for, no pair is tested that was trained on.
 
 use std::ops::Range;
 
