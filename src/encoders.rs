@@ -29,7 +29,7 @@ impl Encoder for Enriching {
 
 pub fn maker(image_folder: Option<PathBuf>, allowed_endpoints: Vec<String>) -> EncoderMaker {
     let options =
-        EncoderOptions { image_folder, allowed_endpoints, objects: Some(Arc::new(alsike_store::rows::open_object)) };
+        EncoderOptions { image_folder, allowed_endpoints, objects: Some(Arc::new(alsike_tables::rows::open_object)) };
     Box::new(move |record| {
         let encoder = alsike_enrich::Encoder::new(record, options.clone()).map_err(|error| error.to_string())?;
         Ok(Arc::new(Enriching(encoder)))

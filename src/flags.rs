@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use alsike_api::live::{Overlay, Served, State, StateLocation};
 use alsike_engine::filter::Filter;
 use alsike_engine::settings::RegScaling;
-use alsike_engine::time::DateOrder;
 use alsike_engine::weighting::{RatingScale, ValueKind};
-use alsike_store::PostgresUrl;
+use alsike_state::PostgresUrl;
 use alsike_store::events::{ColumnNames, ReadOptions};
-use alsike_store::live::{Overlay, Served, State, StateLocation};
 use alsike_store::models::{ModelDirectory, read_settings};
 use alsike_store::spark::SparkSettings;
-use alsike_store::table::{Source, sources};
+use alsike_tables::table::{Source, sources};
+use alsike_tables::time::DateOrder;
 use alsike_trainer::Choices;
 use anyhow::{Context, Result, bail};
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
@@ -85,7 +85,7 @@ impl ModelFlags {
     }
 
     pub fn state(&self, models: &ModelDirectory) -> Result<StateLocation> {
-        Ok(StateLocation::new(self.state.as_deref(), models)?)
+        Ok(StateLocation::new(self.state.as_deref(), models.folder())?)
     }
 
     /// The version in service, with the live state over it.
@@ -199,6 +199,11 @@ pub struct InputFlags {
     condition: Option<String>,
 }
 
+fn query(database: PostgresUrl, sql: &str) -> Source {
+    let sql = sql.to_owned();
+    Source::produced(format!("the query on {database}"), Box::new(move || database.query_as_csv(&sql)))
+}
+
 impl InputFlags {
     pub fn sources(&self, state: &StateLocation) -> Result<Vec<Source>> {
         let (mut databases, mut paths) = (Vec::new(), Vec::new());
@@ -212,9 +217,9 @@ impl InputFlags {
         match (&self.query, &databases[..], state) {
             (None, [], _) => {}
             (None, ..) => bail!("a postgres:// URL among EVENTS needs --query to say what to read"),
-            (Some(sql), [], StateLocation::Postgres(database)) => all.push(Source::query(database.clone(), sql)),
+            (Some(sql), [], StateLocation::Postgres(database)) => all.push(query(database.clone(), sql)),
             (Some(_), [], _) => bail!("--query needs a database: give its postgres:// URL as EVENTS, or as --state"),
-            (Some(sql), ..) => all.extend(databases.into_iter().map(|database| Source::query(database, sql))),
+            (Some(sql), ..) => all.extend(databases.into_iter().map(|database| query(database, sql))),
         }
         Ok(all)
     }
@@ -235,7 +240,12 @@ impl InputFlags {
             values: self.values.or(needs_ratings.then_some(ValueKind::Ratings)),
             rating_scale: self.rating_scale,
             date_order: self.date_order,
-            condition: self.condition.as_deref().map(Filter::parse).transpose().context("--where")?,
+            condition: self
+                .condition
+                .as_deref()
+                .map(|sql| Filter::parse(sql, alsike_tables::time::date_literal))
+                .transpose()
+                .context("--where")?,
             scale_matters: !choices.is_plain() && !choices.is_explicit(),
         })
     }
@@ -307,6 +317,7 @@ impl SettingFlags {
             seed,
             event_weights,
             params,
+            ..Choices::default()
         };
         choices.check()?;
         Ok(choices)

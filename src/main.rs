@@ -6,6 +6,7 @@ mod encoders;
 mod flags;
 mod gate;
 mod html_report;
+mod labels;
 mod progress;
 mod summary;
 

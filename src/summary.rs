@@ -1,5 +1,6 @@
 //! What training and evaluation say to a person.
 
+use alsike_api::live::{Absorption, StateLocation};
 use alsike_engine::events::{EventLog, Meaning};
 use alsike_engine::model::Model;
 use alsike_engine::quality::{ColdQuality, Measure, Metrics, Quality};
@@ -7,7 +8,6 @@ use alsike_engine::settings::{ContentSettings, Settings};
 use alsike_engine::weighting::ValueKind;
 use alsike_store::catalog::Listing;
 use alsike_store::events::Reading;
-use alsike_store::live::{Absorption, StateLocation};
 use alsike_trainer::Size;
 use indicatif::HumanCount;
 
@@ -153,12 +153,12 @@ pub fn content(model: &Model) -> String {
 
 pub fn cold(cold: &ColdQuality, k: usize, shown: impl Fn(&Measure) -> bool) -> String {
     format!("Cold items: {} with no events, {} scored\n", counted(cold.items, "item"), counted(cold.users, "user"))
-        + &grid(cold.rows(), k, shown)
+        + &grid(crate::labels::cold_rows(cold), k, shown)
 }
 
 /// The model and its baselines.
 pub fn table(quality: &Quality, shown: impl Fn(&Measure) -> bool) -> String {
-    grid(quality.rows(), quality.k, shown)
+    grid(crate::labels::rows(quality), quality.k, shown)
 }
 
 /// With half the width of each 95% interval. The first row has every measure.
@@ -176,7 +176,7 @@ fn grid<'a>(
         let cells: String = cells.iter().map(|cell| format!("{cell:<16}")).collect();
         format!("{}\n", format!("  {label:<18}{cells}").trim_end())
     };
-    let mut text = row("", measures.iter().map(|measure| measure.heading(k)).collect());
+    let mut text = row("", measures.iter().map(|measure| crate::labels::heading(measure.to_owned(), k)).collect());
     for (label, metrics) in rows.filter(|(_, metrics)| measures.iter().any(|it| metrics.values.contains_key(it))) {
         let cell = |measure| match (metrics.values.get(measure), metrics.intervals.get(measure)) {
             (Some(value), Some([low, high])) => format!("{value:.4} ±{:.4}", (high - low) / 2.0),

@@ -1,6 +1,6 @@
 use std::ffi::OsStr;
 
-use alsike_store::live::StateLocation;
+use alsike_api::live::StateLocation;
 use alsike_store::models::ModelDirectory;
 use anyhow::Result;
 use clap::{Args as _, FromArgMatches};
@@ -19,7 +19,7 @@ pub fn run(Args { server }: Args) -> Result<()> {
     let folder = tempfile::Builder::new().prefix("alsike-demo-").tempdir()?;
     let [events, catalog, models] = ["events.csv", "catalog.csv", "models"].map(|name| folder.path().join(name));
     let directory = ModelDirectory::open(&models)?;
-    let config = server.config(StateLocation::new(None, &directory)?, directory)?;
+    let config = server.config(StateLocation::new(None, directory.folder())?, directory)?;
     demo_shop::write(&events, &catalog)?;
     eprintln!("Generated a shop in {}", folder.path().display());
 

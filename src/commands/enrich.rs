@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use alsike_enrich::{Config, Enriched, Run, RunOptions, Spec, Summary, Usage};
 use alsike_store::lists::Format;
-use alsike_store::rows::{RowWriter, Rows, open_object, usual_failed_path};
+use alsike_tables::rows::{RowWriter, Rows, open_object, usual_failed_path};
 use anyhow::{Context, Result, bail};
 
 use crate::progress::Meter;

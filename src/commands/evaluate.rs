@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use alsike_engine::recommender::MAX_COUNT;
-use alsike_store::PendingFile;
 use alsike_store::events::ReadOptions;
-use alsike_store::table::sources;
+use alsike_tables::durable::PendingFile;
+use alsike_tables::table::sources;
 use alsike_trainer::evaluate::{Report, cold_quality, report};
 use alsike_trainer::metrics::{Items, Truth, TruthOptions};
 use alsike_trainer::split::{Method, Split, SplitOptions};

@@ -52,9 +52,9 @@ pub fn run(Args { target, out, mut what, models }: Args) -> Result<()> {
     let (users, mut tables) = (served.users(), Vec::new());
     for part in &what {
         match part {
-            What::Users => tables.push(Vectors::users(&served, &users)),
-            What::Items => tables.push(Vectors::items(&served)),
-            What::Embeddings => tables.extend(Vectors::embeddings(&served)?),
+            What::Users => tables.push(Vectors::users(&served.recommender, &users, |id| served.profile(id))),
+            What::Items => tables.push(Vectors::items(&served.recommender)),
+            What::Embeddings => tables.extend(Vectors::embeddings(&served.recommender)?),
         }
     }
 

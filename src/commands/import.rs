@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use alsike_api::live::{PutEmbeddings, State, files_reach, now};
 use alsike_engine::model::Model;
 use alsike_engine::settings::Imported;
 use alsike_engine::weighting::Calibration;
 use alsike_store::events::Reading;
-use alsike_store::live::{PutEmbeddings, State, files_reach, now};
 use alsike_store::models::{Absorbed, Record};
 use alsike_store::spark;
 use alsike_trainer::Choices;

@@ -9,7 +9,7 @@ use alsike_engine::quality::Measure;
 use alsike_store::catalog::{CatalogOptions, Listing};
 use alsike_store::events::{ReadOptions, Reading};
 use alsike_store::models::Timings;
-use alsike_store::table::Source;
+use alsike_tables::table::Source;
 use alsike_trainer::{Choices, Observer, Plan, Size, TUNED_K, Tuning, content};
 use anyhow::Result;
 
@@ -65,6 +65,8 @@ fn is_headline(measure: &Measure) -> bool {
 /// Also gives the seconds that it took. `log` may be the sample of a larger one.
 pub fn tune(log: &EventLog, whole: Size, choices: &Choices, listing: Option<&Listing>) -> Result<(Plan, f64)> {
     let (start, meter) = (Instant::now(), Meter::new());
+    let usual = |kind: &String| (kind.clone(), alsike_store::events::types::usual_event_weight(kind));
+    let choices = &Choices { usual_event_weights: log.meaning.kinds.iter().map(usual).collect(), ..choices.clone() };
     let Plan { mut settings, mut tuning } =
         alsike_trainer::plan(log, whole, choices, &|progress| meter.observe(progress))?;
     let tune_seconds = start.elapsed().as_secs_f64();

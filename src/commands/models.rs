@@ -80,7 +80,11 @@ fn list(models: &ModelDirectory, json: bool) -> Result<()> {
         let size = HumanBytes(manifest.files.values().map(|file| file.bytes).sum()).to_string();
         let quality = manifest.record.quality.as_ref().and_then(|quality| {
             let score = |measure: Measure| {
-                Some(format!("{} {:.4}", measure.heading(quality.k), quality.model.values.get(&measure)?))
+                Some(format!(
+                    "{} {:.4}",
+                    crate::labels::heading(measure.to_owned(), quality.k),
+                    quality.model.values.get(&measure)?
+                ))
             };
             score(Measure::Rmse).or_else(|| score(Measure::Ndcg))
         });

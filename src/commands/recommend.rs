@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
-use alsike_engine::ids::Ids;
-use alsike_server::wire::{
+use alsike_api::live::{Person, Served};
+use alsike_api::requests::{
     Count, Explain, HistoryEntry, HistoryEvent, Id, Kind, PredictRequest, Question, SimilarRequest,
 };
+use alsike_engine::ids::Ids;
 use alsike_store::lists::{Encoded, Format, ListLayout, ListWriter, read_users};
-use alsike_store::live::{Person, Served};
 use anyhow::Result;
 use clap::ArgGroup;
 use rayon::prelude::*;

@@ -1,8 +1,8 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use alsike_api::live::StateLocation;
 use alsike_server::{Config, EncoderMaker, Keys};
-use alsike_store::live::StateLocation;
 use alsike_store::models::ModelDirectory;
 use anyhow::{Result, ensure};
 

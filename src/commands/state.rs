@@ -1,7 +1,8 @@
-use alsike_engine::time::{self, Millis};
-use alsike_engine::weighting::{RatingScale, event_value};
-use alsike_store::live::{LiveEvent, State};
+use alsike_api::live::{LiveEvent, State};
+use alsike_engine::weighting::RatingScale;
+use alsike_store::events::types::event_value;
 use alsike_store::models::ModelDirectory;
+use alsike_tables::time::{self, Millis};
 use anyhow::{Context, Result, bail};
 use clap::ArgGroup;
 use serde::Serialize;

@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use alsike_api::live::{PutEmbeddings, State, absorb};
 use alsike_engine::ids::{IdType, Ids, json_integer};
 use alsike_store::events::Reading;
-use alsike_store::live::{PutEmbeddings, State, absorb};
 use alsike_store::models::{Manifest, ModelDirectory, Record, Timings};
 use anyhow::{Result, bail};
 

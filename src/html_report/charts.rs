@@ -14,7 +14,7 @@ struct Series(Option<Baseline>);
 
 impl Series {
     fn label(self) -> &'static str {
-        self.0.map_or("This model", Baseline::label)
+        self.0.map_or("This model", crate::labels::baseline)
     }
 
     fn class(self) -> &'static str {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use alsike_engine::ids::{Ids, Item, User};
 use alsike_engine::recommender::{ListOptions, Recommender, Similarity};
-use alsike_engine::time;
 use alsike_store::models::ModelDirectory;
-use alsike_store::table::sources;
+use alsike_tables::table::sources;
+use alsike_tables::time;
 use rand::RngExt;
 
 use crate::harness::Workspace;
@@ -107,7 +107,13 @@ fn filters() {
     ];
     fuzz(&samples, 5000, |bytes| {
         recommender
-            .check(&ListOptions { filter: Some(String::from_utf8_lossy(bytes).into()), ..ListOptions::top(3) })
+            .check(&ListOptions {
+                filter: Some(alsike_engine::filter::FilterText {
+                    sql: String::from_utf8_lossy(bytes).into(),
+                    read_date: time::date_literal,
+                }),
+                ..ListOptions::top(3)
+            })
             .ok();
     });
 }

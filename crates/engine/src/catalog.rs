@@ -49,20 +49,6 @@ pub enum Value<'a> {
     List(Vec<&'a str>),
 }
 
-impl Serialize for Value<'_> {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Null => out.serialize_none(),
-            &Self::Number(number) if number == number as i64 as f64 => out.serialize_i64(number as i64),
-            Self::Number(number) => number.serialize(out),
-            Self::Boolean(flag) => flag.serialize(out),
-            Self::Date(time) => crate::time::format(*time).serialize(out),
-            Self::Text(text) => text.serialize(out),
-            Self::List(members) => members.serialize(out),
-        }
-    }
-}
-
 #[derive(Debug)]
 pub enum Column {
     /// Numbers, booleans as 0 and 1, or dates in milliseconds. NaN is a missing value.

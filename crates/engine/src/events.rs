@@ -7,14 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::Ids;
 use crate::sparse::{AHEAD, balanced_spans, offsets_of, prefetch_at, split_mut};
-use crate::time::{DAY, Millis, UNDATED};
+use crate::time::{Millis, UNDATED};
 use crate::weighting::{RatingScale, ValueKind};
 
 /// Slots are numbered in 32 bits while the log is sorted.
 pub const MAX_EVENTS: usize = u32::MAX as usize;
-
-/// Quantiles of time come from at most this many events.
-pub const TIME_SAMPLE: usize = 400_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event {
@@ -209,19 +206,6 @@ impl EventLog {
         );
         Self::new(users, items, meaning, event_users, columns)
     }
-
-    /// When the events happened, or `None` if that says nothing: there are no times, or they are all the same.
-    pub fn timeline(&self) -> Option<Timeline> {
-        let dated = || self.columns.times.iter().copied().filter(|&time| time != UNDATED);
-        let mut sample: Vec<Millis> = dated().step_by(self.len() / TIME_SAMPLE + 1).collect();
-        sample.sort_unstable();
-        // A time is stray if it lies farther beyond the bulk than the bulk's later half is long.
-        let late = *sample.get(sample.len().saturating_sub(2 + sample.len() / 100))?;
-        let limit = late + (late - sample[sample.len() / 2]).max(30 * DAY);
-        sample.truncate(sample.partition_point(|&time| time <= limit));
-        let reference = dated().filter(|&time| time <= limit).max()?;
-        (sample[0] < reference).then_some(Timeline { sample, reference })
-    }
 }
 
 /// Events to add to a log, each with its user. Their rows are those of these ids.
@@ -241,25 +225,6 @@ fn renumber(first: &Ids, second: &Ids, rows: &mut [u32]) -> Ids {
     new_rows.iter_mut().flatten().zip(places).for_each(|(slot, place)| *slot = place);
     rows.iter_mut().for_each(|row| *row = new_rows[*row as usize].unwrap_or(0));
     ids
-}
-
-/// The times of a log, without stray dates in the far future.
-pub struct Timeline {
-    sample: Vec<Millis>,
-    /// The latest time.
-    pub reference: Millis,
-}
-
-impl Timeline {
-    /// The time before which about `share` of the events lie.
-    pub fn quantile(&self, share: f64) -> Millis {
-        self.sample[((self.sample.len() as f64 * share) as usize).min(self.sample.len() - 1)]
-    }
-
-    /// The length of the log, leaving out its oldest few events.
-    pub fn span_days(&self) -> f32 {
-        (self.reference - self.quantile(0.02)).max(1) as f32 / DAY as f32
-    }
 }
 
 #[inline]

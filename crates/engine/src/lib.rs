@@ -18,5 +18,6 @@ pub mod solver;
 pub mod sparse;
 mod tally;
 pub mod time;
+pub mod timeline;
 pub mod top;
 pub mod weighting;

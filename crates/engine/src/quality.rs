@@ -38,24 +38,6 @@ impl Measure {
     pub fn is_error(self) -> bool {
         matches!(self, Self::Rmse | Self::Mae)
     }
-
-    /// Such as `NDCG@20`.
-    pub fn heading(self, k: usize) -> String {
-        if self.is_error() { self.label().into() } else { format!("{}@{k}", self.label()) }
-    }
-
-    fn label(self) -> &'static str {
-        match self {
-            Self::Recall => "Recall",
-            Self::Ndcg => "NDCG",
-            Self::Precision => "Precision",
-            Self::Map => "MAP",
-            Self::HitRate => "Hit rate",
-            Self::Coverage => "Coverage",
-            Self::Rmse => "RMSE",
-            Self::Mae => "MAE",
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -66,17 +48,6 @@ pub enum Baseline {
     Neighbours,
     /// The mean rating plus a bias for each user and item.
     Biases,
-}
-
-impl Baseline {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Popular => "Popular",
-            Self::RecentlyPopular => "Recently popular",
-            Self::Neighbours => "Neighbours alone",
-            Self::Biases => "Biases alone",
-        }
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,23 +75,4 @@ pub struct ColdQuality {
     pub content_similarity: Metrics,
     /// In lists from the whole catalogue.
     pub among_all: Metrics,
-}
-
-impl ColdQuality {
-    pub fn rows(&self) -> impl Iterator<Item = (&'static str, &Metrics)> + Clone {
-        [
-            ("Among themselves", &self.among_cold),
-            ("By likeness alone", &self.content_similarity),
-            ("Among all items", &self.among_all),
-        ]
-        .into_iter()
-    }
-}
-
-impl Quality {
-    /// The model and then each baseline, with their labels.
-    pub fn rows(&self) -> impl Iterator<Item = (&'static str, &Metrics)> + Clone {
-        let baselines = self.baselines.iter().map(|(baseline, metrics)| (baseline.label(), metrics));
-        std::iter::once(("This model", &self.model)).chain(baselines)
-    }
 }

@@ -14,24 +14,6 @@ const WEAK_LIKE: f32 = 0.25;
 /// Decay stops here, so that a pair of any age is still a like or a dislike.
 const LEAST_DECAY: f32 = 1e-6;
 
-/// Words in the name of an event type, and its weight before tuning. The first match counts.
-const EVENT_WEIGHTS: [(&str, f32); 5] = [
-    ("dislike unlike downvote thumbsdown notinterested", -3.0),
-    ("return refund cancel", -5.0),
-    ("remove unfav unsave unshare unwish", -2.0),
-    ("purchase buy bought order transaction checkout", 5.0),
-    ("cart basket wishlist fav like save share", 3.0),
-];
-
-/// `kind` is in lower case.
-pub fn usual_event_weight(kind: &str) -> f32 {
-    let kind: String = kind.chars().filter(char::is_ascii_alphabetic).collect();
-    let is_match = |words: &str| words.split(' ').any(|word| kind.contains(word));
-    // `view_cart` is a view, but `review` is not.
-    let matched = EVENT_WEIGHTS.iter().find(|(words, _)| is_match(words)).filter(|_| !kind.starts_with("view"));
-    matched.map_or(1.0, |&(_, weight)| weight)
-}
-
 /// An event's part of its pair's total. A return counts against the item whether its quantity is 1 or -1.
 #[inline]
 pub fn weighted(value: f32, weight: f32) -> f32 {
@@ -143,15 +125,6 @@ impl Weighting<'_> {
         }
     }
 
-    /// What an event adds to its pair's total.
-    pub fn event_total(self, value: Option<f32>, event: Option<&str>) -> f32 {
-        let Calibration { values, rating_scale, .. } = *self.calibration;
-        let (weights, value) = (&self.settings.event_weights, event_value(value, event, rating_scale));
-        let Some(kind) = event.filter(|_| values == ValueKind::Counts).map(str::to_lowercase) else { return value };
-        let unlisted = || unlisted_event_weight(&kind, !weights.is_empty(), self.settings.plain);
-        weighted(value, weights.get(&kind).copied().unwrap_or_else(unlisted))
-    }
-
     pub fn check_value(self, value: Option<f32>) -> Result<(), EventError> {
         match (value, self.calibration.rating_scale) {
             (Some(value), _) if !(-MAX_VALUE..=MAX_VALUE).contains(&value) => Err(EventError::TooLarge),
@@ -169,23 +142,6 @@ impl Weighting<'_> {
             Some(name) => Err(EventError::UnknownType { name: name.into(), known: weights.keys().cloned().collect() }),
             None => Ok(()),
         }
-    }
-}
-
-/// An event's value, which may have been stored under a model with another scale. With none, it counts 1 or gives
-/// the highest rating; or the lowest, if its type is a dislike.
-pub fn event_value(value: Option<f32>, event: Option<&str>, scale: Option<RatingScale>) -> f32 {
-    let Some(scale) = scale else { return value.unwrap_or(1.0) };
-    let is_dislike = event.is_some_and(|kind| usual_event_weight(&kind.to_lowercase()) < 0.0);
-    value.unwrap_or(if is_dislike { scale.lowest } else { scale.highest }).max(scale.lowest).min(scale.highest)
-}
-
-/// The weight of a type that the files lacked. If they had no types, it only tells a like from a dislike.
-pub fn unlisted_event_weight(kind: &str, files_have_types: bool, plain: bool) -> f32 {
-    match (plain, files_have_types) {
-        (true, _) => 1.0,
-        (false, true) => usual_event_weight(kind),
-        (false, false) => usual_event_weight(kind).signum(),
     }
 }
 
@@ -215,14 +171,6 @@ mod tests {
         assert_eq!(scale(-1.0, 2.0).unwrap(), "-2..2");
         assert_eq!(scale(1.0, 1.0).unwrap(), "0..1");
         assert_eq!(scale(1.0, 4000.0), None);
-    }
-
-    #[test]
-    fn taking_something_back_counts_against_it() {
-        for kind in ["return", "unfavorite", "un_save", "remove_from_cart"] {
-            assert!([1.0, -1.0].iter().all(|&value| weighted(value, usual_event_weight(kind)) < 0.0), "{kind}");
-        }
-        assert_eq!(weighted(-1.0, usual_event_weight("purchase")), -5.0);
     }
 
     #[test]

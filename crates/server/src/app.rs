@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, PoisonError, RwLock};
 
-use alsike_store::live::{Overlay, Served, State};
+use alsike_api::live::{Overlay, Served, State};
 
 use crate::Config;
 use crate::body::BodyBudget;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use alsike_store::live::Served;
+use alsike_api::live::Served;
 use axum::http::StatusCode;
 use serde_json::{Map, Value};
 use tokio::sync::{Semaphore, oneshot};

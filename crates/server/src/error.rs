@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::wire::Invalid;
+use alsike_api::requests::Invalid;
 
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = Error)]

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use alsike_api::live::{EncoderInput, ItemEdit, LiveVector, Served, State};
 use alsike_engine::content::Space;
 use alsike_engine::matrix::zeros;
-use alsike_store::live::{EncoderInput, ItemEdit, LiveVector, Served, State};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::app::App;
 use crate::encoders::{EncodeError, Encoder, Input};
 use crate::error::ApiError;
-use crate::wire::Invalid;
+use alsike_api::requests::Invalid;
 
 const REFRESH_EVERY: Duration = Duration::from_secs(30);
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
-use alsike_store::Error;
-use alsike_store::live::{LiveEvent, Overlay, State};
+use alsike_api::Error;
+use alsike_api::live::{LiveEvent, Overlay, State};
 use axum::http::StatusCode;
 use tokio::sync::oneshot;
 
@@ -23,7 +23,7 @@ const WAITING_WRITES: usize = 256;
 const EVENTS_PER_COMMIT: usize = 10_000;
 
 type Answer = oneshot::Sender<Result<usize, ApiError>>;
-type Change = Box<dyn FnOnce(&mut State) -> alsike_store::Result<()> + Send>;
+type Change = Box<dyn FnOnce(&mut State) -> alsike_state::Result<()> + Send>;
 
 enum Job {
     Events(Vec<LiveEvent>, Answer),
@@ -61,7 +61,7 @@ impl Keeper {
     /// Returns once the change is durable and in the lists.
     pub async fn change(
         &self,
-        change: impl FnOnce(&mut State) -> alsike_store::Result<()> + Send + 'static,
+        change: impl FnOnce(&mut State) -> alsike_state::Result<()> + Send + 'static,
     ) -> Result<(), ApiError> {
         self.submit(|answer| Job::Change(Box::new(change), answer)).await.map(drop)
     }
@@ -131,7 +131,7 @@ impl Worker {
     }
 
     /// `write` gives a count for each of `answers`.
-    fn write(&mut self, answers: Vec<Answer>, write: impl FnOnce(&mut State) -> alsike_store::Result<Vec<usize>>) {
+    fn write(&mut self, answers: Vec<Answer>, write: impl FnOnce(&mut State) -> alsike_state::Result<Vec<usize>>) {
         if answers.is_empty() {
             return;
         }
@@ -144,7 +144,7 @@ impl Worker {
                 tracing::error!(%error, "a write failed");
                 // Only this cause is the client's to know; the others name the database.
                 let reply = || {
-                    if let Error::NoState = error {
+                    if let alsike_state::Error::Nowhere = error {
                         ApiError::new(StatusCode::SERVICE_UNAVAILABLE, &error)
                     } else {
                         unavailable()

@@ -14,13 +14,12 @@ mod openapi;
 mod pool;
 mod reload;
 mod routes;
-pub mod wire;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use alsike_store::live::{Overlay, State, StateLocation};
+use alsike_api::live::{Overlay, State, StateLocation};
 use alsike_store::models::ModelDirectory;
 
 pub use access::Keys;
@@ -52,7 +51,7 @@ pub struct Config {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Store(#[from] alsike_store::Error),
+    Store(#[from] alsike_api::Error),
     #[error(
         "{host} can be reached from other machines, so the server needs a key: set ALSIKE_API_KEY, and ALSIKE_ADMIN_KEY \
          to change items and read users; or pass --no-auth to open the basic form of /predict alone"
@@ -84,7 +83,8 @@ impl Config {
 pub fn serve(config: Config, encoders: EncoderMaker, on_ready: impl FnOnce(SocketAddr)) -> Result<(), Error> {
     let addresses = config.addresses()?;
     let mut state = State::new(config.state.clone());
-    let mut overlay = Overlay::load(&config.models, &config.models.require_current()?)?;
+    let mut overlay =
+        Overlay::load(&config.models, &config.models.require_current().map_err(alsike_api::Error::from)?)?;
     // Without the state, deleted users and hidden items would be served, so this one failure stops the start.
     overlay.catch_up(&mut state)?;
     let listener = connections::bind(&addresses).map_err(|cause| config.cannot_listen(cause))?;

@@ -1,7 +1,7 @@
 //! Prometheus metrics.
 
+use alsike_api::live::now;
 use alsike_engine::recommender::{List, Source};
-use alsike_store::live::now;
 use axum::http::StatusCode;
 use prometheus::core::Collector;
 use prometheus::{

@@ -6,9 +6,9 @@ use utoipa::OpenApi;
 use crate::access::Level;
 use crate::error::ApiError;
 use crate::routes::{events, items, lists, search, status, users};
-use crate::wire::ItemId;
+use alsike_api::live::Served;
+use alsike_api::requests::ItemId;
 use alsike_engine::ids::{User, json_integer};
-use alsike_store::live::Served;
 
 #[derive(OpenApi)]
 #[openapi(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use alsike_store::live::{Overlay, State};
+use alsike_api::live::{Overlay, State};
 
 use crate::app::App;
 
@@ -32,7 +32,7 @@ pub(crate) fn follow(app: &App) -> ! {
             failure = earlier;
             continue;
         }
-        match named.and_then(|version| swap_in(app, &version)) {
+        match named.map_err(Into::into).and_then(|version| swap_in(app, &version)) {
             Ok(()) => tracing::info!(version, "now serving a new version"),
             Err(error) => {
                 app.metrics.failed_reloads.inc();
@@ -45,7 +45,7 @@ pub(crate) fn follow(app: &App) -> ! {
     }
 }
 
-fn swap_in(app: &App, version: &str) -> alsike_store::Result<()> {
+fn swap_in(app: &App, version: &str) -> alsike_api::Result<()> {
     let mut overlay = Overlay::load(&app.config.models, version)?;
     // Most of the catching up is done here, so that writes wait only for the rest.
     overlay.catch_up(&mut State::new(app.config.state.clone()))?;

@@ -8,7 +8,7 @@ use alsike_engine::simd::prefetch;
 use bytemuck::{Pod, Zeroable};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use crate::table::Cell;
+use alsike_tables::table::Cell;
 
 const SLOTS: usize = 4;
 const LOOKUPS_AHEAD: usize = 24;

@@ -4,8 +4,8 @@ use alsike_engine::ids::{Ids, MAX_ID_BYTES, whole_number};
 use arrow_array::builder::LargeStringBuilder;
 
 use crate::digests::{Digest, DigestRows};
-use crate::error::Error;
-use crate::table::{Cell, Chunk, is_null_mark, is_null_word};
+use alsike_tables::error::Error;
+use alsike_tables::table::{Cell, Chunk, is_null_mark, is_null_word};
 
 /// In place of a row: the id is not known yet, or turned out to be a word for "missing".
 pub(crate) const NO_ID: u32 = u32::MAX;

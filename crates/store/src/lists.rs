@@ -5,20 +5,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use alsike_engine::catalog::Field;
-use alsike_engine::ids::{IdType, Ids, json_integer, plain_integer};
+use alsike_engine::ids::{IdType, Ids};
 use alsike_engine::recommender::List;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Float32Array, Int32Array, RecordBatch, StringArray};
 use arrow_schema::ArrowError;
 
 use crate::arrays::{field_array, id_array};
-use crate::error::{Context, Error, Result};
 use crate::id_column::{IdColumn, NO_ID};
-use crate::names;
-use crate::table::sink::Sink;
-pub use crate::table::sink::{Encoded, Format};
-use crate::table::spreadsheet::inert_cells;
-use crate::table::{Hints, Table, sources};
+use alsike_tables::error::{Context, Error, Result};
+use alsike_tables::names;
+use alsike_tables::table::sink::Sink;
+pub use alsike_tables::table::sink::{Encoded, Format};
+use alsike_tables::table::spreadsheet::inert_cells;
+use alsike_tables::table::{Hints, Table, sources};
 
 /// The distinct users of a table's user column, or of its only column, in the order of the file.
 pub fn read_users(path: &Path) -> Result<Ids> {
@@ -48,13 +48,6 @@ pub fn read_users(path: &Path) -> Result<Ids> {
         return Err(Error::table(&path.display().to_string(), "lists no users; write one id on each line"));
     }
     Ok(rows.into_iter().filter(|&row| row != NO_ID).map(|row| sorted.get(row)).collect())
-}
-
-impl Format {
-    /// Whether `ids` are written as numbers: only if every reader of the format gets them back whole.
-    pub fn holds_as_numbers<'a>(self, mut ids: impl Iterator<Item = &'a str>) -> bool {
-        ids.all(|id| if self == Self::JsonLines { json_integer(id) } else { plain_integer(id) }.is_some())
-    }
 }
 
 /// The columns of the output.

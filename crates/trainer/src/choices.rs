@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use alsike_engine::events::EventLog;
 use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings, Trend};
-use alsike_engine::weighting::usual_event_weight;
 
 use crate::{Error, Size};
 
@@ -20,6 +19,8 @@ pub struct Choices {
     pub reg_scaling: Option<RegScaling>,
     pub seed: Option<u64>,
     pub event_weights: BTreeMap<String, f32>,
+    /// Where the weight of each other type starts.
+    pub usual_event_weights: BTreeMap<String, f32>,
     /// Earlier settings, to be used in place of tuning.
     pub params: Option<Settings>,
 }
@@ -55,7 +56,7 @@ impl Choices {
         }
         let mut settings = self.params.clone().unwrap_or_else(|| self.usual(Some((log, whole))));
         for kind in kinds {
-            let weight = if settings.plain { 1.0 } else { usual_event_weight(&kind) };
+            let weight = if settings.plain { 1.0 } else { self.usual_event_weights.get(&kind).copied().unwrap_or(1.0) };
             settings.event_weights.entry(kind).or_insert(weight);
         }
         let settings = self.applied_to(settings);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use alsike_engine::events::EventLog;
-use alsike_engine::time::{self, Millis};
+use alsike_engine::time::Millis;
 
 /// A split by time must leave this many users with events on both sides, or each user's latest are held out instead.
 const LEAST_SPANNING_USERS: usize = 200;
@@ -68,7 +68,9 @@ impl Split {
         });
         let percent = format!("{:.0}%", 100.0 * share);
         let description = match method {
-            Method::Time => format!("the latest {percent} of events, from {}", time::format(cut?)),
+            Method::Time => {
+                format!("the latest {percent} of events, from {}", jiff::Timestamp::from_millisecond(cut?).ok()?)
+            }
             Method::UserTime => cut.map(|_| format!("the latest {percent} of each user's items"))?,
             Method::Random => format!("a random {percent} of pairs"),
         };

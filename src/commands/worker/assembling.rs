@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use alsike_api::live::PutEmbeddings;
+use alsike_cluster::exchange::{HistoriesBuilder, Parcel};
 use alsike_engine::histories::Histories;
 use alsike_engine::ids::Ids;
 use alsike_engine::model::Factors;
 use alsike_engine::settings::Settings;
-use alsike_engine::time::DateOrder;
 use alsike_engine::weighting::Calibration;
 use alsike_store::catalog::CatalogOptions;
-use alsike_store::exchange::{HistoriesBuilder, Parcel};
-use alsike_store::live::PutEmbeddings;
 use alsike_store::models::{ModelDirectory, Record};
+use alsike_tables::time::DateOrder;
 use alsike_trainer::assemble::model_around;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};

@@ -1,8 +1,8 @@
 //! The driver's line to Spark: a line of JSON names a job, its broadcast follows, and its answers come back.
 
+use alsike_cluster::exchange::Parcel;
 use alsike_engine::matrix::Matrix;
 use alsike_engine::model::Side;
-use alsike_store::exchange::Parcel;
 use alsike_trainer::als::{Events, Half, Step, place};
 use anyhow::{Result, ensure};
 use serde::Serialize;

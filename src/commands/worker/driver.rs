@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use alsike_api::live::{PutEmbeddings, State};
+use alsike_cluster::exchange::{Census, Changes, Parcel, united};
 use alsike_engine::events::EventLog;
 use alsike_engine::model::Factors;
 use alsike_engine::settings::Settings;
 use alsike_engine::weighting::Calibration;
 use alsike_store::events::{ReadOptions, Reading};
-use alsike_store::exchange::{Census, Changes, Parcel, united};
-use alsike_store::live::{PutEmbeddings, State};
 use alsike_store::models::{Record, Timings};
-use alsike_store::table::Source;
+use alsike_tables::table::Source;
 use alsike_trainer::als::Als;
 use alsike_trainer::{Choices, Plan, Size};
 use anyhow::{Context, Result, ensure};

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use alsike_cluster::exchange::{Findings, Parcel, among_items};
 use alsike_engine::events::EventLog;
 use alsike_engine::histories::Histories;
 use alsike_engine::ids::Ids;
 use alsike_engine::settings::Settings;
 use alsike_engine::weighting::{Calibration, Weighting};
-use alsike_store::exchange::{Findings, Parcel, among_items};
 use alsike_trainer::Size;
 use alsike_trainer::als::RowSet;
 use alsike_trainer::assemble::strengths;

@@ -2,7 +2,7 @@
 
 use std::io::stdin;
 
-use alsike_store::exchange::Parcel;
+use alsike_cluster::exchange::Parcel;
 use anyhow::{Context, Result, ensure};
 
 /// A parcel has to fit in one array of the JVM, with room for its framing.

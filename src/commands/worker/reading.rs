@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use alsike_cluster::exchange::{Changes, Findings, Parcel, Shard, cut};
 use alsike_engine::events::EventLog;
-use alsike_engine::time::{DateOrder, Millis};
 use alsike_engine::weighting::{RatingScale, ValueKind};
 use alsike_store::events::{ColumnNames, ReadOptions, read_part};
-use alsike_store::exchange::{Changes, Findings, Parcel, Shard, cut};
-use alsike_store::table::sources;
+use alsike_tables::table::sources;
+use alsike_tables::time::{DateOrder, Millis};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use alsike_cluster::exchange::Parcel;
 use alsike_engine::matrix::{Matrix, PackedBlock};
 use alsike_engine::model::Side;
 use alsike_engine::sparse::{Pattern, Sparse};
-use alsike_store::exchange::Parcel;
 use alsike_trainer::als::{Fixed, Goal, RowSet, Step, counted};
 use alsike_trainer::assemble::StrengthSums;
 use anyhow::Result;

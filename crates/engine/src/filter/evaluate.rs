@@ -2,10 +2,9 @@
 
 use fixedbitset::FixedBitSet;
 
-use super::{Condition, FilterError, Literal, Relation, Rows, Test};
+use super::{Condition, DateLiteral, FilterError, Literal, Relation, Rows, Test};
 use crate::catalog::{Column, FieldType, ID_FIELD, NO_TEXT, Value};
 use crate::ids::Ids;
-use crate::time;
 
 /// The rows where `condition` is known to be `wanted`. Rows where it is unknown are in neither answer.
 pub(super) fn rows_where<R: Rows>(condition: &Condition, wanted: bool, rows: &R) -> Result<FixedBitSet, R::Error> {
@@ -48,7 +47,7 @@ fn expected_type(test: &Test) -> FieldType {
     match literal {
         Some(Literal::Number(..)) => FieldType::Number,
         Some(Literal::Boolean(_)) => FieldType::Boolean,
-        Some(Literal::Text(text)) if time::parse_date(text).is_some() => FieldType::Date,
+        Some(Literal::Text(_, DateLiteral::At(_) | DateLiteral::Ambiguous)) => FieldType::Date,
         _ => FieldType::Text,
     }
 }
@@ -90,7 +89,7 @@ impl Subject<'_> {
         match literal {
             Literal::Number(_, text) => format!("the number {text}"),
             Literal::Boolean(flag) => flag.to_string(),
-            Literal::Text(text) => format!("the text '{text}'"),
+            Literal::Text(text, _) => format!("the text '{text}'"),
         }
     }
 
@@ -100,9 +99,7 @@ impl Subject<'_> {
             (FieldType::Boolean, &Literal::Number(flag @ (0.0 | 1.0), _)) => Some(flag),
             (FieldType::Boolean, &Literal::Boolean(flag)) => Some(flag.into()),
             (FieldType::Number, &Literal::Boolean(flag)) if self.holds_only_flags() => Some(flag.into()),
-            (FieldType::Date, Literal::Text(text)) => {
-                time::parse_date(text).and_then(|date| date.resolve(None)).map(|time| time as f64)
-            }
+            (FieldType::Date, &Literal::Text(_, DateLiteral::At(time))) => Some(time as f64),
             _ => None,
         };
         number.ok_or_else(|| self.wrong_type(Self::describe(literal)))
@@ -116,7 +113,7 @@ impl Subject<'_> {
 
     fn text<'a>(&self, literal: &'a Literal) -> Result<&'a str, FilterError> {
         match literal {
-            Literal::Text(text) => Ok(text),
+            Literal::Text(text, _) => Ok(text),
             Literal::Number(_, text) if self.name == ID_FIELD || self.column.kind() == FieldType::List => Ok(text),
             _ => Err(self.wrong_type(Self::describe(literal))),
         }
@@ -189,7 +186,7 @@ impl Subject<'_> {
                 };
                 Ok(self.numbers(values, |value| (least <= value) & (value <= most)))
             }
-            (_, Literal::Text(text)) => {
+            (_, Literal::Text(text, _)) => {
                 self.words("text", |words| words.iter().map(|word| relation.holds(word, text)).collect())
             }
             (_, &Literal::Number(limit, _)) if self.name == ID_FIELD => self.words("a number", |ids| {

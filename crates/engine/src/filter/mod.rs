@@ -9,6 +9,7 @@ use fixedbitset::FixedBitSet;
 use regex::Regex;
 
 use crate::catalog::{Column, FieldType, UnknownField};
+use crate::time::Millis;
 
 pub const MAX_FILTER_BYTES: usize = 64 << 10;
 /// Names and operators. Values in an `IN` list do not count.
@@ -43,12 +44,33 @@ pub trait Rows {
     fn column(&self, name: &str, expected: FieldType) -> Result<Arc<Column>, Self::Error>;
 }
 
+/// What a text literal is as a date.
+#[derive(Clone, Copy, Debug)]
+pub enum DateLiteral {
+    NoDate,
+    /// Its day and month read two ways.
+    Ambiguous,
+    At(Millis),
+}
+
+/// The engine knows no spelling of dates, so whoever asks for a filter brings one.
+pub type DateReader = fn(&str) -> DateLiteral;
+
+/// A filter that has yet to be parsed. Its text is the key under which its result is cached.
+#[derive(Clone, Debug)]
+pub struct FilterText {
+    pub sql: String,
+    pub read_date: DateReader,
+}
+
 #[derive(Debug)]
 pub struct Filter(Condition);
 
 impl Filter {
-    pub fn parse(sql: &str) -> Result<Self, FilterError> {
-        parse::condition(sql).map(Self)
+    pub fn parse(sql: &str, read_date: DateReader) -> Result<Self, FilterError> {
+        let mut condition = parse::condition(sql)?;
+        condition.read_dates(read_date);
+        Ok(Self(condition))
     }
 
     /// The rows for which the condition is true. As in SQL, a comparison with a missing value never is.
@@ -79,6 +101,23 @@ enum Condition {
     Field(String, Test),
 }
 
+impl Condition {
+    fn read_dates(&mut self, read_date: DateReader) {
+        let literals = match self {
+            Self::All(parts) | Self::Any(parts) => return parts.iter_mut().for_each(|part| part.read_dates(read_date)),
+            Self::Not(inner) => return inner.read_dates(read_date),
+            Self::Field(_, Test::OneOf(literals)) => &mut literals[..],
+            Self::Field(_, Test::Ordered(_, literal)) => std::slice::from_mut(literal),
+            Self::Field(..) => return,
+        };
+        for literal in literals {
+            if let Literal::Text(text, date) = literal {
+                *date = read_date(text);
+            }
+        }
+    }
+}
+
 /// A list passes if any of its members does.
 #[derive(Debug)]
 enum Test {
@@ -103,5 +142,5 @@ enum Literal {
     /// With its spelling, which is what an id is matched by.
     Number(f64, String),
     Boolean(bool),
-    Text(String),
+    Text(String, DateLiteral),
 }

@@ -9,7 +9,9 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
-use super::{Condition, FilterError, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, MAX_FILTER_WORDS, Relation, Test};
+use super::{
+    Condition, DateLiteral, FilterError, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, MAX_FILTER_WORDS, Relation, Test,
+};
 
 #[derive(Debug)]
 struct Conditions;
@@ -208,14 +210,14 @@ fn literal(expression: &Expr) -> Result<Literal, FilterError> {
             Err(_) => Err(unsupported(format!("the number {text}"))),
         },
         Value::Boolean(flag) => Ok(Literal::Boolean(*flag)),
-        Value::SingleQuotedString(text) => Ok(Literal::Text(text.clone())),
+        Value::SingleQuotedString(text) => Ok(Literal::Text(text.clone(), DateLiteral::NoDate)),
         other => Err(unsupported(format!("a comparison with {other}"))),
     }
 }
 
 fn like(pattern: &Expr, escape: Option<&Expr>, any_case: bool) -> Result<Test, FilterError> {
     let text = |expression| match literal(expression)? {
-        Literal::Text(text) => Ok(text),
+        Literal::Text(text, _) => Ok(text),
         _ => Err(unsupported("a LIKE pattern that is not text")),
     };
     let escape = escape.map(text).transpose()?.map_or(Some('\\'), |escape| escape.chars().next());

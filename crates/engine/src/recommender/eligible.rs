@@ -8,7 +8,7 @@ use quick_cache::sync::Cache;
 
 use super::ListOptions;
 use crate::catalog::{Column, Field, FieldType, ID_FIELD, UnknownField, find_field};
-use crate::filter::{Filter, FilterError, Rows};
+use crate::filter::{Filter, FilterError, FilterText, Rows};
 use crate::ids::Item;
 use crate::index::{Index, Visitor};
 use crate::matrix::Block;
@@ -30,8 +30,8 @@ pub(super) struct Passing {
 }
 
 impl Passing {
-    fn new(sql: &str, model: &Model) -> Result<Self, FilterError> {
-        let filter = Filter::parse(sql)?;
+    fn new(text: &FilterText, model: &Model) -> Result<Self, FilterError> {
+        let filter = Filter::parse(&text.sql, text.read_date)?;
         let items = filter.select(model)?;
         let few = items.count_ones(..) <= items.len() / SHORTLIST_RATIO;
         let shortlist = few.then(|| items.ones().map(|row| Item(row as u32)).collect());
@@ -62,12 +62,12 @@ impl FilterCache {
         Self(Cache::new((CACHE_BYTES / (items / 4 + 1)).clamp(16, MAX_CACHED_FILTERS)))
     }
 
-    pub fn passing(&self, sql: &str, model: &Model) -> Result<Arc<Passing>, FilterError> {
-        if let Some(known) = self.0.get(sql).filter(|known| known.holds_for(model)) {
+    pub fn passing(&self, text: &FilterText, model: &Model) -> Result<Arc<Passing>, FilterError> {
+        if let Some(known) = self.0.get(&text.sql).filter(|known| known.holds_for(model)) {
             return Ok(known);
         }
-        let passing = Arc::new(Passing::new(sql, model)?);
-        self.0.insert(sql.into(), passing.clone());
+        let passing = Arc::new(Passing::new(text, model)?);
+        self.0.insert(text.sql.clone(), passing.clone());
         Ok(passing)
     }
 }

@@ -302,8 +302,8 @@ impl Recommender {
         options.check()?;
         let passing = options
             .filter
-            .as_deref()
-            .map(|sql| self.indexes.filters.passing(sql, &self.model))
+            .as_ref()
+            .map(|text| self.indexes.filters.passing(text, &self.model))
             .transpose()
             .map_err(QueryError::Filter)?;
         let (seen, gave_up) = (Seen::new(seen), Cell::new(false));

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Explanation;
 use crate::catalog::UnknownField;
 use crate::content::VectorError;
-use crate::filter::FilterError;
+use crate::filter::{FilterError, FilterText};
 use crate::ids::{Item, User};
 use crate::model::Lacking;
 use crate::top::Scored;
@@ -23,7 +23,7 @@ pub struct ListOptions {
     pub count: usize,
     pub offset: usize,
     /// A SQL condition on catalogue fields.
-    pub filter: Option<String>,
+    pub filter: Option<FilterText>,
     pub exclude: ItemSet,
     /// Ranks these alone.
     pub candidates: Option<ItemSet>,

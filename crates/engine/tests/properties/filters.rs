@@ -1,5 +1,5 @@
 use alsike_engine::catalog::Value;
-use alsike_engine::filter::{Filter, FilterError};
+use alsike_engine::filter::{DateLiteral, Filter, FilterError};
 use alsike_engine::model::Model;
 use alsike_engine::time::DAY;
 use rand::RngExt;
@@ -78,7 +78,7 @@ fn a_filter_selects_the_rows_for_which_it_is_true() {
         let model = model(random);
         for _ in 0..100 {
             let (sql, verdicts) = condition(random, &model, 3);
-            let selected: Vec<usize> = Filter::parse(&sql).unwrap().select(&model).unwrap().ones().collect();
+            let selected: Vec<usize> = parse(&sql).unwrap().select(&model).unwrap().ones().collect();
             assert_eq!(
                 selected,
                 Vec::from_iter((0..verdicts.len()).filter(|&row| verdicts[row] == Some(true))),
@@ -98,22 +98,22 @@ fn an_error_names_the_field() {
         ("price LIKE '1%'", "`price`"),
         ("date > 'soon'", "`date`"),
     ] {
-        let error = Filter::parse(sql).unwrap().select(&model).unwrap_err().to_string();
+        let error = parse(sql).unwrap().select(&model).unwrap_err().to_string();
         assert!(error.contains(named), "{sql}: {error}");
     }
 }
 
 #[test]
 fn size_and_nesting_are_limited() {
-    assert!(matches!(Filter::parse(&format!("{}a{}", "(".repeat(33), ")".repeat(33))), Err(FilterError::TooDeep)));
-    assert!(matches!(Filter::parse(&format!("{}a", "NOT ".repeat(500))), Err(FilterError::TooDeep)));
-    assert!(matches!(Filter::parse(&format!("a = 1{}", "+1".repeat(20_000))), Err(FilterError::TooLong)));
+    assert!(matches!(parse(&format!("{}a{}", "(".repeat(33), ")".repeat(33))), Err(FilterError::TooDeep)));
+    assert!(matches!(parse(&format!("{}a", "NOT ".repeat(500))), Err(FilterError::TooDeep)));
+    assert!(matches!(parse(&format!("a = 1{}", "+1".repeat(20_000))), Err(FilterError::TooLong)));
     // These would take 2^30 steps in a parser that backtracks.
     for opening in ["NOT (", "a IN (", "f(", "a = ANY(", "(a, "] {
-        assert!(Filter::parse(&format!("{}+", opening.repeat(30))).is_err());
+        assert!(parse(&format!("{}+", opening.repeat(30))).is_err());
     }
-    assert!(Filter::parse(&vec!["a = 1"; 200].join(" OR ")).is_ok());
-    assert!(Filter::parse(&format!("a IN ({})", vec!["12345"; 10_000].join(","))).is_ok());
+    assert!(parse(&vec!["a = 1"; 200].join(" OR ")).is_ok());
+    assert!(parse(&format!("a IN ({})", vec!["12345"; 10_000].join(","))).is_ok());
 }
 
 #[test]
@@ -122,7 +122,16 @@ fn no_soup_of_tokens_panics() {
     let tokens = "price brand tags ( ) , NOT AND OR IN IS NULL LIKE ANY BETWEEN = < - 1 1e999 'a' '%' \" ' [ ] . * :: ; DATE TRUE é";
     let tokens: Vec<&str> = tokens.split(' ').collect();
     let soup = |_| Vec::from_iter((0..random.random_range(0..7)).map(|_| pick(random, &tokens))).join(" ");
-    let accepted =
-        (0..50_000).map(soup).filter(|sql| Filter::parse(sql).is_ok_and(|filter| filter.select(&model).is_ok()));
+    let accepted = (0..50_000).map(soup).filter(|sql| parse(sql).is_ok_and(|filter| filter.select(&model).is_ok()));
     assert!(accepted.count() > 100);
+}
+
+/// Knows the days of January 1970, which the world's dates are in.
+pub fn read_date(text: &str) -> DateLiteral {
+    let day = text.strip_prefix("1970-01-").and_then(|day| day.parse::<i64>().ok());
+    day.map_or(DateLiteral::NoDate, |day| DateLiteral::At((day - 1) * alsike_engine::time::DAY))
+}
+
+fn parse(sql: &str) -> Result<Filter, FilterError> {
+    Filter::parse(sql, read_date)
 }

@@ -25,7 +25,10 @@ fn options(random: &mut Random, model: &Model) -> (ListOptions, Vec<Option<bool>
         max_per: caps.map(|(field, most)| (field.into(), most)).collect(),
         count: pick(random, &[1, 10, 10, 50, 1000]),
         offset: pick(random, &[0, 0, 7]),
-        filter: filter.as_ref().map(|filter| filter.0.clone()),
+        filter: filter.as_ref().map(|filter| alsike_engine::filter::FilterText {
+            sql: filter.0.clone(),
+            read_date: crate::filters::read_date,
+        }),
         exclude: if random.random_bool(0.3) { some_items(random, model, 0.2) } else { ItemSet::default() },
         candidates: random.random_bool(0.2).then(|| some_items(random, model, 0.3)),
         include_seen: random.random_bool(0.3),

@@ -1,13 +1,13 @@
 //! Events as they happen.
 
-use alsike_store::live::{LiveEvent, Served, now};
+use alsike_api::live::{LiveEvent, Served, now};
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Reply, Shared, json};
 use crate::body::Body;
-use crate::wire::{self, Id, Invalid, Time, TimeSchema, storable_id, storable_item_id, within_limit};
+use alsike_api::requests::{self, Id, Invalid, Time, TimeSchema, storable_id, storable_item_id, within_limit};
 
 const MAX_EVENTS: usize = 10_000;
 const MAX_TYPE_BYTES: usize = 128;
@@ -61,7 +61,7 @@ impl Event {
 }
 
 fn checked(served: &Served, body: &[u8]) -> Result<Vec<LiveEvent>, Invalid> {
-    let (EventsRequest { events }, received) = (wire::parse(body)?, now());
+    let (EventsRequest { events }, received) = (requests::parse(body)?, now());
     within_limit("events", &events, MAX_EVENTS)?;
     let event = |(at, event): (usize, Event)| {
         event.checked(served, received).map_err(|invalid| invalid.within(&format!("events[{at}]")))

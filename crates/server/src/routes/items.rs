@@ -14,8 +14,8 @@ use crate::app::App;
 use crate::body::Body;
 use crate::error::ApiError;
 use crate::item_vectors;
-use crate::wire::{self, Id, Invalid, ItemId, storable_item_id};
-use alsike_store::live::{ItemEdit, ItemView, Served};
+use alsike_api::live::{ItemEdit, ItemView, Served};
+use alsike_api::requests::{self, Id, Invalid, ItemId, storable_item_id};
 
 const MAX_IMAGE_BYTES: u64 = 20 << 20;
 const IMAGE_TYPES: [(&str, &str); 6] = [
@@ -70,11 +70,11 @@ async fn set(app: &App, id: &str, body: &[u8], replace: bool) -> Reply {
     if body.len() > MAX_ITEM_BYTES {
         return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "an item's fields may take at most 256 KiB"));
     }
-    let (ItemFields(mut fields), served) = (wire::parse(body)?, app.served());
+    let (ItemFields(mut fields), served) = (requests::parse(body)?, app.served());
     let id = &storable_item_id(&served, id)?;
     let given = item_vectors::take_given(&served, &mut fields)?;
-    let edit =
-        ItemEdit::set(&served.recommender, fields, replace).map_err(|(name, problem)| Invalid::at(name, problem))?;
+    let edit = alsike_api::live::item_edit(&served.recommender, fields, replace)
+        .map_err(|(name, problem)| Invalid::at(name, problem))?;
     store(app, id, item_vectors::complete(app, &served, id, edit, given).await?).await?;
     reply(&app.served(), id)
 }

@@ -1,6 +1,6 @@
 //! The routes that return lists.
 
-use alsike_store::live::Served;
+use alsike_api::live::Served;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::de::DeserializeOwned;
@@ -9,7 +9,9 @@ use super::{Caller, Reply, Shared, json};
 use crate::body::Body;
 use crate::error::ApiError;
 use crate::metrics::Metrics;
-use crate::wire::{self, BatchReply, BatchRequest, Id, Invalid, ListReply, PredictRequest, Question, SimilarRequest};
+use alsike_api::requests::{
+    self, BatchReply, BatchRequest, Id, Invalid, ListReply, PredictRequest, Question, SimilarRequest,
+};
 
 /// A hop to the pool costs about as much as scanning a megabyte, so work that provably reads no more than this,
 /// about a third of a millisecond, stays on the connection's thread.
@@ -65,7 +67,7 @@ async fn list<R: ListRequest>(
 ) -> Reply {
     let (served, mut parsed) = (app.served(), None);
     let parse = move |body: &[u8]| {
-        let request = wire::parse(body)?;
+        let request = requests::parse(body)?;
         admit(&request).map(|()| request)
     };
     // With more clients than the queue holds, everything goes through it, so that the surplus is refused quickly.
@@ -128,7 +130,7 @@ pub(crate) async fn predict_batch(State(app): Shared, body: Body) -> Reply {
     const MAX_REPLY_BYTES: usize = 256 << 20;
     let (served, metrics) = (app.served(), app.metrics.clone());
     let work = move |is_abandoned: &dyn Fn() -> bool| {
-        let batch: BatchRequest = wire::parse(&body)?;
+        let batch: BatchRequest = requests::parse(&body)?;
         let (mut results, mut bytes) = (Vec::new(), 0);
         for (at, request) in batch.checked()?.iter().enumerate() {
             if is_abandoned() {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use alsike_api::live::Served;
 use alsike_engine::content::Space;
-use alsike_store::live::Served;
 use axum::extract::State;
 
 use super::lists::reply;
@@ -12,7 +12,7 @@ use crate::app::App;
 use crate::body::Body;
 use crate::encoders::{EncodeError, Input};
 use crate::error::ApiError;
-use crate::wire::{self, Invalid, ListReply, SearchRequest};
+use alsike_api::requests::{self, Invalid, ListReply, SearchRequest};
 
 const MAX_TEXT_BYTES: usize = 64 << 10;
 
@@ -88,7 +88,7 @@ pub(crate) async fn search(State(app): Shared, body: Body) -> Reply {
     let checked = {
         let served = served.clone();
         move |_: &dyn Fn() -> bool| {
-            let mut request: SearchRequest = wire::parse(&body)?;
+            let mut request: SearchRequest = requests::parse(&body)?;
             let query = take_query(&mut request)?;
             // Before an encoder is paid for.
             served.recommender.check(&request.question(&served)?.options).map_err(Invalid::from)?;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use alsike_engine::ids::User;
-use alsike_engine::time::{self, UNDATED};
+use alsike_tables::time::{self, UNDATED};
 use axum::extract::State;
 use axum::response::Response;
 use serde::Serialize;
@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::{PathId, Reply, Shared, json};
 use crate::error::ApiError;
-use crate::wire::{Id, ItemId, storable_id};
+use alsike_api::requests::{Id, ItemId, storable_id};
 
 const SAMPLE: usize = 50;
 

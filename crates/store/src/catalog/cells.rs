@@ -1,7 +1,7 @@
 //! The cells of one field, across the files of a catalogue.
 
-use crate::error::Error;
-use crate::table::{Cell, Chunk, is_null_word};
+use alsike_tables::error::Error;
+use alsike_tables::table::{Cell, Chunk, is_null_word};
 
 /// What a spreadsheet shows for a formula that has no value, and what people type for none.
 const NO_VALUE: [&str; 9] = ["-", "–", "—", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
@@ -47,7 +47,7 @@ impl Located<'_> {
                 Ok(number) if number.abs() > 2f64.powi(53) && !matches!(cell, Cell::Single(_) | Cell::Double(_)) => {
                     None
                 }
-                Err(problem) if problem == crate::table::NOT_A_NUMBER => None,
+                Err(problem) if problem == alsike_tables::table::NOT_A_NUMBER => None,
                 result => Some(result),
             },
         }

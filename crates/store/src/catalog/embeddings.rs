@@ -9,9 +9,9 @@ use alsike_engine::matrix::Matrix;
 use rayon::prelude::*;
 
 use super::cells::{FieldCells, Located};
-use crate::error::Result;
-use crate::names;
-use crate::table::Cell;
+use alsike_tables::error::Result;
+use alsike_tables::names;
+use alsike_tables::table::Cell;
 
 /// Under another name, a shorter list of numbers is more likely sizes or coordinates.
 const LEAST_UNNAMED_WIDTH: usize = 8;

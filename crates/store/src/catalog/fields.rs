@@ -1,13 +1,13 @@
 //! Works out the type of a field, and converts its cells.
 
 use alsike_engine::catalog::{AVAILABLE_FIELD, Column, FieldType, Value};
-use alsike_engine::time::{self, DateOrder, ParsedTime, UNDATED};
+use alsike_tables::time::{self, DateOrder, ParsedTime, UNDATED};
 
 use super::cells::{FieldCells, Located};
-use crate::error::{Error, Result};
-use crate::events::{SERIAL_DAYS, TimeReader};
-use crate::names;
-use crate::table::{Cell, NOT_A_NUMBER, is_null_mark, is_null_word};
+use alsike_tables::error::{Error, Result};
+use alsike_tables::names;
+use alsike_tables::table::{Cell, NOT_A_NUMBER, is_null_mark, is_null_word};
+use alsike_tables::table::{SERIAL_DAYS, TimeReader};
 
 /// Fields that are prose or addresses, in which a bar is just a character.
 const NEVER_LISTS: &str = "title name productname itemname description summary text url image imageurl link";

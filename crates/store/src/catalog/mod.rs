@@ -11,13 +11,13 @@ use std::sync::Arc;
 use alsike_engine::catalog::{Catalog, Column, Field, ID_FIELD, Value};
 use alsike_engine::content::{Embeddings, MAX_EMBEDDING_WIDTH};
 use alsike_engine::ids::Ids;
-use alsike_engine::time::DateOrder;
+use alsike_tables::time::DateOrder;
 use rayon::prelude::*;
 
-use crate::error::{Error, Result};
 use crate::id_column::{IdColumn, NO_ID};
-use crate::names;
-use crate::table::{Hints, Table, sources};
+use alsike_tables::error::{Error, Result};
+use alsike_tables::names;
+use alsike_tables::table::{Hints, Table, sources};
 use cells::{FieldCells, Piece};
 
 #[derive(Default)]
@@ -61,7 +61,7 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
     for source in sources(&[path.into()])? {
         let Some(mut table) = Table::open(&source, &hints, &Arc::default())? else { continue };
         table.needs_all = true;
-        encoders.extend(crate::rows::record_of(&source, &table)?);
+        encoders.extend(alsike_tables::rows::record_of(&source, &table)?);
         let id = find_id_column(&table, options)?;
         let is_field = |name: &String| *name != table.names[id] && name != ID_FIELD;
         names::check_distinct(&table.file, &table.names)?;

@@ -8,9 +8,9 @@ use alsike_engine::weighting::MAX_VALUE;
 use super::condition::EventRows;
 use super::roles::Roles;
 use super::{ReadOptions, TimeReader};
-use crate::error::Result;
 use crate::id_column::{IdColumn, NO_ID, is_blank};
-use crate::table::{Cell, Chunk};
+use alsike_tables::error::Result;
+use alsike_tables::table::{Cell, Chunk};
 
 /// The events of a chunk. A column that the file lacks is empty.
 pub(super) struct Batch<'a> {
@@ -31,7 +31,8 @@ impl<'a> Batch<'a> {
     pub fn new(chunk: &'a Chunk, roles: &Roles, [users, items]: [&IdColumn; 2], options: &ReadOptions) -> Result<Self> {
         let mut rows: Vec<u32> = match &options.condition {
             Some(condition) => {
-                let selected = condition.select(&EventRows { chunk, date_order: options.date_order })?;
+                let selected =
+                    condition.select(&EventRows { chunk, date_order: options.date_order }).map_err(|error| error.0)?;
                 selected.ones().map(|row| row as u32).collect()
             }
             None => (0..chunk.rows as u32).collect(),

@@ -3,28 +3,43 @@
 use std::sync::Arc;
 
 use alsike_engine::catalog::{Column, FieldType, Value};
-use alsike_engine::filter::Rows;
-use alsike_engine::time::DateOrder;
+use alsike_engine::filter::{FilterError, Rows};
+use alsike_tables::time::DateOrder;
 
 use super::TimeReader;
 use super::roles::condition_column;
-use crate::error::{Error, Result};
-use crate::table::{Cell, Chunk, is_null_mark};
+use alsike_tables::Error;
+use alsike_tables::table::{Cell, Chunk, is_null_mark};
 
 pub(super) struct EventRows<'a> {
     pub chunk: &'a Chunk,
     pub date_order: Option<DateOrder>,
 }
 
+/// A fault of the condition, or of a cell that it reads.
+pub(super) struct WhereError(pub Error);
+
+impl From<FilterError> for WhereError {
+    fn from(error: FilterError) -> Self {
+        Self(Error::table("--where:", error))
+    }
+}
+
+impl From<Error> for WhereError {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
 impl Rows for EventRows<'_> {
-    type Error = Error;
+    type Error = WhereError;
 
     fn count(&self) -> usize {
         self.chunk.rows
     }
 
     /// A stream has no types of its own, so a column is read as what it is compared with.
-    fn column(&self, name: &str, expected: FieldType) -> Result<Arc<Column>> {
+    fn column(&self, name: &str, expected: FieldType) -> Result<Arc<Column>, WhereError> {
         let (chunk, at) = (self.chunk, condition_column(self.chunk.names(), name)?);
         let mut column = Column::new(expected);
         let mut times = TimeReader::new(self.date_order);

@@ -4,7 +4,7 @@ mod batch;
 mod condition;
 mod doubts;
 mod roles;
-mod times;
+pub mod types;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -12,21 +12,21 @@ use std::sync::atomic::AtomicU64;
 use alsike_engine::events::{Columns, EventLog, MAX_EVENTS, Meaning};
 use alsike_engine::filter::Filter;
 use alsike_engine::ids::Ids;
-use alsike_engine::time::{self, DateOrder, UNDATED};
 use alsike_engine::weighting::{RatingScale, ValueKind};
+use alsike_tables::time::{self, DateOrder, UNDATED};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use roles::ColumnNames;
 
-use crate::error::{Error, Result};
 use crate::id_column::{IdColumn, NO_ID};
-use crate::table::{Chunk, Source, Table};
+use alsike_tables::error::{Error, Result};
+use alsike_tables::table::TimeReader;
+use alsike_tables::table::{Chunk, Source, Table};
 use batch::Batch;
 use roles::Roles;
-pub(crate) use times::{SERIAL_DAYS, TimeReader};
 
-pub(crate) const MAX_EVENT_TYPES: usize = 255;
+pub const MAX_EVENT_TYPES: usize = 255;
 
 #[derive(Default)]
 pub struct ReadOptions {

@@ -6,9 +6,9 @@ use alsike_engine::weighting::ValueKind;
 use serde::{Deserialize, Serialize};
 
 use super::ReadOptions;
-use crate::error::{Error, Result};
-use crate::names::{self, Tiers};
-use crate::table::{Hints, Table};
+use alsike_tables::error::{Error, Result};
+use alsike_tables::names::{self, Tiers};
+use alsike_tables::table::{Hints, Table};
 
 const ROLES: [(&str, Tiers); 5] = [
     ("user", names::USER),
@@ -105,7 +105,7 @@ impl Roles {
             return Err(fail(format!("has no column of ratings (found: {listed}); name it with --value-column")));
         }
         let mentioned = options.condition.iter().flat_map(|condition| condition.fields());
-        let position = |name| Ok(condition_column(columns, name)?);
+        let position = |name| condition_column(columns, name).map_err(|error| Error::table("--where:", error));
         let in_condition = mentioned.map(position).collect::<Result<_>>()?;
         // A weight would turn one rating into another.
         let event = event.filter(|_| values == ValueKind::Counts);

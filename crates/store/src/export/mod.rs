@@ -11,10 +11,10 @@ use std::path::Path;
 pub use vectors::Vectors;
 
 use crate::arrays::id_array;
-use crate::durable::{PendingFile, sync_folder};
-use crate::error::{Context, Error, Result};
 use crate::lists::Format;
 use crate::models::table::{Table, vectors};
+use alsike_tables::durable::{PendingFile, sync_folder};
+use alsike_tables::error::{Context, Error, Result};
 
 /// Says what a folder holds, and marks it as one that a later export may replace.
 const NOTES: &str = "README-alsike.txt";

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Target, Vectors};
-use crate::error::{Context, Result};
+use alsike_tables::error::{Context, Result};
 
 /// Well under the 100 MB that both accept by default.
 const BODY_BYTES: usize = 10 << 20;

@@ -5,11 +5,10 @@ use std::ops::Range;
 use alsike_engine::content::Embeddings;
 use alsike_engine::ids::{Ids, Item};
 use alsike_engine::matrix::floats;
-use alsike_engine::recommender::{DotProduct, QueryError};
+use alsike_engine::recommender::{DotProduct, Profile, QueryError, Recommender};
 use rayon::prelude::*;
 
-use crate::live::Served;
-use crate::names;
+use alsike_tables::names;
 
 /// Rows that are turned into text side by side.
 const TEXT_ROWS: usize = 4096;
@@ -26,29 +25,29 @@ pub struct Vectors<'a> {
 
 impl<'a> Vectors<'a> {
     fn of_items(
-        served: &'a Served,
+        recommender: &'a Recommender,
         name: String,
         width: usize,
         vector: impl Fn(Item) -> Vec<f32> + Sync + Send + 'a,
         keep: impl Fn(Item) -> bool,
     ) -> Self {
-        let items: Vec<Item> = served.recommender.listable().filter(|&item| keep(item)).collect();
-        let ids = items.iter().map(|item| served.recommender.model().items.get(item.0)).collect();
+        let items: Vec<Item> = recommender.listable().filter(|&item| keep(item)).collect();
+        let ids = items.iter().map(|item| recommender.model().items.get(item.0)).collect();
         Self { name, ids, width, is_embedding: false, row: Box::new(move |row| vector(items[row])) }
     }
 
-    pub fn items(served: &'a Served) -> Self {
-        let product = DotProduct::new(served.recommender.model());
-        Self::of_items(served, "item_factors".into(), product.width(), move |item| product.item(item), |_| true)
+    pub fn items(recommender: &'a Recommender) -> Self {
+        let product = DotProduct::new(recommender.model());
+        Self::of_items(recommender, "item_factors".into(), product.width(), move |item| product.item(item), |_| true)
     }
 
-    /// With their live events. `users` are those of [`Served::users`].
-    pub fn users(served: &'a Served, users: &'a Ids) -> Self {
-        let product = DotProduct::new(served.recommender.model());
-        let profile = move |id: &str| {
-            let person = served.person(id);
-            served.recommender.profile(person.stored, person.live)
-        };
+    /// `profile` gives a user's history, live events included.
+    pub fn users(
+        recommender: &'a Recommender,
+        users: &'a Ids,
+        profile: impl Fn(&str) -> Profile<'a> + Sync + Send + 'a,
+    ) -> Self {
+        let product = DotProduct::new(recommender.model());
         let ids: Vec<&str> = users.iter().filter(|id| profile(id).has_factors()).collect();
         let listed = ids.clone();
         let row = Box::new(move |row: usize| product.user(&profile(listed[row])));
@@ -56,8 +55,8 @@ impl<'a> Vectors<'a> {
     }
 
     /// One table for each embedding column.
-    pub fn embeddings(served: &'a Served) -> Result<Vec<Self>, QueryError> {
-        let (model, spaces) = (served.recommender.model(), &served.recommender.embeddings()?.spaces);
+    pub fn embeddings(recommender: &'a Recommender) -> Result<Vec<Self>, QueryError> {
+        let (model, spaces) = (recommender.model(), &recommender.embeddings()?.spaces);
         let table = |at: usize| {
             let plain: String = names::normalized(&spaces[at].name).chars().filter(char::is_ascii).take(24).collect();
             let name = if spaces.len() == 1 { "embeddings".into() } else { format!("embeddings_{}_{plain}", at + 1) };
@@ -66,7 +65,7 @@ impl<'a> Vectors<'a> {
             let has = |item| values(item).iter().any(|&value| value != 0.0);
             Self {
                 is_embedding: true,
-                ..Self::of_items(served, name, spaces[at].width, move |item| values(item).into(), has)
+                ..Self::of_items(recommender, name, spaces[at].width, move |item| values(item).into(), has)
             }
         };
         Ok((0..spaces.len()).map(table).collect())

@@ -13,9 +13,10 @@ use alsike_engine::time::Millis;
 use alsike_engine::weighting::Calibration;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Context, Error, Result};
+use super::error::{Error, Result};
 use crate::events::Reading;
-use crate::live::Position;
+use alsike_state::Position;
+use alsike_tables::error::Context;
 
 pub const FORMAT_VERSION: u32 = 1;
 pub(super) const FILE: &str = "manifest.json";
@@ -165,7 +166,7 @@ impl Manifest {
     }
 
     pub fn created_at(&self) -> Millis {
-        alsike_engine::time::parse(&self.created).unwrap_or(0)
+        alsike_tables::time::parse(&self.created).unwrap_or(0)
     }
 
     pub(super) fn parse(text: &[u8], path: &Path) -> Result<Self> {
@@ -189,5 +190,5 @@ pub fn read_settings(path: &Path) -> Result<Settings> {
     let path = if path.is_dir() { &path.join(FILE) } else { path };
     let document: serde_json::Value =
         serde_json::from_slice(&std::fs::read(path).doing("read", path)?).doing("read", path)?;
-    Settings::deserialize(document.get("settings").unwrap_or(&document)).doing("read settings from", path)
+    Ok(Settings::deserialize(document.get("settings").unwrap_or(&document)).doing("read settings from", path)?)
 }

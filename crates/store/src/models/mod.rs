@@ -1,5 +1,6 @@
 //! A model directory: versions that never change once written, and a line that says which is in service.
 
+mod error;
 mod load;
 mod manifest;
 mod place;
@@ -14,9 +15,10 @@ pub use manifest::{
     Absorbed, Checksum, ContentSummary, FORMAT_VERSION, FieldSummary, Manifest, Record, Timings, read_settings,
 };
 
-use crate::durable::PendingFile;
-use crate::error::{Context, Error, Result};
 use crate::spark::{self, SparkSettings};
+use alsike_tables::durable::PendingFile;
+use alsike_tables::error::Context;
+pub use error::{Error, Result};
 use place::Place;
 
 const CURRENT: &str = "CURRENT";
@@ -164,7 +166,7 @@ impl ModelDirectory {
 
     /// Fails now if a version could not be written later.
     pub fn check_writable(&self) -> Result<()> {
-        self.writable()?.check_writable()
+        Ok(self.writable()?.check_writable()?)
     }
 
     /// Writes a new version, without putting it in service.
@@ -186,15 +188,15 @@ impl ModelDirectory {
     }
 
     pub fn put_in_service(&self, version: &str) -> Result<()> {
-        self.writable()?.replace(CURRENT, format!("{version}\n").as_bytes())
+        Ok(self.writable()?.replace(CURRENT, format!("{version}\n").as_bytes())?)
     }
 
     pub fn remove(&self, version: &Manifest) -> Result<()> {
-        self.writable()?.remove_folder(&version.version, manifest::FILE)
+        Ok(self.writable()?.remove_folder(&version.version, manifest::FILE)?)
     }
 
     /// Clears what killed runs left.
     pub fn remove_abandoned(&self) -> Result<()> {
-        self.writable()?.remove_abandoned(manifest::FILE)
+        Ok(self.writable()?.remove_abandoned(manifest::FILE)?)
     }
 }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use alsike_engine::time::DAY;
 use tempfile::TempDir;
 
-use crate::bucket::Bucket;
-use crate::durable::{PendingFile, sync_folder};
-use crate::error::{Context, Result};
+use alsike_tables::bucket::Bucket;
+use alsike_tables::durable::{PendingFile, sync_folder};
+use alsike_tables::error::{Context, Result};
 
 /// A version is written under a name that starts with this, and renamed or uploaded once it is whole.
 const STAGING: &str = ".partial-";
@@ -82,8 +82,8 @@ impl Place {
         &self,
         folder: &str,
         files: impl Iterator<Item = &'a str>,
-        read: impl FnOnce(&Path) -> Result<T>,
-    ) -> Result<T> {
+        read: impl FnOnce(&Path) -> super::Result<T>,
+    ) -> super::Result<T> {
         let bucket = match self {
             Self::Folder(root) => return read(&root.join(folder)),
             Self::Bucket(bucket) => bucket,
@@ -179,7 +179,9 @@ impl Place {
         };
         for folder in bucket.folders()?.iter().filter(is_ours) {
             let objects = bucket.contents(folder)?;
-            if objects.iter().all(|object| !object.name.ends_with(marker) && object.modified < crate::live::now() - DAY)
+            if objects
+                .iter()
+                .all(|object| !object.name.ends_with(marker) && object.modified < alsike_state::now() - DAY)
             {
                 objects.iter().try_for_each(|object| bucket.remove(&object.name))?;
             }

@@ -12,7 +12,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
-use crate::error::{Context, Result};
+use alsike_tables::error::{Context, Result};
 
 /// About this many values make a row group, which is what one thread loads at a time.
 const GROUP_VALUES: usize = 1 << 20;

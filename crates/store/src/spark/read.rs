@@ -17,8 +17,8 @@ use alsike_engine::weighting::{Calibration, ValueKind};
 use foldhash::HashMap;
 
 use super::*;
-use crate::error::{Error, Result};
-use crate::table::{Cell, Chunk, Hints, Table, sources};
+use alsike_tables::error::{Error, Result};
+use alsike_tables::table::{Cell, Chunk, Hints, Table, sources};
 
 /// What the model was trained with, which Spark does not save.
 #[derive(Clone, Copy, Debug)]

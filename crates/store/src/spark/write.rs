@@ -9,9 +9,9 @@ use serde_json::json;
 
 use super::*;
 use crate::arrays::id_array;
-use crate::error::{Context, Result};
 use crate::export::Vectors;
 use crate::models::table::{Table, vectors};
+use alsike_tables::error::{Context, Result};
 
 /// Gives a note for each side that needed a table of ids.
 pub(crate) fn write(root: &Path, users: &Vectors, items: &Vectors) -> Result<Vec<String>> {

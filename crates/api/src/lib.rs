@@ -1,0 +1,7 @@
+//! The library.
+
+mod error;
+pub mod live;
+pub mod requests;
+
+pub use error::{Error, Result};

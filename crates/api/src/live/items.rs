@@ -1,0 +1,242 @@
+//! Live changes to items, and how they lie over a catalogue.
+
+use std::sync::Arc;
+
+use alsike_engine::catalog::{AVAILABLE_FIELD, Catalog, Column, Field, FieldType, ID_FIELD, Value, find_field};
+use alsike_engine::ids::Ids;
+use alsike_engine::recommender::{ItemBits, Recommender};
+use alsike_state::{ItemChange, ItemEdit, Stamp};
+use alsike_tables::time;
+use serde_json::{Map, Value as Json};
+
+use super::vectors;
+use crate::requests::FieldValue;
+use alsike_store::models::Manifest;
+
+/// Live changes may add fields to the catalogue's, up to this many in all.
+const MAX_FIELDS: usize = 256;
+const MAX_NAME_BYTES: usize = 128;
+
+/// `None` if `json` is not of this type.
+fn typed(json: &Json, kind: FieldType) -> Option<Value<'_>> {
+    match (json, kind) {
+        (Json::Null, _) => Some(Value::Null),
+        (Json::Number(number), FieldType::Number) => number.as_f64().map(Value::Number),
+        (&Json::Bool(flag), FieldType::Boolean) => Some(Value::Boolean(flag)),
+        (Json::String(text), FieldType::Text) => Some(Value::Text(text)),
+        (Json::String(text), FieldType::Date) => time::parse_date(text)?.resolve(None).map(Value::Date),
+        (Json::String(text), FieldType::List) => {
+            Some(Value::List(text.split('|').map(str::trim).filter(|it| !it.is_empty()).collect()))
+        }
+        (Json::Array(members), FieldType::List) => {
+            members.iter().map(Json::as_str).collect::<Option<_>>().map(Value::List)
+        }
+        _ => None,
+    }
+}
+
+/// The type that a field gets from its first value.
+fn natural_type(json: &Json) -> Option<FieldType> {
+    use FieldType::*;
+    [Number, Boolean, Date, Text, List].into_iter().find(|&kind| !json.is_null() && typed(json, kind).is_some())
+}
+
+fn is_availability(name: &str) -> bool {
+    name.eq_ignore_ascii_case(AVAILABLE_FIELD)
+}
+
+/// Fails with the name of a field and what is wrong with it.
+pub fn item_edit(
+    recommender: &Recommender,
+    body: Map<String, Json>,
+    replace: bool,
+) -> Result<ItemEdit, (String, String)> {
+    let catalog = recommender.model().catalog.as_deref();
+    let mut set = ItemChange { replaced: replace, available: replace.then_some(true), ..ItemChange::default() };
+    let mut count = catalog.map_or(0, |catalog| catalog.fields.len());
+    for (name, json) in body.into_iter().filter(|(name, _)| name != ID_FIELD) {
+        let known = catalog.and_then(|catalog| catalog.field(&name).ok());
+        count += usize::from(known.is_none() && !is_availability(&name));
+        let problem = match known.map(|field| field.column.kind()) {
+            _ if is_availability(&name) => {
+                set.available = Some(json.as_bool().ok_or((name, "must be true or false".into()))?);
+                continue;
+            }
+            Some(kind) if typed(&json, kind).is_none() => format!("must be {kind}, as it is for other items"),
+            None if name.is_empty() || name.len() > MAX_NAME_BYTES || name == "*" => "is not a usable name".into(),
+            None if count > MAX_FIELDS => format!("would make more than {MAX_FIELDS} fields"),
+            None if natural_type(&json).is_none() && !json.is_null() => {
+                "must be text, a number, true, false or a list of text".into()
+            }
+            _ => {
+                let name = known.map_or(name, |field| field.name.clone());
+                let kind = known.map(|field| field.column.kind()).or(natural_type(&json));
+                set.types.extend(kind.map(|kind| (name.clone(), kind)));
+                set.fields.insert(name, json);
+                continue;
+            }
+        };
+        return Err((name, problem));
+    }
+    Ok(ItemEdit::Set(set))
+}
+
+/// What the item has for `field`, given what the catalogue has.
+fn changed_value<'a>(change: &'a ItemChange, field: &Field, listed: Value<'a>) -> Value<'a> {
+    let (kind, given) = (field.column.kind(), change.fields.get(&field.name));
+    let given = given.or_else(|| {
+        change.fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(&field.name)).map(|(_, json)| json)
+    });
+    match (given, change.available) {
+        (_, Some(flag)) if is_availability(&field.name) && kind == FieldType::Boolean => Value::Boolean(flag),
+        (_, Some(flag)) if is_availability(&field.name) && kind == FieldType::Number => Value::Number(flag.into()),
+        (Some(json), _) => typed(json, kind).unwrap_or(Value::Null),
+        (None, _) if change.replaced => Value::Null,
+        (None, _) => listed,
+    }
+}
+
+/// An item as it is now.
+pub struct ItemView {
+    pub available: bool,
+    pub fields: Map<String, Json>,
+}
+
+/// What an encoder would read of an item.
+pub struct EncoderInput {
+    pub fields: Map<String, Json>,
+    pub stamp: Stamp,
+    /// Whether the item's embedding was made from just these.
+    pub is_embedded: bool,
+}
+
+/// The catalogue as it was trained, which changes are laid over.
+pub(super) struct Listed(Arc<Catalog>);
+
+impl Listed {
+    /// Without a catalogue, the model's items with no fields.
+    pub fn of(recommender: &Recommender) -> Self {
+        let model = recommender.model();
+        Self(
+            model.catalog.clone().unwrap_or_else(|| Arc::new(Catalog { ids: model.items.clone(), fields: Vec::new() })),
+        )
+    }
+
+    fn value(&self, field: usize, row: Option<usize>) -> Value<'_> {
+        self.0.fields.get(field).zip(row).map_or(Value::Null, |(field, row)| field.column.get(row))
+    }
+
+    fn ids(&self) -> &Arc<Ids> {
+        &self.0.ids
+    }
+
+    fn row(&self, id: &str) -> Option<usize> {
+        self.ids().find(id).map(|row| row as usize)
+    }
+
+    fn availability(&self) -> Option<&Column> {
+        self.0.fields.iter().find(|field| is_availability(&field.name)).map(|field| &*field.column)
+    }
+
+    fn is_available(&self, row: Option<usize>, change: &ItemChange) -> bool {
+        !change.removed
+            && change
+                .available
+                .unwrap_or_else(|| !self.availability().zip(row).is_some_and(|(column, row)| says_no(column, row)))
+    }
+
+    /// The recommender with the items hidden that the catalogue itself calls unavailable.
+    pub fn hide_unavailable(&self, recommender: &Recommender) -> Recommender {
+        let mut hidden = ItemBits::with_capacity(self.ids().len());
+        if let Some(column) = self.availability() {
+            hidden.extend((0..self.ids().len()).filter(|&row| says_no(column, row)));
+        }
+        recommender.with_items(recommender.model().catalog.clone(), Arc::new(hidden))
+    }
+
+    /// Copies only the columns in which a value changes. No item is named twice.
+    pub fn lay_over(&self, before: &Recommender, manifest: &Manifest, changes: &[(String, ItemChange)]) -> Recommender {
+        let embedded = before.embeddings().into_iter().flat_map(|trained| {
+            let kept = changes.iter().filter(|(_, change)| !change.removed);
+            kept.map(|(id, change)| (id.as_str(), vectors::row(trained, manifest, id, &change.vectors)))
+        });
+        let recommender = before.with_embeddings(embedded.collect());
+        let (model, known) = (recommender.model(), before.model().items.len());
+        let mut fields = model.catalog.as_ref().map_or_else(Vec::new, |catalog| catalog.fields.clone());
+        for field in fields.iter_mut().filter(|_| model.items.len() > known) {
+            field.column = Arc::new(field.column.resized(known, model.items.len()));
+        }
+        for (name, &kind) in changes.iter().flat_map(|(_, change)| &change.types) {
+            let is_new = fields.len() < MAX_FIELDS && fields.iter().all(|field| !field.name.eq_ignore_ascii_case(name));
+            if is_new {
+                fields.push(Field {
+                    name: name.clone(),
+                    column: Arc::new(Column::new(kind).resized(0, model.items.len())),
+                });
+            }
+        }
+        let rows = changes.iter().filter_map(|(id, change)| Some((model.find_item(id)?.row(), self.row(id), change)));
+        let rows: Vec<_> = rows.collect();
+        for (at, field) in fields.iter_mut().enumerate() {
+            let values =
+                rows.iter().map(|&(row, listed, change)| (row, changed_value(change, field, self.value(at, listed))));
+            let changed: Vec<_> = values.filter(|(row, value)| *value != field.column.get(*row)).collect();
+            if !changed.is_empty() {
+                field.column = Arc::new(field.column.with_changes(&changed));
+            }
+        }
+        let mut hidden = ItemBits::clone(recommender.hidden());
+        hidden.grow(model.items.len());
+        rows.iter().for_each(|&(row, listed, change)| hidden.set(row, !self.is_available(listed, change)));
+        let catalog = (!fields.is_empty()).then(|| Arc::new(Catalog { ids: model.items.clone(), fields }));
+        recommender.with_items(catalog, Arc::new(hidden))
+    }
+
+    /// The fields with these names, as an encoder reads them.
+    fn input(&self, id: &str, change: &ItemChange, names: &[String]) -> Map<String, Json> {
+        let value = |name: &String| match find_field(self.0.fields.iter().map(|field| field.name.as_str()), name) {
+            Ok(at) => {
+                serde_json::json!(FieldValue(changed_value(change, &self.0.fields[at], self.value(at, self.row(id)))))
+            }
+            Err(_) if name == ID_FIELD => id.into(),
+            Err(_) => change.fields.get(name).cloned().unwrap_or_default(),
+        };
+        names.iter().map(|name| (name.clone(), value(name))).collect()
+    }
+
+    pub fn encoder_input(
+        &self,
+        manifest: &Manifest,
+        (id, change): (&str, &ItemChange),
+        space: &str,
+        names: &[String],
+    ) -> EncoderInput {
+        let fields = self.input(id, change, names);
+        let stamp = vectors::stamp(manifest, space, &fields);
+        let is_embedded = match vectors::in_use(&change.vectors, manifest, space) {
+            Some(vector) => vector.stamp == stamp,
+            None => change.removed || fields == self.input(id, &ItemChange::default(), names),
+        };
+        EncoderInput { fields, stamp, is_embedded }
+    }
+
+    /// `None` for an item that is neither listed nor was put, or that was removed.
+    pub fn view(&self, recommender: &Recommender, id: &str, change: Option<&ItemChange>) -> Option<ItemView> {
+        let (row, unchanged) = (self.row(id), ItemChange::default());
+        let change = change.or(row.map(|_| &unchanged)).filter(|change| !change.removed)?;
+        let fields = recommender.model().catalog.iter().flat_map(|catalog| catalog.fields.iter().enumerate());
+        let entry = |(at, field): (usize, &Field)| {
+            (field.name.clone(), serde_json::json!(FieldValue(changed_value(change, field, self.value(at, row)))))
+        };
+        let fields = fields.filter(|(_, field)| !is_availability(&field.name)).map(entry).collect();
+        Some(ItemView { available: self.is_available(row, change), fields })
+    }
+}
+
+/// One cell such as `soon` makes the column text, which must not bring the other items back.
+fn says_no(availability: &Column, row: usize) -> bool {
+    match availability.get(row) {
+        Value::Text(text) => ["false", "f", "no", "n", "0"].iter().any(|word| text.eq_ignore_ascii_case(word)),
+        value => matches!(value, Value::Boolean(false) | Value::Number(0.0)),
+    }
+}

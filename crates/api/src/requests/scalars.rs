@@ -1,0 +1,167 @@
+//! Values that JSON may spell in more than one way.
+
+use std::borrow::Cow;
+
+use crate::live::Served;
+use alsike_engine::ids::{IdType, Item, MAX_ID_BYTES, json_integer};
+use alsike_tables::time::{self, Millis};
+use serde::de::{Error, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::ToSchema;
+
+use super::Invalid;
+
+/// How many history items `explain: true` names.
+const USUAL_REASONS: usize = 10;
+
+/// Any JSON scalar. A float that is exactly a whole number is an integer, as in JSON Schema.
+pub(super) enum Scalar {
+    Flag(bool),
+    Integer(i128),
+    Fraction(f64),
+    Text(String),
+}
+
+/// Reads a scalar; `.0` says what was expected of it.
+pub(super) struct ScalarVisitor(pub &'static str);
+
+impl Visitor<'_> for ScalarVisitor {
+    type Value = Scalar;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(self.0)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Scalar, E> {
+        Ok(Scalar::Flag(flag))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Scalar, E> {
+        Ok(Scalar::Integer(number.into()))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Scalar, E> {
+        Ok(Scalar::Integer(number.into()))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Scalar, E> {
+        let is_exact = number.fract() == 0.0 && number.abs() < 2f64.powi(53);
+        Ok(if is_exact { Scalar::Integer(number as i128) } else { Scalar::Fraction(number) })
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Scalar, E> {
+        Ok(Scalar::Text(text.into()))
+    }
+}
+
+macro_rules! deserialize_from_scalar {
+    ($type:ty, $expected:literal, $convert:expr) => {
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                let convert: fn(Scalar) -> Option<Self> = $convert;
+                convert(input.deserialize_any(ScalarVisitor($expected))?)
+                    .ok_or_else(|| D::Error::custom(concat!("expected ", $expected)))
+            }
+        }
+    };
+}
+
+/// An id. `7` and `"7"` are the same; `"007"` is another.
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum Id {
+    #[schema(value_type = i64)]
+    Number(i128),
+    Text(String),
+}
+
+impl Id {
+    pub fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Number(number) => number.to_string().into(),
+            Self::Text(text) => text.into(),
+        }
+    }
+
+    /// Read as training reads it, so that `"17850.0"` finds `17850`.
+    pub(super) fn item_of(&self, served: &Served) -> Option<Item> {
+        let model = served.recommender.model();
+        model.find_item(model.items.spelling(&self.text()))
+    }
+}
+
+deserialize_from_scalar!(Id, "an id: a whole number, or text of at most 1,024 bytes", |scalar| match scalar {
+    Scalar::Integer(number) => Some(Id::Number(number)),
+    Scalar::Text(text) if text.len() <= MAX_ID_BYTES => Some(Id::Text(text)),
+    _ => None,
+});
+
+/// An id that can be stored, and that reads back from an export as itself.
+pub fn storable_id(name: &str, id: &str) -> Result<String, Invalid> {
+    match (1..=MAX_ID_BYTES).contains(&id.len()) && id.trim_ascii() == id && !id.contains(char::is_control) {
+        true => Ok(id.into()),
+        false => {
+            Err(Invalid::at(name, "must have 1 to 1,024 bytes, with no control character and no space at either end"))
+        }
+    }
+}
+
+pub fn storable_item_id(served: &Served, id: &str) -> Result<String, Invalid> {
+    match served.manifest.record.item_id_type {
+        IdType::Number if json_integer(id).is_none() => {
+            Err(Invalid::at("item_id", "must be a whole number, as this model's item ids are"))
+        }
+        _ => storable_id("item_id", id),
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Count(pub usize);
+
+// FastAPI takes "3" for 3, so its clients may send it.
+deserialize_from_scalar!(Count, "a whole number that is not negative", |scalar| match scalar {
+    Scalar::Integer(number) => number.try_into().ok().map(Count),
+    Scalar::Text(text) => text.parse().ok().map(Count),
+    _ => None,
+});
+
+#[derive(Clone, Copy, Debug, ToSchema)]
+#[serde(untagged)]
+pub enum Explain {
+    Usual(bool),
+    UpTo(usize),
+}
+
+impl Explain {
+    pub fn count(self) -> usize {
+        match self {
+            Self::Usual(wanted) => USUAL_REASONS * usize::from(wanted),
+            Self::UpTo(count) => count,
+        }
+    }
+}
+
+deserialize_from_scalar!(Explain, "true, false or a count", |scalar| match scalar {
+    Scalar::Flag(wanted) => Some(Explain::Usual(wanted)),
+    Scalar::Integer(count) => count.try_into().ok().map(Explain::UpTo),
+    _ => None,
+});
+
+#[derive(Clone, Copy, Debug)]
+pub struct Time(pub Millis);
+
+/// A time such as `2026-03-04T10:00:00Z`, or seconds or milliseconds since 1970.
+#[derive(ToSchema)]
+#[serde(untagged)]
+#[schema(as = Time)]
+pub enum TimeSchema {
+    Count(f64),
+    Text(String),
+}
+
+deserialize_from_scalar!(Time, "a time such as 2026-03-04T10:00:00Z, or seconds since 1970", |scalar| match scalar {
+    Scalar::Integer(count) => time::from_number(count as f64).map(Time),
+    Scalar::Fraction(count) => time::from_number(count).map(Time),
+    Scalar::Text(text) => time::parse(&text).map(Time),
+    Scalar::Flag(_) => None,
+});

@@ -1,0 +1,3 @@
+//! Training on a cluster.
+
+pub mod exchange;

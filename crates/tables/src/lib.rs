@@ -1,0 +1,12 @@
+//! Bytes to typed columns and back: delimited text, JSON Lines and Parquet, on a disk or on S3.
+
+pub mod bucket;
+pub mod durable;
+pub mod error;
+pub mod names;
+pub mod rows;
+pub mod table;
+pub mod time;
+mod tls;
+
+pub use error::{Error, Result};

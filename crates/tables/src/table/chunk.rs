@@ -1,0 +1,224 @@
+//! Some rows of a table, by column.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::time::{self, Millis};
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float32Type;
+use arrow_array::{Array, BooleanArray, Float32Array, Float64Array, Int64Array, ListArray, StringArray};
+
+use super::blocks::Block;
+use super::numbers::{self, Marks};
+use super::text::{TextCells, TextColumn};
+use super::written::Written;
+use crate::error::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell<'a> {
+    Blank,
+    /// Trimmed and not empty. A list is its JSON.
+    Text(&'a str),
+    Integer(i64),
+    Single(f32),
+    Double(f64),
+    Boolean(bool),
+    Time(Millis),
+    /// A list of floats, as the format itself stores it.
+    Vector(&'a [f32]),
+}
+
+/// How exports spell a missing value, and nobody spells an id or a word.
+#[inline]
+pub fn is_null_mark(text: &str) -> bool {
+    matches!(text, "\\N" | "NULL" | "#N/A" | "<NA>")
+}
+
+/// Also the spellings that may be a value among text, such as Namibia's `NA`.
+#[inline]
+pub fn is_null_word(text: &str) -> bool {
+    is_null_mark(text) || matches!(text, "null" | "NA" | "N/A" | "n/a" | "None" | "NaT")
+}
+
+impl<'a> Cell<'a> {
+    #[inline]
+    fn of(text: &'a str) -> Self {
+        if text.is_empty() { Self::Blank } else { Self::Text(text) }
+    }
+
+    /// Blank also for a word such as `NULL`, for columns where that cannot be a value.
+    #[inline]
+    pub fn or_null(self) -> Self {
+        if matches!(self, Self::Text(text) if is_null_word(text)) { Self::Blank } else { self }
+    }
+
+    pub fn text(self) -> Cow<'a, str> {
+        match self {
+            Self::Blank => "".into(),
+            Self::Text(text) => text.into(),
+            Self::Integer(number) => number.to_string().into(),
+            Self::Single(number) => number.to_string().into(),
+            Self::Double(number) => number.to_string().into(),
+            Self::Boolean(flag) => flag.to_string().into(),
+            Self::Time(time) => time::format(time).into(),
+            Self::Vector(values) => serde_json::to_string(values).unwrap_or_default().into(),
+        }
+    }
+
+    pub fn boolean(self) -> Option<bool> {
+        let is = |text: &str, words: [&str; 2]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+        match self {
+            Self::Boolean(flag) => Some(flag),
+            Self::Text(text) if is(text, ["true", "yes"]) => Some(true),
+            Self::Text(text) if is(text, ["false", "no"]) => Some(false),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) enum Cells {
+    #[default]
+    Unread,
+    Constant(String),
+    Text(Arc<str>, TextColumn),
+    Strings(StringArray),
+    /// Numbers as text.
+    Spelled(StringArray),
+    Integers(Int64Array),
+    Singles(Float32Array),
+    Doubles(Float64Array),
+    Booleans(BooleanArray),
+    Times(Int64Array),
+    /// Lists of `f32` with no missing member.
+    Vectors(ListArray),
+}
+
+pub(super) struct Origin {
+    pub file: String,
+    pub names: Vec<String>,
+    /// The file's own columns that are to be read, in ascending order.
+    pub wanted: Vec<usize>,
+    pub keeps_written: bool,
+    pub needs_all: bool,
+}
+
+impl Origin {
+    pub fn error_at(&self, line: u64, problem: impl ToString) -> Error {
+        Error::Row { file: self.file.clone(), place: format!("line {line}"), problem: problem.to_string() }
+    }
+}
+
+/// Where each row is in its file.
+pub(super) enum Places {
+    /// Byte offsets. Lines are counted only when one has to be named.
+    Text {
+        block: Block,
+        starts: Vec<u32>,
+    },
+    Rows {
+        before: usize,
+    },
+}
+
+pub struct Chunk {
+    pub rows: usize,
+    /// Each wanted column, if the table keeps them.
+    pub written: Vec<Written>,
+    pub(super) columns: Vec<Cells>,
+    origin: Arc<Origin>,
+    places: Places,
+}
+
+impl Chunk {
+    pub(super) fn new(rows: usize, origin: Arc<Origin>, places: Places) -> Self {
+        Self {
+            rows,
+            written: Vec::new(),
+            columns: origin.names.iter().map(|_| Cells::Unread).collect(),
+            origin,
+            places,
+        }
+    }
+
+    pub(super) fn from_text(
+        origin: Arc<Origin>,
+        (block, starts): (Block, Vec<u32>),
+        TextCells { text, columns, invalid }: TextCells,
+    ) -> Result<Self, Error> {
+        let mut chunk = Self::new(starts.len(), origin.clone(), Places::Text { block, starts });
+        if let Some((row, at)) = invalid {
+            return Err(chunk.error(row, origin.wanted[at], "is not UTF-8 text; save the file as CSV UTF-8"));
+        }
+        for (&column, cells) in origin.wanted.iter().zip(columns) {
+            chunk.columns[column] = Cells::Text(text.clone(), cells);
+        }
+        Ok(chunk)
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.origin.names
+    }
+
+    #[inline(always)]
+    pub fn cell(&self, row: usize, column: usize) -> Cell<'_> {
+        match &self.columns[column] {
+            Cells::Text(text, cells) => Cell::of(&text[cells.spans[row].range()]),
+            Cells::Constant(text) => Cell::of(text),
+            Cells::Strings(array) | Cells::Spelled(array) if array.is_valid(row) => {
+                Cell::of(array.value(row).trim_ascii())
+            }
+            Cells::Integers(array) if array.is_valid(row) => Cell::Integer(array.value(row)),
+            Cells::Singles(array) if array.is_valid(row) => Cell::Single(array.value(row)),
+            Cells::Doubles(array) if array.is_valid(row) => Cell::Double(array.value(row)),
+            Cells::Booleans(array) if array.is_valid(row) => Cell::Boolean(array.value(row)),
+            Cells::Times(array) if array.is_valid(row) => Cell::Time(array.value(row)),
+            Cells::Vectors(array) if array.is_valid(row) => {
+                let (ends, values) = (array.offsets(), array.values().as_primitive::<Float32Type>().values());
+                Cell::Vector(&values[ends[row] as usize..ends[row + 1] as usize])
+            }
+            _ => Cell::Blank,
+        }
+    }
+
+    /// Whether the file's format says that the column holds strings.
+    pub fn is_typed_text(&self, column: usize) -> bool {
+        matches!(self.columns[column], Cells::Strings(_) | Cells::Text(_, TextColumn { typed: true, .. }))
+    }
+
+    /// A cell of `column` as a finite number, or what is wrong with it.
+    #[inline(always)]
+    pub fn number(&self, column: usize, cell: Cell) -> Result<f64, &'static str> {
+        let number = match (cell, &self.columns[column]) {
+            (Cell::Text(text), Cells::Text(_, cells)) => numbers::parse(text, cells.marks)?,
+            (Cell::Text(text), _) => numbers::parse(text, Marks::POINT)?,
+            (Cell::Integer(number), _) => number as f64,
+            (Cell::Single(number), _) => number.into(),
+            (Cell::Double(number), _) => number,
+            (Cell::Boolean(flag), _) => flag.into(),
+            (Cell::Blank | Cell::Time(_) | Cell::Vector(_), _) => return Err(numbers::NOT_A_NUMBER),
+        };
+        if number.is_finite() { Ok(number) } else { Err("is not a finite number") }
+    }
+
+    /// Like [`number`](Self::number), but an `f32` 2.95 gives the `f64` 2.95, which is what a filter compares it with.
+    pub fn decimal(&self, column: usize, cell: Cell) -> Result<f64, &'static str> {
+        match cell {
+            Cell::Single(_) => self.number(column, Cell::Double(cell.text().parse().unwrap_or(f64::NAN))),
+            _ => self.number(column, cell),
+        }
+    }
+
+    /// `problem` follows the cell's text.
+    pub fn error(&self, row: usize, column: usize, problem: &str) -> Error {
+        let place = match &self.places {
+            Places::Text { block, starts } => format!("line {}", block.line_at(starts[row] as usize)),
+            Places::Rows { before } => format!("row {}", before + row + 1),
+        };
+        let problem = match self.cell(row, column) {
+            Cell::Blank => format!("the cell {problem}"),
+            cell => format!("`{}` {problem}", cell.text().chars().take(60).collect::<String>().escape_debug()),
+        };
+        Error::Cell { file: self.origin.file.clone(), place, column: self.origin.names[column].clone(), problem }
+    }
+}
