@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use alsike_api::live::{Overlay, Served, State, StateLocation};
+use alsike_api::live::{Served, StateLocation};
 use alsike_engine::filter::Filter;
 use alsike_engine::settings::RegScaling;
 use alsike_engine::weighting::{RatingScale, ValueKind};
@@ -80,6 +80,10 @@ pub struct ModelFlags {
 }
 
 impl ModelFlags {
+    pub fn open(&self) -> Result<alsike_api::Deployment> {
+        Ok(alsike_api::Deployment::open(&self.models, self.state.as_deref())?)
+    }
+
     pub fn directory(&self) -> Result<ModelDirectory> {
         Ok(ModelDirectory::open(&self.models)?)
     }
@@ -90,9 +94,7 @@ impl ModelFlags {
 
     /// The version in service, with the live state over it.
     pub fn served(&self, models: ModelDirectory) -> Result<Arc<Served>> {
-        let mut overlay = Overlay::load(&models, &models.require_current()?)?;
-        overlay.catch_up(&mut State::new(self.state(&models)?))?;
-        Ok(overlay.served().clone())
+        Ok(alsike_api::Deployment { state_location: self.state(&models)?, models }.load()?)
     }
 }
 

@@ -56,7 +56,7 @@ enum Command {
     /// The steps that the PySpark package runs on a cluster
     #[command(hide = true)]
     Worker(commands::worker::Args),
-    /// Export or prune the live state
+    /// Export, prune, back up, restore or accept the live state
     State(commands::state::Args),
     /// Print the OpenAPI document
     Openapi,
@@ -91,7 +91,11 @@ fn run(command: Command) -> anyhow::Result<()> {
 
 /// A broken pipe to a database is a failure like any other.
 fn is_closed_output(error: &anyhow::Error) -> bool {
-    match error.downcast_ref::<std::io::Error>() {
+    let of_library = match error.downcast_ref() {
+        Some(alsike_api::Error::Output(error)) => Some(error),
+        _ => None,
+    };
+    match error.downcast_ref::<std::io::Error>().or(of_library) {
         Some(error) => error.kind() == std::io::ErrorKind::BrokenPipe,
         None => error.to_string().starts_with("cannot write standard output: Broken pipe"),
     }

@@ -1,11 +1,8 @@
-use alsike_api::live::{LiveEvent, State};
-use alsike_engine::weighting::RatingScale;
-use alsike_store::events::types::event_value;
-use alsike_store::models::ModelDirectory;
+use std::path::PathBuf;
+
 use alsike_tables::time::{self, Millis};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::ArgGroup;
-use serde::Serialize;
 
 use crate::flags::ModelFlags;
 use crate::summary::counted;
@@ -32,68 +29,39 @@ enum Action {
         #[arg(long, group = "what")]
         item_fields: bool,
     },
+    /// Copy the whole state to one SQLite file, while servers go on
+    Backup { file: PathBuf },
+    /// Replace the state with a backup, and accept it; users who were deleted since stay deleted
+    Restore { file: PathBuf },
+    /// Go on with the state as it is now, or with a new one, although it lacks what the models remember
+    Accept,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let models = args.models.directory()?;
-    let mut state = State::new(args.models.state(&models)?);
-    let Some(position) = state.position()? else { bail!("there is no live state at {}", state.location()) };
+    let deployment = args.models.open()?;
+    let place = &deployment.state_location;
     match args.action {
-        Action::Export => {
-            let scale = models.manifest(&models.require_current()?)?.calibration.rating_scale;
-            export(&mut state, position.sequence, scale)
-        }
+        Action::Export => deployment.export_events(&mut std::io::stdout().lock())?,
         Action::Prune { events_before, item_fields } => {
             if let Some(before) = events_before {
-                let pruned = state.prune_events(absorbed_through(&models, &position.state_id)?, before)?;
-                eprintln!("Deleted {}", counted(pruned, "event"));
+                eprintln!("Deleted {}", counted(deployment.prune_events(before)?, "event"));
             }
             if item_fields {
-                let (model, _) = models.load(&models.require_current()?)?;
-                let pruned = state.prune_item_fields(model.catalog.as_deref())?;
-                eprintln!("Dropped the live fields of {}", counted(pruned, "item"));
+                eprintln!("Dropped the live fields of {}", counted(deployment.prune_item_fields()?, "item"));
             }
-            Ok(())
+        }
+        Action::Backup { file } => {
+            deployment.back_up_state(&file)?;
+            eprintln!("Copied the live state at {place} to {}", file.display());
+        }
+        Action::Restore { file } => {
+            deployment.restore_state(&file)?;
+            eprintln!("The live state at {place} now holds {}; running servers follow it", file.display());
+        }
+        Action::Accept => {
+            deployment.accept_state()?;
+            eprintln!("Accepted the live state at {place}; send again any deletions and stock changes that it lacks");
         }
     }
-}
-
-fn absorbed_through(models: &ModelDirectory, state_id: &str) -> Result<i64> {
-    let absorbed = models.manifest(&models.require_current()?)?.record.absorbed.position;
-    let position = absorbed.filter(|position| position.state_id == state_id);
-    Ok(position.context("the version in service has absorbed none of these events; train first")?.sequence)
-}
-
-#[derive(Serialize)]
-struct Line<'a> {
-    user_id: &'a str,
-    item_id: &'a str,
-    value: f32,
-    event: Option<&'a str>,
-    timestamp: String,
-    id: Option<&'a str>,
-}
-
-/// Values are written out, since a file's blank value is not a default.
-fn export(state: &mut State, through: i64, scale: Option<RatingScale>) -> Result<()> {
-    let mut printed = Ok(());
-    state.events(0..through, |page| {
-        let line = |(_, LiveEvent { user, item, value, event, time, id, .. }): &(i64, LiveEvent)| {
-            let (event, id, timestamp) = (event.as_deref(), id.as_deref(), time::format(*time));
-            serde_json::to_string(&Line {
-                user_id: user,
-                item_id: item,
-                value: event_value(*value, event, scale),
-                event,
-                timestamp,
-                id,
-            })
-            .map(|line| line + "\n")
-        };
-        if printed.is_ok() {
-            printed = page.iter().map(line).collect::<Result<String, _>>().map_err(Into::into).and_then(super::print);
-        }
-        Ok(())
-    })?;
-    printed
+    Ok(())
 }

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use alsike_api::live::{PutEmbeddings, State, absorb};
+use alsike_api::live::{PutEmbeddings, absorb};
 use alsike_engine::ids::{IdType, Ids, json_integer};
 use alsike_store::events::Reading;
 use alsike_store::models::{Manifest, ModelDirectory, Record, Timings};
@@ -33,7 +33,7 @@ pub fn run(args: Args) -> Result<()> {
 
 pub fn train(args: Args) -> Result<Manifest> {
     let models = args.models.directory()?;
-    let mut state = State::new(args.models.state(&models)?);
+    let mut state = args.models.open()?.state()?;
     let choices = args.settings.choices(&models)?;
     let options = args.input.read_options(&choices)?;
     args.settings.threads.apply()?;

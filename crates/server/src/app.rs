@@ -1,6 +1,6 @@
 //! What every request can reach.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use alsike_api::live::{Overlay, Served, State};
 
@@ -10,24 +10,9 @@ use crate::encoders::{EncoderMaker, Encoders};
 use crate::keeper::Keeper;
 use crate::metrics::Metrics;
 use crate::pool::Pool;
-
-/// The latest [`Served`], which only the keeper replaces.
-pub(crate) struct Current(RwLock<Arc<Served>>);
-
-impl Current {
-    pub fn get(&self) -> Arc<Served> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    pub fn set(&self, served: &Arc<Served>) {
-        let old = std::mem::replace(&mut *self.0.write().unwrap_or_else(PoisonError::into_inner), served.clone());
-        // Freed here, with the lock released.
-        drop(old);
-    }
-}
+use crate::witness::Witness;
 
 pub(crate) struct App {
-    current: Arc<Current>,
     pub keeper: Keeper,
     pub pool: Pool,
     pub encoders: Encoders,
@@ -38,10 +23,9 @@ pub(crate) struct App {
 
 impl App {
     pub fn start(overlay: Overlay, state: State, config: Config, encoders: EncoderMaker) -> Self {
-        let (current, metrics) = (Arc::new(Current(RwLock::new(overlay.served().clone()))), Arc::new(Metrics::new()));
-        let keeper = Keeper::start(overlay, state, current.clone(), metrics.clone());
+        let keeper = Keeper::start(overlay, state, Witness::start(config.deployment()));
+        let metrics = Arc::new(Metrics::new());
         Self {
-            current,
             keeper,
             pool: Pool::new(config.queue),
             encoders: Encoders::new(encoders),
@@ -53,6 +37,6 @@ impl App {
 
     /// A request calls this once, and so sees one version.
     pub fn served(&self) -> Arc<Served> {
-        self.current.get()
+        self.keeper.served()
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use alsike_api::live::{EncoderInput, ItemEdit, LiveVector, Served, State};
+use alsike_api::live::{EncoderInput, ItemEdit, LiveVector, Served};
 use alsike_engine::content::Space;
 use alsike_engine::matrix::zeros;
 use serde::Deserialize;
@@ -93,14 +93,14 @@ pub(crate) async fn complete(
 
 /// Embeds the items that were put under a version with another encoder or none, or by two requests at once.
 pub(crate) fn refresh(app: &App) -> ! {
-    let (mut state, mut last) = (State::new(app.config.state.clone()), None::<(String, Instant)>);
+    let mut last = None::<(String, Instant)>;
     loop {
         let served = app.served();
         let is_due = last
             .as_ref()
             .is_none_or(|(version, at)| *version != served.manifest.version || at.elapsed() > REFRESH_EVERY);
         if is_due && !served.manifest.record.encoders.is_empty() {
-            if let Err(error) = served.changed_items().iter().try_for_each(|id| refresh_item(app, &mut state, id)) {
+            if let Err(error) = served.changed_items().iter().try_for_each(|id| refresh_item(app, id)) {
                 tracing::error!(error, "some changed items have yet to be embedded");
             }
             last = Some((served.manifest.version.clone(), Instant::now()));
@@ -110,7 +110,7 @@ pub(crate) fn refresh(app: &App) -> ! {
     }
 }
 
-fn refresh_item(app: &App, state: &mut State, id: &str) -> Result<(), String> {
+fn refresh_item(app: &App, id: &str) -> Result<(), String> {
     let cause = |(EncodeError::Input(why) | EncodeError::Unsupported(why) | EncodeError::Unavailable(why))| why;
     for missing in Missing::of(app, &app.served(), id, &ItemEdit::none()).map_err(cause)? {
         let values = match missing.embed() {
@@ -122,7 +122,10 @@ fn refresh_item(app: &App, state: &mut State, id: &str) -> Result<(), String> {
         };
         let mut edit = ItemEdit::none();
         missing.add_to(&mut edit, values);
-        state.edit_item(id, |change| change.apply(edit)).map_err(|error| error.to_string())?;
+        let id = id.to_owned();
+        if !app.keeper.change_blocking(move |state| state.edit_item(&id, |change| change.apply(edit))) {
+            return Err("the live state cannot be written".into());
+        }
     }
     Ok(())
 }

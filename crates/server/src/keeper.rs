@@ -2,18 +2,18 @@
 //!
 //! A write reaches memory only by being read back, as another replica's does, so the two cannot differ.
 
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use alsike_api::Error;
-use alsike_api::live::{LiveEvent, Overlay, State};
+use alsike_api::live::{Overlay, Served};
+use alsike_state::{NewEvent, Receipt, State};
 use axum::http::StatusCode;
 use tokio::sync::oneshot;
 
-use crate::app::Current;
 use crate::error::ApiError;
-use crate::metrics::Metrics;
+use crate::witness::Witness;
 
 /// How often other replicas' writes are looked for.
 const POLL_EVERY: Duration = Duration::from_millis(200);
@@ -22,39 +22,65 @@ const WAITING_WRITES: usize = 256;
 /// Batches that wait together share a commit, up to about this many events.
 const EVENTS_PER_COMMIT: usize = 10_000;
 
-type Answer = oneshot::Sender<Result<usize, ApiError>>;
+type Answer = oneshot::Sender<Result<Receipt, ApiError>>;
 type Change = Box<dyn FnOnce(&mut State) -> alsike_state::Result<()> + Send>;
 
 enum Job {
-    Events(Vec<LiveEvent>, Answer),
+    Events(Vec<NewEvent>, Answer),
     Change(Change, Answer),
     /// Is answered with the old overlay.
     Swap(Box<Overlay>, mpsc::Sender<Result<Overlay, Error>>),
+    /// Is answered once the state is closed.
+    Stop(mpsc::Sender<()>),
+}
+
+/// What the writer shows to requests.
+struct Published {
+    served: std::sync::RwLock<Arc<Served>>,
+    /// Why the state cannot be used, in words that name no path or host.
+    problem: Mutex<Option<String>>,
 }
 
 pub(crate) struct Keeper {
     jobs: SyncSender<Job>,
+    published: Arc<Published>,
 }
 
 impl Keeper {
-    pub fn start(overlay: Overlay, state: State, current: Arc<Current>, metrics: Arc<Metrics>) -> Self {
+    pub fn start(overlay: Overlay, state: State, witness: Arc<Witness>) -> Self {
         let (jobs, queue) = mpsc::sync_channel(WAITING_WRITES);
-        std::thread::spawn(move || Worker { overlay, state, current, metrics, caught_up: Instant::now() }.run(&queue));
-        Self { jobs }
+        let published = Arc::new(Published { served: overlay.served().clone().into(), problem: Mutex::default() });
+        witness.see(overlay.position());
+        let worker = Worker { overlay, state, witness, published: published.clone(), caught_up: Instant::now() };
+        std::thread::spawn(move || worker.run(&queue));
+        Self { jobs, published }
     }
 
-    async fn submit(&self, job: impl FnOnce(Answer) -> Job) -> Result<usize, ApiError> {
+    /// A request calls this once, and so sees one version.
+    pub fn served(&self) -> Arc<Served> {
+        self.published.served.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// `None` while the live state can be used.
+    pub fn state_problem(&self) -> Option<String> {
+        self.published.problem.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn enqueue(
+        &self,
+        job: impl FnOnce(Answer) -> Job,
+    ) -> Result<oneshot::Receiver<Result<Receipt, ApiError>>, ApiError> {
         let (answer, answered) = oneshot::channel();
-        self.jobs.try_send(job(answer)).map_err(|_| ApiError::busy())?;
-        tokio::time::timeout(WRITE_TIMEOUT, answered)
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .unwrap_or_else(|| Err(unavailable()))
+        self.jobs.try_send(job(answer)).map(|()| answered).map_err(|_| ApiError::busy())
     }
 
-    /// Returns once the events are durable and in the lists, with the number that were not repeats.
-    pub async fn add_events(&self, events: Vec<LiveEvent>) -> Result<usize, ApiError> {
+    async fn submit(&self, job: impl FnOnce(Answer) -> Job) -> Result<Receipt, ApiError> {
+        let answer = tokio::time::timeout(WRITE_TIMEOUT, self.enqueue(job)?).await;
+        answer.ok().and_then(Result::ok).unwrap_or_else(|| Err(unconfirmed()))
+    }
+
+    /// Returns once the events are durable and in the lists.
+    pub async fn add_events(&self, events: Vec<NewEvent>) -> Result<Receipt, ApiError> {
         self.submit(|answer| Job::Events(events, answer)).await
     }
 
@@ -66,26 +92,55 @@ impl Keeper {
         self.submit(|answer| Job::Change(Box::new(change), answer)).await.map(drop)
     }
 
-    /// Puts `overlay` in service between two writes, and gives back the old one.
-    pub fn swap(&self, overlay: Overlay) -> Result<Overlay, Error> {
+    /// Like [`change`](Self::change), for a thread of its own. Says whether it is stored.
+    pub fn change_blocking(
+        &self,
+        change: impl FnOnce(&mut State) -> alsike_state::Result<()> + Send + 'static,
+    ) -> bool {
+        let answered = self.enqueue(|answer| Job::Change(Box::new(change), answer));
+        answered.is_ok_and(|answered| matches!(answered.blocking_recv(), Ok(Ok(_))))
+    }
+
+    /// Puts `overlay` in service between two writes, and gives back the old one. `None` once the server is stopping.
+    pub fn swap(&self, overlay: Overlay) -> Option<Result<Overlay, Error>> {
         let (answer, answered) = mpsc::channel();
-        self.jobs.send(Job::Swap(Box::new(overlay), answer)).expect("the keeper outlives its handle");
-        answered.recv().expect("the keeper answers every swap")
+        self.jobs.send(Job::Swap(Box::new(overlay), answer)).ok()?;
+        answered.recv().ok()
+    }
+
+    /// Closes the state, which leaves SQLite's as one complete file.
+    pub fn stop(&self) {
+        let (answer, answered) = mpsc::channel();
+        if self.jobs.send(Job::Stop(answer)).is_ok() {
+            answered.recv_timeout(WRITE_TIMEOUT).ok();
+        }
     }
 }
 
-fn unavailable() -> ApiError {
+fn unconfirmed() -> ApiError {
     ApiError::new(
         StatusCode::SERVICE_UNAVAILABLE,
-        "the live state cannot be written now; send the same request again later",
+        "the live state did not confirm the write, which may have been stored or not; \
+         send the same request again later, with an id on each event",
     )
+}
+
+/// Only these causes are the client's to know, and only after them is it certain that nothing was written.
+fn refusal(error: &alsike_state::Error) -> Option<String> {
+    match error {
+        alsike_state::Error::Nowhere => Some(error.to_string()),
+        alsike_state::Error::Mismatch { mismatch, .. } => Some(format!(
+            "the live state {mismatch}; writes and new versions wait until it is put back, or `alsike state accept` is run"
+        )),
+        _ => None,
+    }
 }
 
 struct Worker {
     overlay: Overlay,
     state: State,
-    current: Arc<Current>,
-    metrics: Arc<Metrics>,
+    witness: Arc<Witness>,
+    published: Arc<Published>,
     caught_up: Instant,
 }
 
@@ -100,70 +155,92 @@ impl Worker {
             let wait = POLL_EVERY.saturating_sub(self.caught_up.elapsed());
             match next.take().map_or_else(|| queue.recv_timeout(wait), Ok) {
                 Err(RecvTimeoutError::Disconnected) => return,
-                Err(RecvTimeoutError::Timeout) => {}
-                Ok(Job::Events(events, answer)) => {
-                    let (mut count, mut batches) = (events.len(), vec![(events, answer)]);
-                    while count < EVENTS_PER_COMMIT && next.is_none() {
-                        match queue.try_recv() {
-                            Ok(Job::Events(events, answer)) => {
-                                count += events.len();
-                                batches.push((events, answer));
-                            }
-                            Ok(other) => next = Some(other),
-                            Err(_) => break,
-                        }
-                    }
-                    // A client that was told 503, or that left, expects nothing to be written.
-                    let (events, answers): (Vec<_>, Vec<_>) =
-                        batches.into_iter().filter(|(_, answer)| !answer.is_closed()).unzip();
-                    self.write(answers, |state| state.add_events(&Vec::from_iter(events.iter().map(Vec::as_slice))));
-                }
+                Err(RecvTimeoutError::Timeout) => self.state.settle(),
+                Ok(Job::Events(events, answer)) => next = self.add_events(events, answer, queue),
+                // Its client has left, or has been told that it is not confirmed.
                 Ok(Job::Change(_, answer)) if answer.is_closed() => {}
-                Ok(Job::Change(change, answer)) => self.write(vec![answer], |state| change(state).map(|()| vec![1])),
+                Ok(Job::Change(change, answer)) => {
+                    self.write(vec![answer], |state| change(state).map(|()| vec![Receipt::default()]));
+                }
                 Ok(Job::Swap(mut overlay, answer)) => {
-                    let outcome =
-                        overlay.catch_up(&mut self.state).map(|()| std::mem::replace(&mut self.overlay, *overlay));
-                    self.current.set(self.overlay.served());
+                    let caught_up = overlay.catch_up(&mut self.state);
+                    let outcome = caught_up.map(|()| std::mem::replace(&mut self.overlay, *overlay));
+                    self.publish();
                     answer.send(outcome).ok();
+                }
+                Ok(Job::Stop(answer)) => {
+                    self.state.settle();
+                    self.state.close();
+                    self.witness.note();
+                    answer.send(()).ok();
+                    return;
                 }
             }
         }
     }
 
-    /// `write` gives a count for each of `answers`.
-    fn write(&mut self, answers: Vec<Answer>, write: impl FnOnce(&mut State) -> alsike_state::Result<Vec<usize>>) {
-        if answers.is_empty() {
-            return;
+    /// Commits these with the batches that wait behind them. Gives the job of another kind that it met.
+    fn add_events(&mut self, events: Vec<NewEvent>, answer: Answer, queue: &Receiver<Job>) -> Option<Job> {
+        let mut count = events.len();
+        let mut batches = vec![(events, answer)];
+        let mut other_job = None;
+        while count < EVENTS_PER_COMMIT && other_job.is_none() {
+            match queue.try_recv() {
+                Ok(Job::Events(events, answer)) => {
+                    count += events.len();
+                    batches.push((events, answer));
+                }
+                Ok(other) => other_job = Some(other),
+                Err(_) => break,
+            }
         }
+        let (events, answers): (Vec<_>, Vec<_>) = batches.into_iter().filter(|(_, answer)| !answer.is_closed()).unzip();
+        if !answers.is_empty() {
+            self.write(answers, |state| state.add_events(&Vec::from_iter(events.iter().map(Vec::as_slice))));
+        }
+        other_job
+    }
+
+    /// `write` gives a receipt for each of `answers`.
+    fn write(&mut self, answers: Vec<Answer>, write: impl FnOnce(&mut State) -> alsike_state::Result<Vec<Receipt>>) {
         match write(&mut self.state) {
-            Ok(counts) => {
+            Ok(receipts) => {
                 self.catch_up();
-                answers.into_iter().zip(counts).for_each(|(answer, count)| _ = answer.send(Ok(count)));
+                answers.into_iter().zip(receipts).for_each(|(answer, receipt)| _ = answer.send(Ok(receipt)));
             }
             Err(error) => {
                 tracing::error!(%error, "a write failed");
-                // Only this cause is the client's to know; the others name the database.
-                let reply = || {
-                    if let alsike_state::Error::Nowhere = error {
-                        ApiError::new(StatusCode::SERVICE_UNAVAILABLE, &error)
-                    } else {
-                        unavailable()
-                    }
-                };
-                answers.into_iter().for_each(|answer| _ = answer.send(Err(reply())));
+                let refused = |reason| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, reason);
+                for answer in answers {
+                    answer.send(Err(refusal(&error).map_or_else(unconfirmed, refused))).ok();
+                }
             }
         }
+    }
+
+    fn publish(&self) {
+        let served = self.overlay.served().clone();
+        let old =
+            std::mem::replace(&mut *self.published.served.write().unwrap_or_else(PoisonError::into_inner), served);
+        // Freed here, with the lock released.
+        drop(old);
+        self.witness.see(self.overlay.position());
     }
 
     fn catch_up(&mut self) {
         let outcome = self.overlay.catch_up(&mut self.state);
-        self.current.set(self.overlay.served());
-        match (&outcome, self.metrics.state_up.get() == 1) {
-            (Err(error), true) => tracing::error!(%error, "serving on without live changes"),
-            (Ok(()), false) => tracing::info!("the live state can be read again"),
-            _ => {}
-        }
+        self.publish();
         self.caught_up = Instant::now();
-        self.metrics.state_up.set(outcome.is_ok().into());
+        let problem = outcome.as_ref().err().map(|error| {
+            let known = if let Error::State(error) = error { refusal(error) } else { None };
+            known.unwrap_or("the live state cannot be reached; the server's log says why".into())
+        });
+        let mut published = self.published.problem.lock().unwrap_or_else(PoisonError::into_inner);
+        match outcome {
+            _ if *published == problem => {}
+            Err(error) => tracing::error!(%error, "serving on from memory, with no writes and no new versions"),
+            Ok(()) => tracing::info!("the live state can be used again"),
+        }
+        *published = problem;
     }
 }

@@ -14,12 +14,13 @@ mod openapi;
 mod pool;
 mod reload;
 mod routes;
+mod witness;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use alsike_api::live::{Overlay, State, StateLocation};
+use alsike_api::live::StateLocation;
 use alsike_store::models::ModelDirectory;
 
 pub use access::Keys;
@@ -64,6 +65,10 @@ pub enum Error {
 }
 
 impl Config {
+    fn deployment(&self) -> alsike_api::Deployment {
+        alsike_api::Deployment { models: self.models.clone(), state_location: self.state.clone() }
+    }
+
     fn cannot_listen(&self, cause: std::io::Error) -> Error {
         Error::Listen { host: self.host.clone(), port: self.port, cause }
     }
@@ -82,11 +87,9 @@ impl Config {
 /// Loads the model, calls `on_ready` once requests are taken, and serves until SIGINT or SIGTERM.
 pub fn serve(config: Config, encoders: EncoderMaker, on_ready: impl FnOnce(SocketAddr)) -> Result<(), Error> {
     let addresses = config.addresses()?;
-    let mut state = State::new(config.state.clone());
-    let mut overlay =
-        Overlay::load(&config.models, &config.models.require_current().map_err(alsike_api::Error::from)?)?;
-    // Without the state, deleted users and hidden items would be served, so this one failure stops the start.
-    overlay.catch_up(&mut state)?;
+    // Without its state, deleted users and hidden items would be served, so that stops the start.
+    let version = config.models.require_current().map_err(alsike_api::Error::from)?;
+    let (overlay, state) = config.deployment().follow(&version, reload::LIVE_EVENT_BYTES)?;
     let listener = connections::bind(&addresses).map_err(|cause| config.cannot_listen(cause))?;
 
     let gate = Gate::new(config.keys.clone(), config.no_auth);
@@ -104,7 +107,8 @@ pub fn serve(config: Config, encoders: EncoderMaker, on_ready: impl FnOnce(Socke
         _ => tokio::runtime::Builder::new_multi_thread(),
     };
     let runtime = runtime.max_blocking_threads(cores).enable_all().build().map_err(|cause| Error::System { cause })?;
-    let result = runtime.block_on(connections::serve(listener, Arc::new(Front::new(app, gate)), on_ready));
+    let result = runtime.block_on(connections::serve(listener, Arc::new(Front::new(app.clone(), gate)), on_ready));
     runtime.shutdown_background();
+    app.keeper.stop();
     result.map_err(|cause| Error::System { cause })
 }

@@ -54,7 +54,7 @@ pub(crate) struct Metrics {
     pub events: IntCounter,
     pub reloads: IntCounter,
     pub failed_reloads: IntCounter,
-    pub state_up: IntGauge,
+    state_up: IntGauge,
     pub connections: IntGauge,
     queue_depth: IntGauge,
     live_bytes: IntGauge,
@@ -100,7 +100,6 @@ impl Metrics {
             ),
             registry,
         };
-        metrics.state_up.set(1);
         // So that a rule on the rate of errors has a series before the first one.
         metrics.errors.with_label_values(&[PATTERNS[0], "500"]);
         metrics
@@ -122,6 +121,7 @@ impl Metrics {
 
     pub fn text(&self, app: &App) -> String {
         let served = app.served();
+        self.state_up.set(app.keeper.state_problem().is_none().into());
         self.queue_depth.set(app.pool.depth() as i64);
         self.live_bytes.set(served.live_bytes() as i64);
         self.model_age.set((now() - served.manifest.created_at()) as f64 / 1000.0);

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use alsike_api::live::{Overlay, State};
-
 use crate::app::App;
 
+/// The most memory that the live events over one version take.
+pub(crate) const LIVE_EVENT_BYTES: usize = 96 << 20;
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// A version that failed is tried again, since its files may still be arriving, with waits that double up to this.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -28,6 +28,10 @@ pub(crate) fn follow(app: &App) -> ! {
         if version.as_ref() == Some(&app.served().manifest.version) {
             continue;
         }
+        // The writer has logged why, and the version is taken as soon as that is over.
+        if app.keeper.state_problem().is_some() {
+            continue;
+        }
         if earlier.as_ref().is_some_and(|failure| failure.at.elapsed() < failure.wait) {
             failure = earlier;
             continue;
@@ -46,10 +50,9 @@ pub(crate) fn follow(app: &App) -> ! {
 }
 
 fn swap_in(app: &App, version: &str) -> alsike_api::Result<()> {
-    let mut overlay = Overlay::load(&app.config.models, version)?;
     // Most of the catching up is done here, so that writes wait only for the rest.
-    overlay.catch_up(&mut State::new(app.config.state.clone()))?;
-    let old = app.keeper.swap(overlay)?;
+    let (overlay, _) = app.config.deployment().follow(version, LIVE_EVENT_BYTES)?;
+    let Some(old) = app.keeper.swap(overlay).transpose()? else { return Ok(()) };
     app.metrics.reloads.inc();
     // Freeing a model takes a while, so it should happen here and not in whichever request holds it last.
     let start = Instant::now();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use alsike_engine::catalog::FieldType;
+use alsike_engine::time::Millis;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
@@ -10,8 +11,11 @@ use serde_json::{Map, Value as Json};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ItemChange {
     pub removed: bool,
-    /// Whether `fields` are all there are, and not just those that differ from the catalogue.
+    /// Whether it was put whole, and not just patched.
     pub replaced: bool,
+    /// When it was put. Format 1 does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaced_at: Option<Millis>,
     pub available: Option<bool>,
     pub fields: Map<String, Json>,
     /// The type that each field was accepted as, which its JSON alone does not always show.
@@ -65,7 +69,8 @@ impl ItemChange {
             // No reply shows an embedding, so a client that reads an item and puts it back cannot send it.
             ItemEdit::Set(mut set) if set.replaced => {
                 self.vectors.append(&mut set.vectors);
-                *self = ItemChange { vectors: std::mem::take(&mut self.vectors), ..set };
+                let available = set.available.or(self.available);
+                *self = ItemChange { vectors: std::mem::take(&mut self.vectors), available, ..set };
             }
             ItemEdit::Set(set) => {
                 self.available = set.available.or(self.available);
@@ -76,9 +81,10 @@ impl ItemChange {
         }
     }
 
-    /// Whether it was put whole, and not just patched.
-    pub(crate) fn is_put(&self) -> bool {
-        self.replaced
+    /// Whether the fields that it does not name are blank over a catalogue that was read at `catalog_time`.
+    /// A PUT replaces what the item had, but pins only what it says: a later catalogue fills in the rest.
+    pub fn blanks_the_rest(&self, catalog_time: Millis) -> bool {
+        self.replaced && self.replaced_at.is_none_or(|put| put >= catalog_time)
     }
 
     pub(crate) fn without_fields(&self) -> Self {

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Forgotten, LiveEvent, State, now};
+use super::{Deletion, LiveEvent, State, now};
 use crate::Result;
 use alsike_store::models::Absorbed;
 use alsike_tables::Error;
@@ -44,8 +44,20 @@ pub fn absorb(log: EventLog, state: &mut State, plain: bool) -> Result<(EventLog
     let Some(through) = absorbed.position.as_ref().map(|position| position.sequence) else {
         return Ok((log, Absorption { absorbed, ..Absorption::default() }));
     };
-    let marks = state.forgotten(0)?;
-    match absorb_changes(log, absorbed, &marks, |take| state.events(0..through, take), plain)? {
+    let marks = state.deletions(0)?;
+    match absorb_changes(
+        log,
+        absorbed,
+        &marks,
+        |take| {
+            let mut range = 0..through;
+            while let Some(page) = state.next_events(&mut range)? {
+                take(&page)?;
+            }
+            Ok(())
+        },
+        plain,
+    )? {
         (log, _) if log.is_empty() => Err(Error::table("the input", NOBODY_LEFT).into()),
         absorbed => Ok(absorbed),
     }
@@ -55,7 +67,7 @@ pub fn absorb(log: EventLog, state: &mut State, plain: bool) -> Result<(EventLog
 pub fn absorb_changes(
     mut log: EventLog,
     absorbed: Absorbed,
-    marks: &[Forgotten],
+    marks: &[Deletion],
     pages: impl FnOnce(&mut dyn FnMut(&[(i64, LiveEvent)]) -> alsike_state::Result<()>) -> alsike_state::Result<()>,
     plain: bool,
 ) -> Result<(EventLog, Absorption)> {

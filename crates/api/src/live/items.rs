@@ -6,7 +6,7 @@ use alsike_engine::catalog::{AVAILABLE_FIELD, Catalog, Column, Field, FieldType,
 use alsike_engine::ids::Ids;
 use alsike_engine::recommender::{ItemBits, Recommender};
 use alsike_state::{ItemChange, ItemEdit, Stamp};
-use alsike_tables::time;
+use alsike_tables::time::{self, Millis};
 use serde_json::{Map, Value as Json};
 
 use super::vectors;
@@ -52,7 +52,8 @@ pub fn item_edit(
     replace: bool,
 ) -> Result<ItemEdit, (String, String)> {
     let catalog = recommender.model().catalog.as_deref();
-    let mut set = ItemChange { replaced: replace, available: replace.then_some(true), ..ItemChange::default() };
+    let mut set =
+        ItemChange { replaced: replace, replaced_at: replace.then(alsike_state::now), ..ItemChange::default() };
     let mut count = catalog.map_or(0, |catalog| catalog.fields.len());
     for (name, json) in body.into_iter().filter(|(name, _)| name != ID_FIELD) {
         let known = catalog.and_then(|catalog| catalog.field(&name).ok());
@@ -81,8 +82,8 @@ pub fn item_edit(
     Ok(ItemEdit::Set(set))
 }
 
-/// What the item has for `field`, given what the catalogue has.
-fn changed_value<'a>(change: &'a ItemChange, field: &Field, listed: Value<'a>) -> Value<'a> {
+/// What the item has for `field`, given what a catalogue that was read at `read_at` has.
+fn changed_value<'a>(change: &'a ItemChange, field: &Field, listed: Value<'a>, read_at: Millis) -> Value<'a> {
     let (kind, given) = (field.column.kind(), change.fields.get(&field.name));
     let given = given.or_else(|| {
         change.fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(&field.name)).map(|(_, json)| json)
@@ -91,7 +92,7 @@ fn changed_value<'a>(change: &'a ItemChange, field: &Field, listed: Value<'a>) -
         (_, Some(flag)) if is_availability(&field.name) && kind == FieldType::Boolean => Value::Boolean(flag),
         (_, Some(flag)) if is_availability(&field.name) && kind == FieldType::Number => Value::Number(flag.into()),
         (Some(json), _) => typed(json, kind).unwrap_or(Value::Null),
-        (None, _) if change.replaced => Value::Null,
+        (None, _) if change.blanks_the_rest(read_at) => Value::Null,
         (None, _) => listed,
     }
 }
@@ -111,23 +112,25 @@ pub struct EncoderInput {
 }
 
 /// The catalogue as it was trained, which changes are laid over.
-pub(super) struct Listed(Arc<Catalog>);
+pub(super) struct Listed {
+    catalog: Arc<Catalog>,
+    read_at: Millis,
+}
 
 impl Listed {
     /// Without a catalogue, the model's items with no fields.
-    pub fn of(recommender: &Recommender) -> Self {
+    pub fn of(recommender: &Recommender, read_at: Millis) -> Self {
         let model = recommender.model();
-        Self(
-            model.catalog.clone().unwrap_or_else(|| Arc::new(Catalog { ids: model.items.clone(), fields: Vec::new() })),
-        )
+        let bare = || Arc::new(Catalog { ids: model.items.clone(), fields: Vec::new() });
+        Self { catalog: model.catalog.clone().unwrap_or_else(bare), read_at }
     }
 
     fn value(&self, field: usize, row: Option<usize>) -> Value<'_> {
-        self.0.fields.get(field).zip(row).map_or(Value::Null, |(field, row)| field.column.get(row))
+        self.catalog.fields.get(field).zip(row).map_or(Value::Null, |(field, row)| field.column.get(row))
     }
 
     fn ids(&self) -> &Arc<Ids> {
-        &self.0.ids
+        &self.catalog.ids
     }
 
     fn row(&self, id: &str) -> Option<usize> {
@@ -135,7 +138,7 @@ impl Listed {
     }
 
     fn availability(&self) -> Option<&Column> {
-        self.0.fields.iter().find(|field| is_availability(&field.name)).map(|field| &*field.column)
+        self.catalog.fields.iter().find(|field| is_availability(&field.name)).map(|field| &*field.column)
     }
 
     fn is_available(&self, row: Option<usize>, change: &ItemChange) -> bool {
@@ -178,8 +181,9 @@ impl Listed {
         let rows = changes.iter().filter_map(|(id, change)| Some((model.find_item(id)?.row(), self.row(id), change)));
         let rows: Vec<_> = rows.collect();
         for (at, field) in fields.iter_mut().enumerate() {
-            let values =
-                rows.iter().map(|&(row, listed, change)| (row, changed_value(change, field, self.value(at, listed))));
+            let values = rows.iter().map(|&(row, listed, change)| {
+                (row, changed_value(change, field, self.value(at, listed), self.read_at))
+            });
             let changed: Vec<_> = values.filter(|(row, value)| *value != field.column.get(*row)).collect();
             if !changed.is_empty() {
                 field.column = Arc::new(field.column.with_changes(&changed));
@@ -194,9 +198,15 @@ impl Listed {
 
     /// The fields with these names, as an encoder reads them.
     fn input(&self, id: &str, change: &ItemChange, names: &[String]) -> Map<String, Json> {
-        let value = |name: &String| match find_field(self.0.fields.iter().map(|field| field.name.as_str()), name) {
+        let value = |name: &String| match find_field(self.catalog.fields.iter().map(|field| field.name.as_str()), name)
+        {
             Ok(at) => {
-                serde_json::json!(FieldValue(changed_value(change, &self.0.fields[at], self.value(at, self.row(id)))))
+                serde_json::json!(FieldValue(changed_value(
+                    change,
+                    &self.catalog.fields[at],
+                    self.value(at, self.row(id)),
+                    self.read_at
+                )))
             }
             Err(_) if name == ID_FIELD => id.into(),
             Err(_) => change.fields.get(name).cloned().unwrap_or_default(),
@@ -226,7 +236,10 @@ impl Listed {
         let change = change.or(row.map(|_| &unchanged)).filter(|change| !change.removed)?;
         let fields = recommender.model().catalog.iter().flat_map(|catalog| catalog.fields.iter().enumerate());
         let entry = |(at, field): (usize, &Field)| {
-            (field.name.clone(), serde_json::json!(FieldValue(changed_value(change, field, self.value(at, row)))))
+            (
+                field.name.clone(),
+                serde_json::json!(FieldValue(changed_value(change, field, self.value(at, row), self.read_at))),
+            )
         };
         let fields = fields.filter(|(_, field)| !is_availability(&field.name)).map(entry).collect();
         Some(ItemView { available: self.is_available(row, change), fields })

@@ -1,14 +1,18 @@
 //! A model with the live state laid over it.
 
 pub mod absorb;
+mod activity;
 mod items;
 mod overlay;
 mod people;
+mod served;
+mod spill;
 mod vectors;
 
 pub use absorb::{Absorption, absorb, files_reach};
-pub use alsike_state::{Forgotten, ItemChange, ItemEdit, LiveEvent, LiveVector, Position, State, StateLocation, now};
+pub use alsike_state::{Deletion, ItemChange, ItemEdit, LiveEvent, LiveVector, Position, State, StateLocation, now};
 pub use items::{EncoderInput, ItemView, item_edit};
-pub use overlay::{Overlay, Served};
+pub use overlay::Overlay;
 pub use people::Person;
+pub use served::Served;
 pub use vectors::PutEmbeddings;

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::users::shard_of;
 use alsike_api::Result;
 use alsike_api::live::absorb::absorb_changes;
-use alsike_api::live::{Absorption, Forgotten, LiveEvent, Position, State, now};
+use alsike_api::live::{Absorption, Deletion, LiveEvent, Position, State, now};
 use alsike_store::models::Absorbed;
 
 #[derive(Serialize, Deserialize)]
 pub struct Changes {
     pub read_at: Millis,
     position: Option<Position>,
-    marks: Vec<Forgotten>,
+    marks: Vec<Deletion>,
     events: Vec<(i64, LiveEvent)>,
 }
 
@@ -22,11 +22,11 @@ impl Changes {
     pub fn read(state: &mut State) -> Result<Self> {
         let mut changes = Self { read_at: now(), position: state.position()?, marks: Vec::new(), events: Vec::new() };
         if let Some(position) = &changes.position {
-            changes.marks = state.forgotten(0)?;
-            state.events(0..position.sequence, |page| {
-                changes.events.extend_from_slice(page);
-                Ok(())
-            })?;
+            changes.marks = state.deletions(0)?;
+            let mut range = 0..position.sequence;
+            while let Some(page) = state.next_events(&mut range)? {
+                changes.events.extend(page);
+            }
         }
         Ok(changes)
     }

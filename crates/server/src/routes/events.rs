@@ -1,6 +1,7 @@
 //! Events as they happen.
 
 use alsike_api::live::{LiveEvent, Served, now};
+use alsike_state::{NewEvent, Receipt};
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -40,15 +41,18 @@ struct EventsReply {
     accepted: usize,
     /// Events that were dropped because their id was already stored.
     duplicates: usize,
+    /// Events that were dropped because they are from before their user was deleted. Left out if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    forgotten: Option<usize>,
 }
 
 impl Event {
-    fn checked(self, served: &Served, received: i64) -> Result<LiveEvent, Invalid> {
+    fn checked(self, served: &Served, received: i64) -> Result<NewEvent, Invalid> {
         served.recommender.model().weighting().check_value(self.value).map_err(|error| Invalid::at("value", error))?;
         if self.event.as_ref().is_some_and(|name| name.len() > MAX_TYPE_BYTES || name.contains(char::is_control)) {
             return Err(Invalid::at("event", format!("must be a name of at most {MAX_TYPE_BYTES} bytes")));
         }
-        Ok(LiveEvent {
+        let event = LiveEvent {
             user: storable_id("user_id", served.user_id(&self.user_id.text()))?,
             item: storable_item_id(served, &self.item_id.text())?,
             value: self.value,
@@ -56,11 +60,12 @@ impl Event {
             time: self.timestamp.map_or(received, |time| time.0),
             received,
             id: self.id.map(|id| storable_id("id", &id.text())).transpose()?,
-        })
+        };
+        Ok(NewEvent { event, earliest: self.timestamp.map(|time| time.0) })
     }
 }
 
-fn checked(served: &Served, body: &[u8]) -> Result<Vec<LiveEvent>, Invalid> {
+fn checked(served: &Served, body: &[u8]) -> Result<Vec<NewEvent>, Invalid> {
     let (EventsRequest { events }, received) = (requests::parse(body)?, now());
     within_limit("events", &events, MAX_EVENTS)?;
     let event = |(at, event): (usize, Event)| {
@@ -81,8 +86,8 @@ pub(crate) async fn post_events(State(app): Shared, body: Body) -> Reply {
             app.pool.run(move |_| Ok((checked(&served, &body)?, body))).await?
         }
     };
-    let count = events.len();
-    let accepted = if count == 0 { 0 } else { app.keeper.add_events(events).await? };
+    let receipt = if events.is_empty() { Receipt::default() } else { app.keeper.add_events(events).await? };
+    let Receipt { accepted, duplicates, forgotten } = receipt;
     app.metrics.events.inc_by(accepted as u64);
-    Ok(json(&EventsReply { accepted, duplicates: count - accepted }))
+    Ok(json(&EventsReply { accepted, duplicates, forgotten: (forgotten > 0).then_some(forgotten) }))
 }

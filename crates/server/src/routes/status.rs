@@ -27,17 +27,22 @@ pub(crate) async fn health() -> Response {
 struct Ready<'a> {
     ready: bool,
     model_version: &'a str,
-    /// Whether the live state can be read. Lists are served either way.
+    /// Whether the live state can be used. Lists are served either way.
     state_up: bool,
+    /// Why it cannot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state_problem: Option<String>,
 }
 
 /// Check that the service can take requests
 #[utoipa::path(get, path = "/ready", tag = "Service", responses((status = 200, description = "It can", body = Ready)))]
 pub(crate) async fn ready(State(app): Shared) -> Response {
+    let state_problem = app.keeper.state_problem();
     json(&Ready {
         ready: true,
         model_version: &app.served().manifest.version,
-        state_up: app.metrics.state_up.get() == 1,
+        state_up: state_problem.is_none(),
+        state_problem,
     })
 }
 

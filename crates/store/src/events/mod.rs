@@ -3,6 +3,7 @@
 mod batch;
 mod condition;
 mod doubts;
+pub mod event_id;
 mod roles;
 pub mod types;
 

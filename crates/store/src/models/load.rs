@@ -76,6 +76,10 @@ pub(super) fn model(folder: &Path, manifest: &Manifest) -> Result<Model> {
     Ok(model)
 }
 
+pub(super) fn catalog(folder: &Path, manifest: &Manifest) -> Result<Catalog> {
+    Table::open(folder, CATALOG, manifest)?.catalog()
+}
+
 fn content(
     folder: &Path,
     manifest: &Manifest,

@@ -105,6 +105,13 @@ pub struct Absorbed {
     pub files_read: Millis,
 }
 
+impl Absorbed {
+    /// The number of the last write of the state at `head` that the version has learned from.
+    pub fn through(&self, head: &Position) -> i64 {
+        self.position.as_ref().filter(|it| it.state_id == head.state_id).map_or(0, |position| position.sequence)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Timings {
     pub read_seconds: f64,

@@ -9,7 +9,9 @@ pub(crate) mod table;
 
 use std::path::{Path, PathBuf};
 
+use alsike_engine::catalog::Catalog;
 use alsike_engine::model::Model;
+use alsike_state::Position;
 
 pub use manifest::{
     Absorbed, Checksum, ContentSummary, FORMAT_VERSION, FieldSummary, Manifest, Record, Timings, read_settings,
@@ -22,6 +24,7 @@ pub use error::{Error, Result};
 use place::Place;
 
 const CURRENT: &str = "CURRENT";
+const STATE: &str = "STATE";
 
 const USER_FACTORS: &str = "user_factors.parquet";
 const ITEM_FACTORS: &str = "item_factors.parquet";
@@ -162,6 +165,23 @@ impl ModelDirectory {
         let files = manifest.files.keys().map(String::as_str).filter(|name| is_version_name(name));
         let model = self.place.with_local_copy(version, files, |folder| load::model(folder, &manifest))?;
         Ok((model, manifest))
+    }
+
+    /// A version's catalogue alone.
+    pub fn catalog(&self, manifest: &Manifest) -> Result<Option<Catalog>> {
+        let read = |folder: &Path| load::catalog(folder, manifest);
+        let load = || self.place.with_local_copy(&manifest.version, [CATALOG].into_iter(), read);
+        manifest.files.contains_key(CATALOG).then(load).transpose()
+    }
+
+    /// Where the live state that goes with these models was last seen.
+    pub fn state_position(&self) -> Result<Option<Position>> {
+        let damaged = |error| Error::damaged(&self.root.join(STATE), format!("cannot be read ({error})"));
+        self.place.read(STATE)?.map(|text| serde_json::from_slice(&text).map_err(damaged)).transpose()
+    }
+
+    pub fn remember_state(&self, position: &Position) -> Result<()> {
+        Ok(self.writable()?.replace(STATE, &serde_json::to_vec(position).doing("write", STATE)?)?)
     }
 
     /// Fails now if a version could not be written later.

@@ -1,0 +1,115 @@
+//! One model version with the live state laid over it.
+
+use std::sync::{Arc, Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use alsike_engine::histories::Pair;
+use alsike_engine::ids::{Ids, User};
+use alsike_engine::recommender::{Profile, Recommender};
+use alsike_state::{ItemChange, ItemEdit};
+use alsike_store::models::Manifest;
+use foldhash::HashMap;
+
+use super::activity::Activity;
+use super::items::{EncoderInput, ItemView, Listed};
+use super::people::{People, Person};
+use super::spill::Spill;
+
+pub(super) struct Memory {
+    pub people: People,
+    pub items: HashMap<String, ItemChange>,
+}
+
+/// What a request reads. Its model and its items never change; a later change makes a new one.
+#[derive(Clone)]
+pub struct Served {
+    pub recommender: Recommender,
+    pub manifest: Arc<Manifest>,
+    /// For a server to prepare similar items once, when they are first asked for.
+    pub similar_prepared: Arc<Once>,
+    pub(super) listed: Arc<Listed>,
+    pub(super) memory: Arc<RwLock<Memory>>,
+    pub(super) spill: Arc<Spill>,
+}
+
+impl Served {
+    fn memory(&self) -> RwLockReadGuard<'_, Memory> {
+        self.memory.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn memory_mut(&self) -> RwLockWriteGuard<'_, Memory> {
+        self.memory.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A user's id as the model spells it.
+    pub fn user_id<'a>(&self, id: &'a str) -> &'a str {
+        self.recommender.model().users.spelling(id)
+    }
+
+    /// Hands over a user's live events, from memory or else from the state.
+    fn with_activity<T>(&self, id: &str, read: impl FnOnce(&Activity) -> T) -> T {
+        let memory = self.memory();
+        match memory.people.activity(id) {
+            Some(activity) => read(activity),
+            None if memory.people.may_be_spilled(id) => {
+                let range = memory.people.range.clone();
+                drop(memory);
+                let mut activity = Activity::default();
+                let events = self.spill.events_of(id, range);
+                events.iter().for_each(|(_, event)| activity.add(self.recommender.model(), &self.manifest, event));
+                read(&activity)
+            }
+            None => read(&Activity::default()),
+        }
+    }
+
+    pub fn person(&self, id: &str) -> Person {
+        let model = self.recommender.model();
+        let id = self.user_id(id);
+        let live = self.with_activity(id, |activity| activity.pairs(model));
+        Person { stored: model.find_user(id).filter(|&user| !self.is_forgotten(user)), live }
+    }
+
+    /// A user's stored history and live events together.
+    pub fn profile(&self, id: &str) -> Profile<'_> {
+        let person = self.person(id);
+        self.recommender.profile(person.stored, person.live)
+    }
+
+    /// A user's live pairs with items that the model does not know, by item id.
+    pub fn pairs_of_new_items(&self, id: &str) -> Vec<(Box<str>, Pair)> {
+        self.with_activity(self.user_id(id), |activity| activity.pairs_of_new_items(self.recommender.model()))
+    }
+
+    pub fn is_forgotten(&self, user: User) -> bool {
+        self.memory().people.is_forgotten(user)
+    }
+
+    /// Every user of the model who is not forgotten, and then those known from live events alone.
+    pub fn users(&self) -> Ids {
+        let memory = self.memory();
+        let stored = &self.recommender.model().users;
+        let kept = stored.iter().zip(0..).filter(|&(_, row)| !memory.people.is_forgotten(User(row))).map(|(id, _)| id);
+        kept.chain(Ids::sorted(memory.people.active_ids()).0.iter()).collect()
+    }
+
+    pub fn item(&self, id: &str) -> Option<ItemView> {
+        self.listed.view(&self.recommender, id, self.memory().items.get(id))
+    }
+
+    /// What the encoder of `space` would read once `edit` is made. `names` are the fields that it reads.
+    pub fn encoder_input(&self, id: &str, edit: &ItemEdit, space: &str, names: &[String]) -> EncoderInput {
+        let mut change = self.memory().items.get(id).cloned().unwrap_or_default();
+        change.apply(edit.clone());
+        self.listed.encoder_input(&self.manifest, (id, &change), space, names)
+    }
+
+    /// The items that have live changes.
+    pub fn changed_items(&self) -> Vec<String> {
+        self.memory().items.keys().cloned().collect()
+    }
+
+    /// About how much memory the live events take.
+    pub fn live_bytes(&self) -> usize {
+        self.memory().people.bytes()
+    }
+}

@@ -1,0 +1,128 @@
+//! Looking after the live state: export, pruning, backups, and taking another state in its place.
+
+use std::io::Write;
+use std::path::Path;
+
+use alsike_engine::catalog::Value;
+use alsike_state::{LiveEvent, State, StateLocation};
+use alsike_store::events::{event_id, types::event_value};
+use alsike_tables::durable::PendingFile;
+use alsike_tables::error::Context;
+use alsike_tables::time::{self, Millis};
+use serde::Serialize;
+
+use crate::deployment::Deployment;
+use crate::error::{Error, Result};
+
+/// An event as [`Deployment::export_events`] writes it. Its keys are [`alsike_store::events::EXPORT_COLUMNS`].
+#[derive(Serialize)]
+struct ExportedEvent<'a> {
+    user_id: &'a str,
+    item_id: &'a str,
+    /// Written out, since a file's blank value is not a default.
+    value: f32,
+    event: Option<&'a str>,
+    timestamp: String,
+    id: String,
+    alsike_live: bool,
+}
+
+impl Deployment {
+    /// Writes the stored events as JSON Lines. Each has an id, so it counts once however many exports hold it.
+    pub fn export_events(&self, out: &mut dyn Write) -> Result<()> {
+        let scale = self.models.manifest(&self.models.require_current()?)?.calibration.rating_scale;
+        let mut state = self.state()?;
+        let head = state.require_position()?;
+        let mut unread = 0..head.sequence;
+        let mut out = std::io::BufWriter::new(out);
+        while let Some(page) = state.next_events(&mut unread)? {
+            for (sequence, live) in &page {
+                let LiveEvent { user, item, value, event, id, .. } = live;
+                let exported = ExportedEvent {
+                    user_id: user,
+                    item_id: item,
+                    value: event_value(*value, event.as_deref(), scale),
+                    event: event.as_deref(),
+                    timestamp: time::format(live.counted_time()),
+                    id: id.clone().unwrap_or_else(|| event_id::made(&head.state_id, *sequence)),
+                    alsike_live: true,
+                };
+                serde_json::to_writer(&mut out, &exported).map_err(std::io::Error::from).map_err(Error::Output)?;
+                out.write_all(b"\n").map_err(Error::Output)?;
+            }
+        }
+        out.flush().map_err(Error::Output)
+    }
+
+    /// Deletes the events received before `before` that the version in service has absorbed, and gives their number.
+    /// Later trainings have them only from files, and versions that lack them can no longer be put in service.
+    pub fn prune_events(&self, before: Millis) -> Result<usize> {
+        let absorbed = self.models.manifest(&self.models.require_current()?)?.record.absorbed;
+        let mut state = self.state()?;
+        let through = absorbed.through(&state.require_position()?);
+        if through == 0 {
+            return Err(Error::NothingAbsorbed);
+        }
+        let pruned = state.prune_events(through, before)?;
+        self.remember(&state.require_position()?)?;
+        Ok(pruned)
+    }
+
+    /// Drops the fields that were set live, so that the catalogue's hold again. Gives the number of items.
+    pub fn prune_item_fields(&self) -> Result<usize> {
+        let catalog = self.models.catalog(&self.models.manifest(&self.models.require_current()?)?)?.unwrap_or_default();
+        let is_listed = |id: &str| {
+            let row = catalog.ids.find(id);
+            row.is_some_and(|row| catalog.fields.iter().any(|field| field.column.get(row as usize) != Value::Null))
+        };
+        let mut state = self.state()?;
+        state.require_position()?;
+        Ok(state.prune_item_fields(is_listed)?)
+    }
+
+    /// Writes the whole state to one SQLite file, which appears only once it is whole. Servers go on meanwhile.
+    pub fn back_up_state(&self, file: &Path) -> Result<()> {
+        self.check_is_not_the_state(file)?;
+        if file.exists() && !matches!(State::new(StateLocation::File(file.into())).position(), Ok(Some(_))) {
+            return Err(Error::NotABackup { file: file.into() });
+        }
+        let pending = PendingFile::create(file)?;
+        let scratch = tempfile::tempdir().doing("write", file)?;
+        let copy = scratch.path().join("state.db");
+        self.state()?.back_up(&copy)?;
+        let mut copy = std::fs::File::open(copy).doing("write", file)?;
+        std::io::copy(&mut copy, &mut pending.handle()?).doing("write", file)?;
+        Ok(pending.commit()?)
+    }
+
+    /// Replaces the state with a backup, and accepts it. Users who were deleted since the backup stay deleted, if the
+    /// state that is replaced still has their marks.
+    pub fn restore_state(&self, file: &Path) -> Result<()> {
+        self.check_is_not_the_state(file)?;
+        self.replace_state(|state| state.restore(file))
+    }
+
+    /// Goes on with the state as it is, or with a new one if there is none. What it lacks is given up.
+    pub fn accept_state(&self) -> Result<()> {
+        self.replace_state(State::accept)
+    }
+
+    fn replace_state(&self, replace: impl FnOnce(&mut State) -> alsike_state::Result<()>) -> Result<()> {
+        // Every version, so that a rollback finds its state accepted too.
+        let versions = if self.models.is_spark() { Vec::new() } else { self.models.versions()? };
+        let mut state = self.state_under(&versions)?;
+        replace(&mut state)?;
+        // The state itself records what it stands in for, so models that cannot be written to lose nothing.
+        self.remember(&state.require_position()?).ok();
+        Ok(())
+    }
+
+    fn check_is_not_the_state(&self, file: &Path) -> Result<()> {
+        match (&self.state_location, file.canonicalize()) {
+            (StateLocation::File(state), Ok(file)) if state.canonicalize().is_ok_and(|state| state == file) => {
+                Err(Error::NotABackup { file })
+            }
+            _ => Ok(()),
+        }
+    }
+}
