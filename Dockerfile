@@ -10,7 +10,8 @@ COPY --from=build /source/target/release/alsike /usr/local/bin/
 RUN useradd --uid 10001 --no-create-home alsike && install -d -o alsike /models /cache
 USER 10001
 ENV XDG_CACHE_HOME=/cache ALSIKE_MODELS=/models ALSIKE_HOST=0.0.0.0 ALSIKE_PORT=8000
-VOLUME /models
+# /cache keeps downloaded models and the answers that `enrich` has paid for.
+VOLUME /models /cache
 EXPOSE 8000
 # Bash can open a socket, which spares the image an HTTP client.
 HEALTHCHECK --interval=10s --timeout=3s --start-period=60s \

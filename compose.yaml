@@ -35,7 +35,7 @@ services:
       ALSIKE_ADMIN_KEY: ${ALSIKE_ADMIN_KEY:-}
       ALSIKE_LOG_FORMAT: json
     ports: ["127.0.0.1:8000-8001:8000"]
-    volumes: ["models:/models:ro"]
+    volumes: ["models:/models:ro", "cache:/cache"]
     stop_grace_period: 25s
 
   # For one-off commands: docker compose run --rm job train /data/events.csv
@@ -43,10 +43,11 @@ services:
     <<: *alsike
     profiles: ["job"]
     environment: *state
-    volumes: ["models:/models", "./data:/data:ro"]
+    volumes: ["models:/models", "cache:/cache", "./data:/data:ro"]
     healthcheck:
       disable: true
 
 volumes:
+  cache:
   database:
   models:

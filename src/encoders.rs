@@ -3,8 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use alsike_enrich::EncoderOptions;
+use alsike_enrich::Permissions;
 use alsike_server::{EncodeError, Encoder, EncoderMaker, Input};
+use alsike_store::models::ModelDirectory;
+use alsike_tables::rows::open_object;
+use anyhow::{Result, anyhow};
+use serde_json::Value;
 
 struct Enriching(alsike_enrich::Encoder);
 
@@ -21,17 +25,29 @@ impl Encoder for Enriching {
         };
         vector.map_err(|error| match error {
             alsike_enrich::EncodeError::Input(why) => EncodeError::Input(why),
-            alsike_enrich::EncodeError::Unsupported(why) => EncodeError::Unsupported(why),
+            // The server refuses a write for this too, but does not take it as the item's last word.
+            alsike_enrich::EncodeError::Picture(why) | alsike_enrich::EncodeError::Unsupported(why) => {
+                EncodeError::Unsupported(why)
+            }
             alsike_enrich::EncodeError::Unavailable(why) => EncodeError::Unavailable(why),
         })
     }
 }
 
-pub fn maker(image_folder: Option<PathBuf>, allowed_endpoints: Vec<String>) -> EncoderMaker {
-    let options =
-        EncoderOptions { image_folder, allowed_endpoints, objects: Some(Arc::new(alsike_tables::rows::open_object)) };
+/// Where `train` found the newest catalogue that has this record. A record cannot vouch for a folder by itself.
+fn catalog_folder(models: &ModelDirectory, record: &Value) -> Result<Option<PathBuf>> {
+    // The server asks from an async thread, on which S3's client may not block.
+    let versions = std::thread::scope(|scope| scope.spawn(|| models.versions()).join());
+    let versions = versions.map_err(|_| anyhow!("cannot list the model's versions"))??;
+    let newest = versions.into_iter().find(|it| it.record.encoders.values().any(|known| known == record));
+    Ok(newest.and_then(|manifest| manifest.record.catalog_folder))
+}
+
+pub fn maker(models: ModelDirectory, permissions: Permissions) -> EncoderMaker {
     Box::new(move |record| {
-        let encoder = alsike_enrich::Encoder::new(record, options.clone()).map_err(|error| error.to_string())?;
-        Ok(Arc::new(Enriching(encoder)))
+        let catalog_folder = catalog_folder(&models, record).map_err(|error| error.to_string())?;
+        let permissions = Permissions { catalog_folder, ..permissions.clone() };
+        let encoder = alsike_enrich::Encoder::new(record, permissions, Some(Arc::new(open_object)));
+        Ok(Arc::new(Enriching(encoder.map_err(|error| error.to_string())?)))
     })
 }

@@ -44,7 +44,7 @@ def enrich(
         raise AlsikeError(f"tasks must be at least 1, not {tasks}")
     if FAILURE_COLUMN in table.columns:
         raise AlsikeError(f"the table already has a column {FAILURE_COLUMN}; drop or rename it")
-    options = [f"--share={share}", *([f"--cache={cache}"] if cache else [])]
+    options = ["--part", f"--share={share}", *([f"--cache={cache}"] if cache else [])]
     enricher = _Enricher(Shipped.of(find_binary(binary), context), Path(config).read_text(), options)
     with plain_errors():
         described = map_files(table.limit(1), table.columns, 1, enricher.describe, "field string").collect()
@@ -53,7 +53,12 @@ def enrich(
         added = [StructField.fromJson(json.loads(row.field)) for row in described]
         schema = StructType([*table.schema, *added, StructField(FAILURE_COLUMN, StringType())])
         enriched = map_files(table.repartition(share), table.columns, _PIECE_ROWS, enricher.fill, schema).persist()
-        enriched.count()
+        total = enriched.count()
+        failed = enriched.select(FAILURE_COLUMN).dropna()
+        if failed.count() == total:
+            reason = failed.head(1)[0][FAILURE_COLUMN]
+            enriched.unpersist()
+            raise AlsikeError(f"every row failed, one of them because of {reason}")
     return enriched
 
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use alsike_enrich::{Config, Enriched, Run, RunOptions, Spec, Summary, Usage};
 use alsike_store::lists::Format;
-use alsike_tables::rows::{RowWriter, Rows, open_object, usual_failed_path};
+use alsike_tables::rows::{RECORD_ENDING, RowWriter, Rows, open_object, usual_failed_path};
 use anyhow::{Context, Result, bail};
 
 use crate::progress::Meter;
@@ -52,6 +52,9 @@ pub struct Args {
     /// Where answers are kept between runs [default: ~/.cache/alsike/answers]
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
+    /// The table is one part of a larger one, so every row of it may fail
+    #[arg(long, hide = true)]
+    part: bool,
 }
 
 fn amount(text: &str) -> Result<f64, &'static str> {
@@ -60,6 +63,19 @@ fn amount(text: &str) -> Result<f64, &'static str> {
 
 fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
+}
+
+/// The record of the columns, which stands beside a CSV or JSON Lines table.
+fn record_beside(table: &Path) -> PathBuf {
+    let mut name = table.as_os_str().to_owned();
+    name.push(RECORD_ENDING);
+    name.into()
+}
+
+/// With links followed, also where the file does not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    let in_folder = || Some(Path::new(".").join(folder_of(path)).canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.into())
 }
 
 impl Args {
@@ -84,8 +100,17 @@ impl Args {
                 bail!("{} is on S3; write to a local file, and upload that", path.display());
             }
         }
-        if std::path::absolute(out)? == std::path::absolute(&failed)? {
+        let record = record_beside(out);
+        if [out, &record].iter().any(|path| resolved(path) == resolved(&failed)) {
             bail!("--out and --failed name the same file");
+        }
+        let table = if self.table == Path::new("-") { Path::new("/dev/stdin") } else { &self.table };
+        let inputs = [table.into(), record_beside(table)].into_iter().chain(self.config.clone());
+        for input in inputs.filter_map(|path| path.canonicalize().ok()) {
+            let replaces = |path: &&Path| path.canonicalize().is_ok_and(|path| path.starts_with(&input));
+            if let Some(path) = [out, &failed, &record].into_iter().find(replaces) {
+                bail!("{} is being read; write to another file", path.display());
+            }
         }
         Ok(Some((out, failed)))
     }
@@ -119,6 +144,9 @@ pub fn run(args: Args) -> Result<()> {
     let summaries = run.summaries();
     eprint!("{}", report(&summaries, "answered"));
     filled?;
+    if !args.part {
+        run.check_some_row_worked()?;
+    }
     writer.finish(run.record()).context("the answers are cached, but the output is not written")?;
     eprintln!("Wrote {count} rows to {}", out.display());
     if summaries.iter().any(|summary| summary.failed > 0) {

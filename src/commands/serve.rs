@@ -2,9 +2,10 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use alsike_api::live::StateLocation;
+use alsike_enrich::Permissions;
 use alsike_server::{Config, EncoderMaker, Keys};
 use alsike_store::models::ModelDirectory;
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use crate::encoders;
 use crate::flags::{ModelFlags, SparkFlags, one_of};
@@ -55,17 +56,32 @@ pub struct Args {
     models: ModelFlags,
     #[command(flatten)]
     server: ServerFlags,
-    /// An encoder's server that the catalogue may name, besides providers' own and loopback; may be repeated
-    #[arg(long, value_name = "URL", value_delimiter = ',')]
+    /// An encoder's server that the catalogue may name, and the variable that holds its key; may be repeated
+    #[arg(long, value_name = "URL[=VARIABLE]", value_delimiter = ',')]
     allow_endpoint: Vec<String>,
+    /// A folder or S3 prefix with pictures or local models, besides the catalogue's own folder; may be repeated
+    #[arg(long, value_name = "DIR", value_delimiter = ',')]
+    allow_path: Vec<PathBuf>,
+    /// Let the URLs of items' pictures reach loopback and private networks
+    #[arg(long)]
+    allow_private_addresses: bool,
     #[command(flatten)]
     spark: SparkFlags,
 }
 
 pub fn run(args: Args) -> Result<()> {
+    // Not parsed by clap, whose errors would repeat a key that was typed by mistake.
+    let endpoints = args.allow_endpoint.iter().map(|text| text.parse()).collect::<Result<_, _>>();
+    let permissions = Permissions {
+        catalog_folder: None,
+        image_folder: args.server.images.clone(),
+        paths: args.allow_path,
+        endpoints: endpoints.map_err(|problem| anyhow!("--allow-endpoint: {problem}"))?,
+        private_addresses: args.allow_private_addresses,
+    };
     let models = args.spark.applied_to(args.models.directory()?)?;
-    let config = args.server.config(args.models.state(&models)?, models)?;
-    args.server.serve(config, encoders::maker(args.server.images.clone(), args.allow_endpoint), |address| {
+    let config = args.server.config(args.models.state(&models)?, models.clone())?;
+    args.server.serve(config, encoders::maker(models, permissions), |address| {
         let request = r#"{"user_id": "ID", "num_recommendations": 3}"#;
         tracing::info!("the API is described at /docs; try: curl {address}/predict -H 'Content-Type: application/json' -d '{request}'");
     })

@@ -53,6 +53,23 @@ def resnet18(folder: Path) -> Path:
     return folder
 
 
+def save_tokenizer(folder: Path) -> None:
+    vocabulary = {word: at for at, word in enumerate(["?", *COLOURS])}
+    words = {"unk_token": "?", "continuing_subword_prefix": "##", "max_input_chars_per_word": 99, "vocab": vocabulary}
+    tokenizer = {"version": "1.0", "pre_tokenizer": {"type": "Whitespace"}, "model": {"type": "WordPiece", **words}}
+    (folder / "tokenizer.json").write_text(json.dumps({"added_tokens": [], **tokenizer}))
+
+
+def token_states(folder: Path, sum_as: str = "") -> None:
+    """A colour's name has its RGB as its state. `sum_as` names a second output, the sum of the states."""
+    graph = Graph({"table": np.array([(0, 0, 0), *COLOURS.values()], np.float32), "axes": np.array([1])})
+    outputs = [graph.add("Gather", "table", TOKENS.name, name="last_hidden_state")]
+    if sum_as:
+        outputs.append(graph.add("ReduceSum", outputs[0], "axes", name=sum_as, keepdims=0))
+    graph.save(folder / "model.onnx", TOKENS, *outputs)
+    save_tokenizer(folder)
+
+
 def two_towers(folder: Path) -> Path:
     """In CLIP's layout. A colour's name and a picture of it both give its RGB."""
     text = Graph({"table": np.array([(0, 0, 0), *COLOURS.values()], np.float32)})
@@ -63,10 +80,7 @@ def two_towers(folder: Path) -> Path:
     pooled = vision.add("ReduceMean", PIXELS.name, name="image_embeds", axes=[2, 3], keepdims=0)
     vision.save(folder / "onnx/vision_model.onnx", PIXELS, pooled)
 
-    vocabulary = {word: at for at, word in enumerate(["?", *COLOURS])}
-    words = {"unk_token": "?", "continuing_subword_prefix": "##", "max_input_chars_per_word": 99, "vocab": vocabulary}
-    tokenizer = {"version": "1.0", "pre_tokenizer": {"type": "Whitespace"}, "model": {"type": "WordPiece", **words}}
-    (folder / "tokenizer.json").write_text(json.dumps({"added_tokens": [], **tokenizer}))
+    save_tokenizer(folder)
     processor = {"size": {"shortest_edge": 8}, "crop_size": 8, "image_mean": [0] * 3, "image_std": [1] * 3}
     (folder / "preprocessor_config.json").write_text(json.dumps(processor))
     return folder

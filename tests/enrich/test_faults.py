@@ -124,7 +124,7 @@ def test_hopeless_errors_stop_the_run(job: Job, provider: Provider, name: str, f
 def test_a_setting_that_every_request_fails_on_stops_the_run(job: Job, provider: Provider) -> None:
     job.columns(remote(provider, prompt="{title}"))
     provider.fault = lambda *_: error(400, "unknown parameter")
-    for count in (3000, 6):
+    for count in (3000, 1):
         job.items(title=titles(count))
         assert "unknown parameter" in job.fails()
     assert len(provider.exchanges) < 100

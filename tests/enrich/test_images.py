@@ -47,7 +47,8 @@ def test_a_cell_cannot_reach_a_private_address(job: Job, provider: Provider) -> 
     urls = [f"http://{host}:{port}/files/a.png" for host in ("127.0.0.1", "localhost", "2130706433", "0x7f.1")]
     job.items(image=[*urls, f"{provider.url}/files/moved", f"{provider.url}/files/gone.png"])
     job.columns(remote(provider, "jina", image="image"))
-    assert job.made() == [None] * 6 and provider.requests == []
+    assert "every input failed" in job.fails()
+    assert job.made("--part") == [None] * 6 and provider.requests == []
     assert all("private" in reason for reason in job.failures().values())
 
     job.columns(remote(provider, "jina", image="image", allow_private_addresses=True))

@@ -99,3 +99,31 @@ def test_a_model_is_downloaded_once_by_name(job: Job) -> None:
     assert not any("vision" in request.path for request in requests)
     job.items(title=["green"])
     assert_close(job.made(), [[0, 1, 0]])
+
+
+def test_only_a_file_that_the_hub_says_is_absent_is_not_asked_for_again(job: Job) -> None:
+    folder, asked, headers = job.folder / "source", [], {}
+    onnx_models.token_states(folder)
+
+    def hub(request: Request) -> Reply:
+        asked.append(request.path)
+        path = folder / request.path.removeprefix(f"/shop/words/resolve/{'a' * 40}/")
+        return Reply(200, path.read_bytes()) if path.is_file() else Reply(404, b"", headers)
+
+    job.items(title=["red blue"])
+    job.columns({"name": "made", "text": "title", "model": "shop/words", "revision": "a" * 40})
+    with serving(hub) as url:
+        job.variables |= {"HF_ENDPOINT": url, "HF_HUB_CACHE": str(job.folder / "hub")}
+        headers["X-Error-Code"] = "RevisionNotFound"
+        assert "RevisionNotFound" in job.fails()
+        headers.clear()
+        assert_close(job.made(), [[0.5**0.5, 0, 0.5**0.5]])
+
+        job.write("source/1_Pooling/config.json", '{"pooling_mode": "cls"}')
+        job.write(f"hub/models--shop--words/.no_exist/{'a' * 40}/1_Pooling/config.json", "")
+        headers["X-Error-Code"] = "EntryNotFound"
+        assert_close(job.made(), [[1, 0, 0]])
+        asked.clear()
+        job.items(title=["green blue"])
+        assert_close(job.made(), [[0, 1, 0]])
+        assert asked == []

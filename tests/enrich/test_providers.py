@@ -1,10 +1,13 @@
 """Each provider's protocol for prompts, images and pictures."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from harness.services import models
 from harness.services.loopback import Reply, Request
-from harness.services.provider import Provider
+from harness.services.provider import Provider, completion
 
 from .job import Job, assert_close, remote, unit
 
@@ -107,3 +110,51 @@ def test_a_picture_may_come_as_a_link(job: Job, provider: Provider) -> None:
     provider.fault = lambda it, reply: Reply(200, {"data": [{"url": f"{provider.url}/files/a"}]}) if it.body else reply
     [path] = job.made()
     assert path.startswith("art/") and (job.folder / path).read_bytes() == PHOTO
+
+
+def test_an_index_of_zero_may_be_left_out(job: Job, provider: Provider) -> None:
+    def as_gemini(_: Request, reply: Reply) -> Reply:
+        return Reply(
+            200, {"data": [it if it["index"] else {"embedding": it["embedding"]} for it in reply.body["data"]]}
+        )
+
+    job.items(title=list("abcde"))
+    job.columns(remote(provider, text="title"))
+    provider.fault = as_gemini
+    assert_close(job.made(), map(unit, "abcde"))
+    assert len(provider.requests) == 1
+
+
+@pytest.mark.parametrize(("name", "truncation"), [("vllm", -1), ("openai", None)])
+def test_a_text_that_is_too_long_for_the_model_is_cut(
+    job: Job, provider: Provider, name: str, truncation: int | None
+) -> None:
+    too_long = Reply(400, {"object": "error", "message": "This model's maximum context length is 512 tokens."})
+    job.items(title=["mug", "x" * 1024, "cup"])
+    job.columns(remote(provider, name, text="title"))
+    provider.fault = lambda it, reply: too_long if max(map(len, it.body["input"])) > 512 else reply
+    assert_close(job.made(), map(unit, ["mug", "x" * 432, "cup"]))
+    assert provider.requests[0].body.get("truncate_prompt_tokens") == truncation
+
+
+def test_reasoning_stays_out_of_cells(job: Job, provider: Provider) -> None:
+    replies = {
+        "whole": completion("<think>Hm.</think>\n\nA mug"),
+        "opened by the template": completion("Hm.</think>A cup"),
+        "cut short": completion("<think>Hm, well", "length"),
+    }
+    job.items(title=list(replies))
+    job.columns(remote(provider, prompt="{title}"))
+    provider.fault = lambda it, _: replies[it.body["messages"][-1]["content"]]
+    assert job.made() == ["A mug", "A cup", None] and "max_tokens" in job.failures()[3]
+
+    with closing(sqlite3.connect(next(job.folder.glob("cache/*.db")))) as cache, cache:
+        cache.execute("UPDATE answers SET answer = ?", [b'["<think>Hm.</think> A jug"]'])
+    assert job.made() == ["A jug", "A jug", None]
+
+
+def test_a_key_among_the_extra_members_is_sent_and_not_recorded(job: Job, provider: Provider) -> None:
+    job.items(title=["mug"])
+    job.columns(remote(provider, text="title", extra={"api_key": "sk-secret", "seed": 7}))
+    job.finish()
+    assert provider.requests[0].body["api_key"] == "sk-secret" and job.record()["made"]["extra"] == {"seed": 7}

@@ -159,3 +159,18 @@ def test_the_input_is_never_overwritten(job: Job) -> None:
     assert "is being read" in job.finish("--limit", 1, out="./items.csv", status=1)
     assert "is being read" in job.fails("--failed", "items.csv")
     assert (job.folder / "items.csv").read_bytes() == before
+
+    job.write("items.csv.columns.json", "{}")
+    assert "is being read" in job.fails("--failed", "items.csv.columns.json")
+    (job.folder / "here").symlink_to(".")
+    assert "same file" in job.fails("--failed", "here/out.parquet")
+    assert "same file" in job.finish("--failed", "out.csv.columns.json", out="out.csv", status=1)
+    (job.folder / "columns.toml").rename(job.folder / "config.jsonl")
+    (job.folder / "columns.toml").symlink_to("config.jsonl")
+    assert "is being read" in job.fails("--failed", "config.jsonl")
+
+    job.table = job.write("a.csv.columns.json", '{"title": "mug"}\n').name
+    assert "is being read" in job.finish(out="a.csv", status=1)
+    job.table = job.write("parts/a.csv", EXPORT).parent.name
+    job.write("parts/_notes.csv", "kept")
+    assert "is being read" in job.fails("--failed", "parts/_notes.csv")

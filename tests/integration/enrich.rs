@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
-use alsike_enrich::{EncodeError, Encoder, EncoderOptions};
+use alsike_enrich::{EncodeError, Encoder, Permissions};
 use serde_json::{Value, json};
 
 use crate::harness::Workspace;
@@ -34,7 +34,7 @@ fn answer(mut stream: &TcpStream) {
 }
 
 fn encoder(spec: Value) -> Encoder {
-    Encoder::new(&spec, EncoderOptions::default()).unwrap()
+    Encoder::new(&spec, Permissions::default(), None).unwrap()
 }
 
 #[test]
@@ -56,7 +56,8 @@ fn the_encoder_makes_the_vectors_of_the_run_that_it_is_given() {
     workspace.run(&[&["enrich", "shop/items.jsonl"][..], &flags].concat()).succeeds();
 
     let record: Value = serde_json::from_slice(&workspace.read("out.jsonl.columns.json")).unwrap();
-    let encoder = encoder(record["vector"].clone());
+    let permissions = Permissions { catalog_folder: Some(workspace.path("shop").into()), ..Permissions::default() };
+    let encoder = Encoder::new(&record["vector"], permissions, None).unwrap();
     assert_eq!(encoder.fields(), ["title", "tags", "price", "image"]);
     let embed = |item: &Value| encoder.embed_row(item.as_object().unwrap());
     let rows = serde_json::Deserializer::from_slice(&workspace.read("out.jsonl")).into_iter().collect::<Vec<_>>();
@@ -67,9 +68,10 @@ fn the_encoder_makes_the_vectors_of_the_run_that_it_is_given() {
     assert_eq!(encoder.embed_image(GIF).ok(), made[2]);
 
     let own_server = format!("{}/a.gif", provider());
-    for item in [json!({"image": "../secret.gif"}), json!({"image": own_server}), json!({"title": "poison"})] {
-        assert!(matches!(embed(&item), Err(EncodeError::Input(_))), "{item}");
+    for item in [json!({"image": "../secret.gif"}), json!({"image": own_server})] {
+        assert!(matches!(embed(&item), Err(EncodeError::Picture(_))), "{item}");
     }
+    assert!(matches!(embed(&json!({"title": "poison"})), Err(EncodeError::Input(_))));
     assert!(matches!(encoder.embed_image(b"<html>"), Err(EncodeError::Input(_))));
 }
 
@@ -102,8 +104,8 @@ fn a_record_cannot_choose_a_server_that_was_not_allowed() {
     assert!(
         matches!(encoder(spec.clone()).embed_text("mug"), Err(EncodeError::Unavailable(why)) if why.contains("--allow-endpoint"))
     );
-    let options = EncoderOptions { allowed_endpoints: vec![elsewhere], ..EncoderOptions::default() };
-    assert!(Encoder::new(&spec, options).unwrap().embed_text("mug").is_ok());
+    let permissions = Permissions { endpoints: vec![elsewhere.parse().unwrap()], ..Permissions::default() };
+    assert!(Encoder::new(&spec, permissions, None).unwrap().embed_text("mug").is_ok());
 }
 
 #[test]
@@ -120,5 +122,5 @@ fn the_encoder_gives_up_on_a_silent_provider_and_loads_nothing_until_used() {
     assert!(started.elapsed() < Duration::from_secs(20));
 
     let missing = encoder(json!({"model": Workspace::new().path("gone"), "text": "title"}));
-    assert!(matches!(missing.embed_text("mug"), Err(EncodeError::Unavailable(why)) if why.contains("no model at")));
+    assert!(matches!(missing.embed_text("mug"), Err(EncodeError::Unavailable(why)) if why.contains("is missing")));
 }

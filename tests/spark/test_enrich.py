@@ -88,3 +88,11 @@ def test_what_cannot_work_is_refused_on_the_first_row(
     with pytest.raises(alsike_spark.AlsikeError, match=message):
         alsike_spark.enrich(items, config(tmp_path, provider, settings), cache=str(tmp_path), binary=binary)
     assert len(provider.requests) <= TASK_ATTEMPTS
+
+
+def test_a_table_whose_every_row_fails_is_an_error(
+    binary: Path, items: DataFrame, provider: Provider, tmp_path: Path
+) -> None:
+    provider.fault = lambda *_: error(400, "no thanks")
+    with pytest.raises(alsike_spark.AlsikeError, match=r"every row failed.*no thanks"):
+        alsike_spark.enrich(items, config(tmp_path, provider, 'text = ["title"]'), cache=str(tmp_path), binary=binary)

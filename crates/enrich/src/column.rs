@@ -78,7 +78,7 @@ impl Column {
         Ok(Key::of(&[draft.text.as_deref().unwrap_or_default().as_bytes(), image.as_bytes()]))
     }
 
-    pub fn load(&self, key: Key, draft: Draft, call: Call) -> Result<Input, String> {
+    pub fn load(&self, key: Key, draft: Draft, call: Call) -> Result<Input, Failure> {
         Ok(Input { key, text: draft.text, image: draft.image.map(|place| self.images.load(&place, call)).transpose()? })
     }
 

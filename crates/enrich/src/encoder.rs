@@ -1,52 +1,41 @@
 //! One vector at a time, in the space of a column that an earlier run made.
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::cache::Key;
 use crate::column::{Column, Input};
-use crate::config::defaults::is_usual_endpoint;
 use crate::control::{Call, Control, lock};
 use crate::error::{Error, Failure};
 use crate::images::ObjectReader;
 use crate::input::{Recipe, text_of};
+use crate::permissions::Permissions;
 use crate::spec::{Kind, Spec};
-use crate::{config, vector};
+use crate::vector;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 /// A failed load stands for this long, so that a queue of callers does not repeat it one by one.
 const LOAD_AGAIN_AFTER: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Default)]
-pub struct EncoderOptions {
-    /// Replaces the folder that the run recorded.
-    pub image_folder: Option<PathBuf>,
-    /// Without it, `s3://` images are refused.
-    pub objects: Option<ObjectReader>,
-    /// A record comes with a table, which may be a stranger's. It must not choose who gets keys and searches.
-    pub allowed_endpoints: Vec<String>,
-}
-
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum EncodeError {
     #[error("{0}")]
     Input(String),
+    /// The picture that a row names cannot be had. That may change while the row stays the same.
+    #[error("{0}")]
+    Picture(String),
     /// The model has no tower for this sort of input.
     #[error("{0}")]
     Unsupported(String),
-    /// The model cannot be loaded or reached just now.
+    /// The model, or the server of a row's picture, cannot be reached just now.
     #[error("{0}")]
     Unavailable(String),
 }
 
 enum Loading {
     NotTried,
-    /// By this endpoint.
-    Barred(String),
     Failed(Instant, String),
     Done(Arc<Column>),
 }
@@ -55,30 +44,20 @@ enum Loading {
 pub struct Encoder {
     spec: Spec,
     recipe: Recipe,
+    permissions: Permissions,
     objects: Option<ObjectReader>,
     loading: Mutex<Loading>,
 }
 
 impl Encoder {
-    /// `spec` is one entry of a table's record of its columns. Nothing is loaded or opened until the first use.
-    pub fn new(spec: &Value, options: EncoderOptions) -> Result<Self, Error> {
-        let mut spec = Spec::deserialize(spec)?;
-        if spec.name.is_empty() {
-            spec.name = "embedding".into();
-        }
+    /// `record` is what a run recorded of one column. Without `objects`, `s3://` images are refused. Nothing is
+    /// loaded until the first use.
+    pub fn new(record: &Value, permissions: Permissions, objects: Option<ObjectReader>) -> Result<Self, Error> {
+        let spec = permissions.spec_of(record)?;
         if spec.kind() != Kind::Embedding {
             return Err(spec.error("it is not an embedding"));
         }
-        spec.image_folder = options.image_folder.or(spec.image_folder);
-        config::prepare(&mut spec)?;
-        let origin = |url: &str| reqwest::Url::parse(url).ok().map(|url| url.origin());
-        let is_allowed = |endpoint: &str| {
-            is_usual_endpoint(endpoint)
-                || options.allowed_endpoints.iter().filter_map(|it| origin(it)).any(|it| Some(it) == origin(endpoint))
-        };
-        let loading =
-            spec.endpoints.iter().find(|it| !is_allowed(it)).cloned().map_or(Loading::NotTried, Loading::Barred);
-        Ok(Self { recipe: Recipe::new(&spec)?, spec, objects: options.objects, loading: Mutex::new(loading) })
+        Ok(Self { recipe: Recipe::new(&spec)?, spec, permissions, objects, loading: Mutex::new(Loading::NotTried) })
     }
 
     /// The fields of a row that are read.
@@ -91,7 +70,14 @@ impl Encoder {
         let cells: Vec<_> = self.fields().into_iter().filter_map(|it| Some((text_of(row.get(&it)?), it))).collect();
         let cell = |field: &str| cells.iter().find(|(_, name)| name == field).map_or("", |(text, _)| text);
         let draft = self.recipe.draft(cell);
-        draft.map(|draft| self.embed(|column, call| column.load(Key::default(), draft, call))).transpose()
+        let Some(draft) = draft else { return Ok(None) };
+        let load = |column: &Column, call: Call| {
+            column.load(Key::default(), draft, call).map_err(|failure| match failure {
+                Failure::Refused(why) | Failure::Unsupported(why) => EncodeError::Picture(why),
+                other => EncodeError::Unavailable(other.to_string()),
+            })
+        };
+        self.embed(load).map(Some)
     }
 
     /// For a search: the column's `query_prefix` goes in front, and its template is not used.
@@ -105,10 +91,10 @@ impl Encoder {
 
     pub fn embed_image(&self, bytes: &[u8]) -> Result<Vec<f32>, EncodeError> {
         // Before the bytes are looked at, since no other file would fare better.
-        self.column()?.model.check_takes_images().map_err(|failure| self.explained(failure, true))?;
-        self.embed(|column, _| {
-            Ok(Input { key: Key::default(), text: None, image: Some(column.images.accept(bytes.into())?) })
-        })
+        let column = self.column()?;
+        column.model.check_takes_images().map_err(|failure| self.explained(failure, true))?;
+        let image = column.images.accept(bytes.into()).map_err(EncodeError::Input)?;
+        self.embed(|_, _| Ok(Input { key: Key::default(), text: None, image: Some(image) }))
     }
 
     /// What a client is told names neither the model's folder nor its server.
@@ -136,26 +122,21 @@ impl Encoder {
         let mut loading = lock(&self.loading);
         match &*loading {
             Loading::Done(column) => return Ok(column.clone()),
-            Loading::Barred(endpoint) => {
-                return Err(EncodeError::Unavailable(format!(
-                    "the catalogue names the encoder at {endpoint}; if you trust it, pass --allow-endpoint {endpoint}"
-                )));
-            }
             Loading::Failed(when, why) if when.elapsed() < LOAD_AGAIN_AFTER => {
                 return Err(EncodeError::Unavailable(why.clone()));
             }
             _ => {}
         }
-        let opened =
-            Column::open(self.spec.clone(), self.objects.clone(), 1).map(Arc::new).map_err(|it| it.to_string());
+        let open = |()| Column::open(self.spec.clone(), self.objects.clone(), 1).map_err(|error| error.to_string());
+        let opened = self.permissions.check_model(&self.spec).and_then(open).map(Arc::new);
         *loading = opened.clone().map_or_else(|why| Loading::Failed(Instant::now(), why), Loading::Done);
         opened.map_err(EncodeError::Unavailable)
     }
 
-    fn embed(&self, input: impl FnOnce(&Column, Call) -> Result<Input, String>) -> Result<Vec<f32>, EncodeError> {
+    fn embed(&self, input: impl FnOnce(&Column, Call) -> Result<Input, EncodeError>) -> Result<Vec<f32>, EncodeError> {
         let (column, control) = (self.column()?, Control::default());
         let call = Call { control: &control, deadline: Some(Instant::now() + PATIENCE), cache: None };
-        let input = input(&column, call).map_err(EncodeError::Input)?;
+        let input = input(&column, call)?;
         let has_image = input.image.is_some();
         let answers = column.model.answer(&[input], call).map_err(|failure| self.explained(failure, has_image))?;
         let vector = vector::from_bytes(&answers.concat());

@@ -72,10 +72,18 @@ pub(crate) fn json_schema(fields: &Fields) -> Value {
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
 
+/// A reasoning model thinks aloud before it answers. Its chat template may have written the opening tag for it.
+pub(crate) fn without_reasoning(reply: &str) -> &str {
+    match reply.rsplit_once("</think>") {
+        Some((_, answer)) => answer.trim(),
+        None if reply.trim_start().starts_with("<think>") => "",
+        None => reply.trim(),
+    }
+}
+
 /// The value of each field in a model's reply, which may have prose or a code fence around its object.
 pub(crate) fn values(fields: &Fields, reply: &str) -> Result<Vec<Value>, String> {
-    let after_thinking = reply.rsplit("</think>").next().unwrap_or(reply);
-    let braced = after_thinking.find('{').zip(after_thinking.rfind('}')).and_then(|(a, b)| after_thinking.get(a..=b));
+    let braced = reply.find('{').zip(reply.rfind('}')).and_then(|(first, last)| reply.get(first..=last));
     let object: Map<String, Value> = serde_json::from_str(braced.unwrap_or(reply))
         .map_err(|_| format!("the reply is not a JSON object: {reply}"))?;
     let value = |(name, kind): (&String, &FieldType)| {

@@ -37,6 +37,9 @@ pub(crate) enum Pooling {
     Mean,
     Cls,
     Last,
+    Max,
+    /// The n-th token counts n times.
+    WeightedMean,
 }
 
 /// What a server is told about the JSON that it must give.

@@ -82,19 +82,25 @@ fn check_ranges(spec: &Spec) -> Result<(), String> {
     Ok(())
 }
 
+pub(crate) fn endpoint_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+pub(crate) fn is_variable_name(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
+}
+
 /// These messages repeat no value, since it may be a key.
 fn check_access(spec: &Spec) -> Result<(), String> {
     for endpoint in &spec.endpoints {
-        let url = Url::parse(endpoint).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or("an endpoint must be a URL such as http://localhost:8080/v1")?;
-        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
+        let url = endpoint_url(endpoint).ok_or("an endpoint must be a URL such as http://localhost:8080/v1")?;
+        if !url.username().is_empty() || url.password().is_some() || url.query().or(url.fragment()).is_some() {
             return Err(
                 "an endpoint cannot hold a password or a query; name the key's variable with api_key_env".into()
             );
         }
     }
-    let is_name = |name: &String| name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
-    if !spec.api_key_env.iter().all(is_name) {
+    if !spec.api_key_env.iter().all(|name| is_variable_name(name)) {
         return Err("api_key_env takes the name of a variable, in capitals, and never the key itself".into());
     }
     if spec.api_key_env.len() > 1 && spec.api_key_env.len() != spec.endpoints.len() {

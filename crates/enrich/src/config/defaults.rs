@@ -37,11 +37,11 @@ pub(super) fn fill(spec: &mut Spec) -> Result<(), &'static str> {
 }
 
 fn fill_access(spec: &mut Spec) -> Result<(), &'static str> {
-    let (endpoint, variable) = match spec.provider {
-        Provider::OpenAi => (Some(OPENAI), "OPENAI_API_KEY"),
-        Provider::DashScope => (Some(DASHSCOPE), "DASHSCOPE_API_KEY"),
-        Provider::Jina => (Some(JINA), "JINA_API_KEY"),
-        _ => (None, ""),
+    let endpoint = match spec.provider {
+        Provider::OpenAi => Some(OPENAI),
+        Provider::DashScope => Some(DASHSCOPE),
+        Provider::Jina => Some(JINA),
+        _ => None,
     };
     if spec.endpoints.is_empty() {
         spec.endpoints.push(endpoint.ok_or("name the server with endpoint")?.into());
@@ -54,7 +54,9 @@ fn fill_access(spec: &mut Spec) -> Result<(), &'static str> {
         *endpoint = base.into();
     }
     // Anyone's server may speak OpenAI's protocol, and must not get the key to OpenAI unasked.
-    if spec.api_key_env.is_empty() && !variable.is_empty() {
+    if spec.api_key_env.is_empty()
+        && let Some(variable) = endpoint.and_then(own_key_variable)
+    {
         let may_have_key = |endpoint: &String| spec.provider != Provider::OpenAi || endpoint == OPENAI;
         if spec.endpoints.iter().any(may_have_key) {
             spec.api_key_env =
@@ -64,14 +66,23 @@ fn fill_access(spec: &mut Spec) -> Result<(), &'static str> {
     Ok(())
 }
 
+/// The usual variable for the key, if the endpoint is a provider's own address.
+pub(crate) fn own_key_variable(endpoint: &str) -> Option<&'static str> {
+    match endpoint.trim_end_matches("/compatible-mode/v1") {
+        OPENAI => Some("OPENAI_API_KEY"),
+        DASHSCOPE | DASHSCOPE_BEIJING => Some("DASHSCOPE_API_KEY"),
+        JINA => Some("JINA_API_KEY"),
+        _ => None,
+    }
+}
+
 /// Whether it is a provider's own address, or one on this machine.
 pub(crate) fn is_usual_endpoint(endpoint: &str) -> bool {
     let is_loopback = |url: reqwest::Url| {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
     };
-    [OPENAI, DASHSCOPE, DASHSCOPE_BEIJING, JINA].contains(&endpoint.trim_end_matches("/compatible-mode/v1"))
-        || endpoint.parse().is_ok_and(is_loopback)
+    own_key_variable(endpoint).is_some() || endpoint.parse().is_ok_and(is_loopback)
 }
 
 fn is_openai(spec: &Spec) -> bool {

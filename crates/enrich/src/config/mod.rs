@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::images::is_object_url;
 use crate::input::Recipe;
 use crate::spec::{Kind, Provider, Spec};
+pub(crate) use checks::{endpoint_url, is_variable_name};
 
 pub struct Config {
     pub(crate) columns: Vec<Spec>,
@@ -145,6 +146,7 @@ mod tests {
             (format!("{FACTS}api_key_env='sk-secret'"), "name of a variable"),
             (format!("{FACTS}endpoint='https://me:sk-secret@example.com/v1'"), "api_key_env"),
             (format!("{FACTS}endpoint='https://example.com/v1?key=sk-secret'"), "api_key_env"),
+            (format!("{FACTS}endpoint='https://example.com/v1#sk-secret'"), "api_key_env"),
             (format!("{FACTS}concurrency=0"), "concurrency"),
             (format!("{FACTS}timeout_seconds=nan"), "timeout_seconds"),
             (format!("{VECTOR}temperature=1"), "temperature does not apply"),

@@ -16,14 +16,24 @@ use crate::error::Failure;
 use crate::spec::Spec;
 use web::Web;
 
-const MAX_BYTES: u64 = 20 << 20;
-const MAX_PIXELS: u64 = 50_000_000;
+pub(crate) const MAX_BYTES: u64 = 20 << 20;
+pub(crate) const MAX_PIXELS: u64 = 50_000_000;
+const HOW_TO_ALLOW: &str = "see image_folder and allow_paths, or for serve --images and --allow-path";
 
 /// Opens an `s3://` URL.
 pub type ObjectReader = Arc<dyn Fn(&str) -> Result<Box<dyn Read + Send>, String> + Send + Sync>;
 
 pub(crate) fn is_object_url(text: &str) -> bool {
     text.starts_with("s3://")
+}
+
+/// The file or S3 URL with its links followed, if it lies below one of `folders`.
+pub(crate) fn resolve_within<'a>(path: &Path, folders: impl IntoIterator<Item = &'a PathBuf>) -> Option<PathBuf> {
+    let resolve = |path: &Path| match path.to_str().filter(|text| is_object_url(text)) {
+        Some(url) => url.split('/').all(|part| part != "..").then(|| path.to_path_buf()),
+        None => path.canonicalize().ok(),
+    };
+    resolve(path).filter(|path| folders.into_iter().filter_map(|it| resolve(it)).any(|it| path.starts_with(it)))
 }
 
 enum Place<'a> {
@@ -60,14 +70,14 @@ impl Images {
         Ok(match self.locate(cell)? {
             Place::Object(url) => url,
             Place::Web(url) => url.into(),
-            place => Key::of(&[&self.read(&place)?]).to_string(),
+            place => Key::of(&[&self.read(&place).map_err(|failure| failure.to_string())?]).to_string(),
         })
     }
 
-    pub fn load(&self, cell: &str, call: Call) -> Result<Image, String> {
-        match self.locate(cell)? {
-            Place::Web(url) => self.download(&url, call).map_err(|failure| failure.to_string()),
-            place => self.accept(self.read(&place)?),
+    pub fn load(&self, cell: &str, call: Call) -> Result<Image, Failure> {
+        match self.locate(cell).map_err(Failure::Refused)? {
+            Place::Web(url) => self.download(&url, call),
+            place => self.accept(self.read(&place)?).map_err(Failure::Refused),
         }
     }
 
@@ -96,7 +106,7 @@ impl Images {
             Some("s3") => self.object(cell.into()),
             Some(_) if cell.contains("://") => Err("an image must be a path, or an http, https, s3 or data URL".into()),
             _ => {
-                let folder = self.folder.as_ref().ok_or("there is no image folder to look for files in")?;
+                let folder = self.folder.as_ref().ok_or("there is no image folder; serve with --images")?;
                 // Catalogues that were made on Windows.
                 let path = cell.replace('\\', "/");
                 match folder.to_str().filter(|folder| is_object_url(folder)) {
@@ -110,39 +120,35 @@ impl Images {
     }
 
     fn object(&self, url: String) -> Result<Place<'static>, String> {
-        let is_below =
-            |prefix: &PathBuf| is_object_url(&prefix.to_string_lossy()) && Path::new(&url).starts_with(prefix);
-        if url.split('/').any(|part| part == "..") || !self.allowed.iter().any(is_below) {
-            return Err("the object is outside the image folder; add its bucket or prefix to allow_paths".into());
+        match resolve_within(Path::new(&url), &self.allowed) {
+            Some(_) => Ok(Place::Object(url)),
+            None => Err(format!("the object is outside the image folder; {HOW_TO_ALLOW}")),
         }
-        Ok(Place::Object(url))
     }
 
-    /// Links are followed before the check. One message serves all cases, so a cell cannot learn what exists elsewhere.
+    /// One message serves all cases, so a cell cannot learn what exists elsewhere.
     fn file(&self, path: &Path) -> Result<Place<'static>, String> {
-        let is_allowed =
-            |file: &PathBuf| self.allowed.iter().flat_map(|it| it.canonicalize()).any(|it| file.starts_with(it));
-        let file = path.canonicalize().ok().filter(is_allowed).filter(|file| file.is_file());
-        file.map(Place::File).ok_or_else(|| {
+        resolve_within(path, &self.allowed).filter(|file| file.is_file()).map(Place::File).ok_or_else(|| {
             let folder = self.folder.as_deref().unwrap_or(path).display();
-            format!("the image is missing, or outside the image folder {folder}; see image_folder and allow_paths")
+            format!("the image is missing, or outside the image folder {folder}; {HOW_TO_ALLOW}")
         })
     }
 
-    fn read(&self, place: &Place) -> Result<Vec<u8>, String> {
-        let unreadable = |cause: &dyn std::fmt::Display| format!("cannot read the image: {cause}");
+    fn read(&self, place: &Place) -> Result<Vec<u8>, Failure> {
+        let broken = |cause: std::io::Error| Failure::Broken(format!("cannot read the image: {cause}"));
+        let refused = |cause: &str| Failure::Refused(format!("cannot read the image: {cause}"));
         let source: Box<dyn Read> = match (place, &self.objects) {
             (Place::Inline(url), _) => {
                 let decoded = data_url::DataUrl::process(url).ok().and_then(|url| url.decode_to_vec().ok());
-                return decoded.map(|(bytes, _)| bytes).ok_or_else(|| unreadable(&"its data URL is not valid"));
+                return decoded.map(|(bytes, _)| bytes).ok_or_else(|| refused("its data URL is not valid"));
             }
-            (Place::File(path), _) => Box::new(std::fs::File::open(path).map_err(|cause| unreadable(&cause))?),
-            (Place::Object(url), Some(open)) => open(url)?,
-            _ => return Err(unreadable(&"S3 is not set up")),
+            (Place::File(path), _) => Box::new(std::fs::File::open(path).map_err(broken)?),
+            (Place::Object(url), Some(open)) => open(url).map_err(Failure::Broken)?,
+            _ => return Err(refused("S3 is not set up")),
         };
         let mut bytes = Vec::new();
-        source.take(self.max_bytes.saturating_add(1)).read_to_end(&mut bytes).map_err(|cause| unreadable(&cause))?;
-        if bytes.len() as u64 > self.max_bytes { Err(self.too_large()) } else { Ok(bytes) }
+        source.take(self.max_bytes.saturating_add(1)).read_to_end(&mut bytes).map_err(broken)?;
+        if bytes.len() as u64 > self.max_bytes { Err(Failure::Refused(self.too_large())) } else { Ok(bytes) }
     }
 }
 

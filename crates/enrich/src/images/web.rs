@@ -15,7 +15,8 @@ use crate::error::{Failure, with_causes};
 use crate::http;
 use crate::lazy::Lazy;
 
-const PRIVATE: &str = "the image's address is private; allow_private_addresses would permit it";
+const PRIVATE: &str =
+    "the image's address is private; see allow_private_addresses, or for serve --allow-private-addresses";
 const TIMEOUT: Duration = Duration::from_secs(30);
 const RETRIES: u32 = 2;
 const MAX_REDIRECTS: usize = 5;
@@ -108,7 +109,11 @@ impl Web {
         let reply = sent.map_err(|cause| broken(&cause.without_url()))?;
         let (status, mut body) = (reply.status(), Vec::new());
         if !status.is_success() {
-            let failure = if status.is_server_error() || status == 429 { Failure::Broken } else { Failure::Refused };
+            let failure = if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
+                Failure::Broken
+            } else {
+                Failure::Refused
+            };
             return Err(failure(format!("cannot download the image: HTTP {status}")));
         }
         reply.take(bytes).read_to_end(&mut body).map_err(|cause| broken(&cause))?;

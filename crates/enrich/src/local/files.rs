@@ -16,6 +16,9 @@ use crate::lazy::Lazy;
 const HUB: &str = "https://huggingface.co";
 /// A download may take any time, but not fall silent for longer than this.
 const SILENCE: Duration = Duration::from_secs(120);
+/// The only 404 that says a file is absent for good. It is also the text of our notes of absence, since other clients
+/// leave an empty note, and some do so after any 404.
+const ENTRY_NOT_FOUND: &str = "EntryNotFound";
 
 pub(super) enum Files {
     Folder(PathBuf),
@@ -74,7 +77,7 @@ pub(crate) fn user_cache() -> PathBuf {
     variable("XDG_CACHE_HOME").map_or_else(home, PathBuf::from)
 }
 
-fn is_plain_name(part: &str) -> bool {
+pub(super) fn is_plain_name(part: &str) -> bool {
     !part.is_empty()
         && !part.starts_with('.')
         && part.bytes().all(|it| it.is_ascii_alphanumeric() || b"._-".contains(&it))
@@ -111,15 +114,38 @@ impl Repository {
     fn file(&self, name: &str) -> Result<Option<PathBuf>, String> {
         let [path, absence] =
             ["snapshots", ".no_exist"].map(|part| self.cache.join(part).join(&self.commit).join(name));
-        if !path.is_file() && !absence.is_file() && !is_offline() {
-            let mut reply = self.request(Method::GET, name)?;
-            match reply.status() {
-                // A cache that cannot be written only costs this request again.
-                StatusCode::NOT_FOUND => _ = save(&absence, |_| Ok(())),
-                _ => save(&path, |file| std::io::copy(&mut reply, file).map(drop))?,
-            }
+        if path.is_file() {
+            return Ok(Some(path));
         }
-        Ok(Some(path).filter(|path| path.is_file()))
+        if is_offline() || std::fs::read_to_string(&absence).is_ok_and(|note| note == ENTRY_NOT_FOUND) {
+            return Ok(None);
+        }
+        let mut reply = match self.request(Method::GET, name) {
+            Ok(reply) => reply,
+            // A model that was downloaded goes on working while the hub is away.
+            Err(_) if self.has_all_but(name) => return Ok(None),
+            Err(problem) => return Err(problem),
+        };
+        if reply.status().is_success() {
+            return save(&path, |file| std::io::copy(&mut reply, file).map(drop)).map(|()| Some(path));
+        }
+        match reply.headers().get("x-error-code").and_then(|code| code.to_str().ok()) {
+            // A cache that cannot be written only costs this request again.
+            Some(ENTRY_NOT_FOUND) => _ = save(&absence, |file| file.write_all(ENTRY_NOT_FOUND.as_bytes())),
+            Some(code) => return Err(format!("cannot download {name} of {}: {code}", self.name)),
+            // Mirrors give no code.
+            None => {}
+        }
+        Ok(None)
+    }
+
+    /// Whether a graph that could do without the file is cached. A graph is asked for after the files that go with it.
+    fn has_all_but(&self, name: &str) -> bool {
+        let snapshot = self.cache.join("snapshots").join(&self.commit);
+        let own_graph = name.rsplit('/').next().filter(|file| file.ends_with(".onnx"));
+        let graphs =
+            own_graph.map_or(vec!["model.onnx", "text_model.onnx", "vision_model.onnx"], |it| vec!["model.onnx", it]);
+        graphs.iter().any(|graph| snapshot.join(graph).is_file() || snapshot.join("onnx").join(graph).is_file())
     }
 
     /// The reply is a success or a 404.

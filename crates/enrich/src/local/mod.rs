@@ -2,6 +2,8 @@
 
 mod files;
 mod network;
+mod pipeline;
+mod pooling;
 mod text;
 mod vision;
 
@@ -11,10 +13,11 @@ use crate::column::{Input, Model};
 use crate::control::Call;
 use crate::error::Failure;
 use crate::lazy::Lazy;
-use crate::spec::{Pooling, Spec};
+use crate::spec::Spec;
 use crate::vector;
 use files::Files;
 pub(crate) use files::user_cache;
+use pipeline::Pipeline;
 use text::TextTower;
 use vision::VisionTower;
 
@@ -25,6 +28,7 @@ const WHOLE_GRAPHS: [&str; 2] = ["onnx/model.onnx", "model.onnx"];
 pub(crate) struct Local {
     spec: Spec,
     files: Files,
+    pipeline: Pipeline,
     text: Lazy<Option<TextTower>>,
     vision: Lazy<Option<VisionTower>>,
 }
@@ -36,17 +40,26 @@ impl Local {
         if let Files::Hub(repository) = &files {
             spec.revision = Some(repository.commit.clone());
         }
+        let pipeline = Pipeline::read(&files)?;
+        if spec.image.is_some() {
+            files.find(&[vision::PREPROCESSOR])?;
+        }
         if spec.has_text() && spec.max_tokens.is_none() {
-            spec.max_tokens = Some(text::token_limit(&files)?);
+            spec.max_tokens = Some(pipeline.token_limit(&files)?);
         }
         if spec.image.is_none() && spec.pooling.is_none() {
-            spec.pooling = Some(text::pooling(&files)?);
+            spec.pooling = pipeline.pooling;
         }
-        Ok(Self { spec: spec.clone(), files, text: Lazy::default(), vision: Lazy::default() })
+        Ok(Self { spec: spec.clone(), files, pipeline, text: Lazy::default(), vision: Lazy::default() })
     }
 
-    /// Changes when the model's files do.
+    /// Changes when the model's files do, or the steps around its graph.
     pub fn version(&self) -> String {
+        let steps = if self.pipeline == Pipeline::PLAIN { String::new() } else { format!("{:?}", self.pipeline) };
+        self.files_version() + &steps
+    }
+
+    fn files_version(&self) -> String {
         let folder = match &self.files {
             Files::Hub(repository) => return repository.commit.clone(),
             Files::Folder(folder) => folder,
@@ -76,9 +89,11 @@ impl Local {
         &self,
         slot: &'a Lazy<Option<T>>,
         (graphs, inputs): ([&str; 2], &str),
-        load: fn(&Path, &Files, &Spec) -> Result<Option<T>, String>,
+        load: impl FnOnce(&Path, &Files, &Pipeline, &Spec) -> Result<Option<T>, String>,
     ) -> Result<&'a T, Failure> {
-        let tower = slot.get(|| self.graph(graphs)?.map_or(Ok(None), |graph| load(&graph, &self.files, &self.spec)));
+        let tower = slot.get(|| {
+            self.graph(graphs)?.map_or(Ok(None), |graph| load(&graph, &self.files, &self.pipeline, &self.spec))
+        });
         let unsupported = || Failure::Unsupported(format!("{} does not embed {inputs}", self.spec.model()));
         tower.map_err(Failure::Fatal)?.as_ref().ok_or_else(unsupported)
     }
@@ -114,17 +129,5 @@ impl Model for Local {
 
     fn check_takes_images(&self) -> Result<(), Failure> {
         self.vision().map(drop)
-    }
-}
-
-/// One vector of `states`, which holds a vector of `width` values for each token. A mean is left unscaled.
-fn pool(states: &[f32], width: usize, pooling: Pooling) -> Vec<f32> {
-    match pooling {
-        Pooling::Cls => states[..width].into(),
-        Pooling::Last => states[states.len() - width..].into(),
-        Pooling::Mean => states.chunks(width).fold(vec![0.0; width], |mut sum, token| {
-            sum.iter_mut().zip(token).for_each(|(sum, value)| *sum += value);
-            sum
-        }),
     }
 }

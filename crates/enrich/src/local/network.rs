@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rten::{Dimension, Model, ModelOptions, NodeId, RunOptions, ThreadPool, Value};
 
 use super::files::unreadable;
+use super::pooling::pool;
 use crate::error::Failure;
 use crate::spec::Pooling;
 
@@ -41,6 +42,10 @@ impl Network {
         Ok(Self { model, output })
     }
 
+    pub fn output_name(&self) -> Option<&str> {
+        self.model.node_info(self.output)?.name()
+    }
+
     pub fn input(&self, name: &str) -> Option<NodeId> {
         self.model.find_node(name).filter(|id| self.model.input_ids().contains(id))
     }
@@ -68,7 +73,7 @@ impl Network {
             return Err(failed(format!("its output has the shape {shape:?}")));
         }
         let vector = |member: &[f32]| match shape[..] {
-            [_, _, width] => super::pool(member, width, pooling),
+            [_, _, width] => pool(member, width, pooling),
             [_, _, height, width] => member.chunks(height * width).map(|channel| channel.iter().sum()).collect(),
             _ => member.into(),
         };

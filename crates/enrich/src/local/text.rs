@@ -1,4 +1,4 @@
-//! Text to vectors. Nothing is ever padded.
+//! Text to vectors. Texts are padded only for a model that was trained so.
 
 use std::path::Path;
 
@@ -8,37 +8,16 @@ use tokenizers::{EncodeOptions, Tokenizer, TruncationParams};
 
 use super::files::{Files, unreadable};
 use super::network::{Network, tensor};
+use super::pipeline::Pipeline;
+use super::pooling::pool;
 use crate::error::Failure;
 use crate::spec::{Pooling, Spec};
 
 pub(super) const TOKENIZER: &str = "tokenizer.json";
-const USUAL_TOKEN_LIMIT: u64 = 512;
 /// More at once would only spill out of the processor's cache.
 const TOKENS_A_RUN: usize = 1024;
-
-/// As sentence-transformers would have it.
-pub(super) fn token_limit(files: &Files) -> Result<usize, String> {
-    if let Some(limit) = files.json("sentence_bert_config.json")?["max_seq_length"].as_u64() {
-        return Ok(limit as usize);
-    }
-    let config = files.json("config.json")?;
-    // The default model's export lacks that file.
-    if config["_name_or_path"] == "sentence-transformers/all-MiniLM-L6-v2" {
-        return Ok(256);
-    }
-    let positions = config.get("text_config").unwrap_or(&config)["max_position_embeddings"].as_u64();
-    let limits = [files.json("tokenizer_config.json")?["model_max_length"].as_u64(), positions];
-    Ok(limits.into_iter().flatten().fold(USUAL_TOKEN_LIMIT, u64::min) as usize)
-}
-
-pub(super) fn pooling(files: &Files) -> Result<Pooling, String> {
-    let config = files.json("1_Pooling/config.json")?;
-    Ok(match () {
-        _ if config["pooling_mode_cls_token"] == true => Pooling::Cls,
-        _ if config["pooling_mode_lasttoken"] == true => Pooling::Last,
-        _ => Pooling::Mean,
-    })
-}
+/// Outputs of graphs that make the text's one vector by themselves.
+const POOLED_OUTPUTS: [&str; 2] = ["text_embeds", "sentence_embedding"];
 
 enum Runner {
     /// About twice as fast, for the graphs and processors that it suits.
@@ -58,38 +37,75 @@ fn bert_shape(config: &Value) -> Option<Shape> {
     })
 }
 
+fn pad_id(tokenizer: &Tokenizer, files: &Files) -> Result<u32, String> {
+    let token = &files.json("tokenizer_config.json")?["pad_token"];
+    let named = token.get("content").unwrap_or(token).as_str().and_then(|token| tokenizer.token_to_id(token));
+    let id = named.or(tokenizer.get_padding().map(|padding| padding.pad_id));
+    id.ok_or_else(|| "the model needs padding, but its tokenizer_config.json names no pad_token".into())
+}
+
 pub(super) struct TextTower {
     tokenizer: Tokenizer,
     options: EncodeOptions,
+    lowercases: bool,
+    /// The length that every text is padded to, and the token that pads it.
+    padding: Option<(usize, u32)>,
     pooling: Pooling,
     runner: Runner,
 }
 
 impl TextTower {
     /// `None` if the graph takes no text.
-    pub fn load(graph: &Path, files: &Files, spec: &Spec) -> Result<Option<Self>, String> {
+    pub fn load(graph: &Path, files: &Files, pipeline: &Pipeline, spec: &Spec) -> Result<Option<Self>, String> {
+        let other_output = if pipeline.siglip_tokens.is_some() { "pooler_output" } else { "last_hidden_state" };
         let runner = match bert_shape(&files.json("config.json")?) {
             Some(shape) if let Some(bert) = alsike_bert::load(graph, shape) => Runner::Bert(bert, shape),
-            _ => match Network::load(graph, &["text_embeds", "sentence_embedding", "last_hidden_state"])? {
+            _ => match Network::load(graph, &[&POOLED_OUTPUTS[..], &[other_output]].concat())? {
                 network if network.input("input_ids").is_some() => Runner::Graph(network.into()),
                 _ => return Ok(None),
             },
         };
+        let is_pooled = matches!(&runner, Runner::Graph(network)
+            if network.output_name().is_some_and(|name| POOLED_OUTPUTS.contains(&name)));
+        let lacks = |step: &str| {
+            format!(
+                "{} needs {step}, which its ONNX graph lacks; export it with a sentence_embedding output",
+                spec.model()
+            )
+        };
+        let pooling = match (spec.pooling.or(pipeline.pooling), &pipeline.further_module) {
+            (pooling, _) if is_pooled => pooling.unwrap_or(Pooling::Mean),
+            (_, Some(module)) => return Err(lacks(&format!("a {module} module"))),
+            (pooling, None) => pooling.ok_or_else(|| lacks("several pooling modes or an unknown one"))?,
+        };
+
         let path = files.find(&[TOKENIZER])?.ok_or_else(|| format!("{} has no {TOKENIZER}", spec.model()))?;
         let tokenizer = tokenizers::from_file(&path).map_err(|cause| unreadable(&path, cause))?;
-        let limit = spec.max_tokens.map_or_else(|| token_limit(files), Ok)?;
+        let mut limit = spec.max_tokens.map_or_else(|| pipeline.token_limit(files), Ok)?;
+        let mut padding = None;
+        if let Some(length) = pipeline.siglip_tokens {
+            limit = limit.min(length);
+            padding = Some((length, pad_id(&tokenizer, files)?));
+        }
         let options = EncodeOptions::default().without_padding().with_truncation(TruncationParams::new(limit));
-        Ok(Some(Self { tokenizer, options, pooling: spec.pooling.unwrap_or(Pooling::Mean), runner }))
+        Ok(Some(Self { tokenizer, options, lowercases: pipeline.lowercases, padding, pooling, runner }))
     }
 
     pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, Failure> {
-        let encoded = self.tokenizer.encode(texts, &self.options).wait();
+        let cased: Vec<String> =
+            texts.iter().map(|&it| if self.lowercases { it.to_lowercase() } else { it.into() }).collect();
+        let texts: Vec<&str> = cased.iter().map(String::as_str).collect();
+        let encoded = self.tokenizer.encode(&texts[..], &self.options).wait();
         let encoded =
             encoded.map_err(|cause| Failure::Refused(format!("cannot split the text into tokens: {cause}")))?;
-        let tokens: Vec<&[u32]> = encoded.iter().map(|encoding| encoding.ids()).collect();
+        let mut tokens: Vec<Vec<u32>> = encoded.iter().map(|encoding| encoding.ids().into()).collect();
         if tokens.iter().any(|tokens| tokens.is_empty()) {
             return Err(Failure::Refused("the text has no tokens".into()));
         }
+        if let Some((length, pad_id)) = self.padding {
+            tokens.iter_mut().for_each(|tokens| tokens.resize(length, pad_id));
+        }
+        let tokens: Vec<&[u32]> = tokens.iter().map(Vec::as_slice).collect();
         match &self.runner {
             Runner::Graph(network) => self.by_length(network, &tokens),
             Runner::Bert(bert, Shape { width, .. }) => {
@@ -98,7 +114,7 @@ impl TextTower {
                 let (states, mut end) = (bert.states(&tokens).ok_or_else(unfit)?, 0);
                 let pooled = |text: &&[u32]| {
                     end += text.len() * width;
-                    super::pool(&states[end - text.len() * width..end], *width, self.pooling)
+                    pool(&states[end - text.len() * width..end], *width, self.pooling)
                 };
                 Ok(tokens.iter().map(pooled).collect())
             }

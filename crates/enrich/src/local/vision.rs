@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::files::Files;
 use super::network::{Network, tensor};
+use super::pipeline::Pipeline;
 use crate::error::Failure;
 use crate::images::Image;
 use crate::spec::{Pooling, Spec};
@@ -92,8 +93,12 @@ pub(super) struct VisionTower {
 
 impl VisionTower {
     /// `None` if the graph takes no images.
-    pub fn load(graph: &Path, files: &Files, spec: &Spec) -> Result<Option<Self>, String> {
-        let network = Network::load(graph, &["image_embeds", "last_hidden_state", "pooler_output"])?;
+    pub fn load(graph: &Path, files: &Files, pipeline: &Pipeline, spec: &Spec) -> Result<Option<Self>, String> {
+        let outputs: &[&str] = match pipeline.siglip_tokens {
+            Some(_) => &["image_embeds", "pooler_output"],
+            None => &["image_embeds", "last_hidden_state", "pooler_output"],
+        };
+        let network = Network::load(graph, outputs)?;
         let Some((input, fixed)) = network.image_input() else { return Ok(None) };
         let preparation = Preparation::new(&files.json(PREPROCESSOR)?, fixed);
         Ok(Some(Self { network, input, preparation, pooling: spec.pooling.unwrap_or(Pooling::Cls) }))

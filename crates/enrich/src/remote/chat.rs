@@ -73,7 +73,7 @@ impl Chat {
     fn values(&self, choice: &Value) -> Result<Vec<Value>, Setback> {
         let (message, fields) = (&choice["message"], &self.remote.spec.fields);
         let refusal = message["refusal"].as_str().filter(|refusal| !refusal.is_empty());
-        let content = message["content"].as_str().unwrap_or_default().trim();
+        let content = schema::without_reasoning(message["content"].as_str().unwrap_or_default());
         match choice["finish_reason"].as_str() {
             _ if !message.is_object() => Err(Setback::Broken("the reply has no message".into())),
             _ if let Some(refusal) = refusal => Err(Setback::Refused(format!("the model refused: {refusal}"))),

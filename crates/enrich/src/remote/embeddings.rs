@@ -14,6 +14,11 @@ use crate::vector;
 
 const DASHSCOPE_MULTIMODAL: &str = "/api/v1/services/embeddings/multimodal-embedding/multimodal-embedding";
 
+/// How vLLM and OpenAI say that a text has more tokens than the model takes.
+const TOO_MANY_TOKENS: [&str; 2] = ["context length", "model length"];
+/// Every model takes a text of this many bytes.
+const SHORTEST_CUT: usize = 32;
+
 type Vectors = Vec<Vec<f32>>;
 
 pub(crate) struct Embeddings {
@@ -69,9 +74,27 @@ impl Embeddings {
         }
     }
 
+    /// A text that is too long for the model is cut until it fits, by steps that do not depend on its batch.
     fn texts(&self, inputs: &[Input], call: Call) -> Result<Vectors, Failure> {
-        let texts: Vec<_> = inputs.iter().map(|input| &input.text).collect();
-        self.compatible(json!({"input": texts}), inputs.len(), inputs, call)
+        let mut texts: Vec<&str> = inputs.iter().map(|input| input.text.as_deref().unwrap_or_default()).collect();
+        // With -1, vLLM cuts a text to the model's limit by itself.
+        let truncation = (self.remote.spec.provider == Provider::Vllm).then_some(-1);
+        loop {
+            let body = json!({"input": texts, "truncate_prompt_tokens": truncation});
+            let outcome = self.compatible(body, inputs.len(), inputs, call);
+            let is_too_long =
+                matches!(&outcome, Err(Failure::Refused(why)) if TOO_MANY_TOKENS.iter().any(|it| why.contains(it)));
+            match &mut texts[..] {
+                [text] if is_too_long && text.len() > SHORTEST_CUT => {
+                    *text = &text[..text.floor_char_boundary(text.len() * 3 / 4)];
+                }
+                [_, _, ..] if is_too_long => {
+                    let (first, second) = inputs.split_at(inputs.len() / 2);
+                    return Ok([self.texts(first, call)?, self.texts(second, call)?].concat());
+                }
+                _ => return outcome,
+            }
+        }
     }
 
     /// One conversation gives one vector.
@@ -126,8 +149,9 @@ impl Embeddings {
         }
         let mut vectors = vec![Vec::new(); count];
         for entry in entries {
-            let index = entry["index"].as_u64().or((count == 1).then_some(0));
-            let slot = index.and_then(|index| vectors.get_mut(index as usize)).filter(|slot| slot.is_empty());
+            // Gemini leaves out an index of 0.
+            let index = entry["index"].as_u64().unwrap_or(0);
+            let slot = vectors.get_mut(index as usize).filter(|slot| slot.is_empty());
             let values =
                 entry["embedding"].as_array().and_then(|all| all.iter().map(|it| Some(it.as_f64()? as f32)).collect());
             let values =

@@ -100,7 +100,10 @@ impl Endpoints {
         }
         let line = text[..text.floor_char_boundary(MAX_REASON_BYTES)].replace(char::is_control, " ");
         let advice = match (setback, self.variables[endpoint].as_str()) {
-            (Setback::Denied(_), "") => " (no key was sent; name its variable with api_key_env)".into(),
+            (Setback::Denied(_), "") => {
+                " (no key was sent; name its variable with api_key_env, or serve with --allow-endpoint URL=VARIABLE)"
+                    .into()
+            }
             (Setback::Denied(_), variable) => format!(" (check the key in {variable})"),
             _ => String::new(),
         };

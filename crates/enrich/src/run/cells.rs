@@ -12,7 +12,7 @@ use super::Texts;
 use crate::cache::Key;
 use crate::error::Error;
 use crate::input::text_of;
-use crate::schema::Plain;
+use crate::schema::{Plain, without_reasoning};
 use crate::spec::{Kind, Spec};
 use crate::{images, vector, whole_file};
 
@@ -28,6 +28,15 @@ impl Cell {
     pub fn of_answer(spec: &Spec, answer: &[u8]) -> Self {
         match spec.kind() {
             Kind::Embedding => Self::Vector(vector::from_bytes(answer)),
+            // The cache may hold a reply with its reasoning, which is paid for and so not asked for again.
+            _ if let Ok([reply]) = serde_json::from_slice::<[String; 1]>(answer)
+                && spec.fields.is_empty() =>
+            {
+                match without_reasoning(&reply) {
+                    "" => Self::Failed("the cached reply is all reasoning; raise max_tokens".into()),
+                    text => Self::Values(vec![text.into()]),
+                }
+            }
             _ => serde_json::from_slice(answer).map_or_else(|cause| Self::Failed(cause.to_string()), Self::Values),
         }
     }

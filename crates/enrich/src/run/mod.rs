@@ -147,8 +147,12 @@ impl Run {
             taken
         });
         self.control.outcome()?;
-        taken?;
-        Ok(self.stages.iter().try_for_each(Stage::check_it_ever_worked)?)
+        taken
+    }
+
+    /// Fails if a column has failed rows and not one value.
+    pub fn check_some_row_worked(&self) -> Result<(), Error> {
+        self.stages.iter().try_for_each(Stage::check_some_row_worked)
     }
 
     pub fn summaries(&self) -> Vec<Summary> {
@@ -158,7 +162,8 @@ impl Run {
     /// The spec behind each added column, by name.
     pub fn record(&self) -> Map<String, Value> {
         let entries = |stage: &Stage| {
-            let spec = crate::Spec { width: stage.width.get().copied(), ..stage.column.spec.clone() };
+            let mut spec = crate::Spec { width: stage.width.get().copied(), ..stage.column.spec.clone() };
+            spec.extra.retain(|name, _| !is_secret(name));
             spec.outputs().into_iter().map(move |name| (name, spec.record().into()))
         };
         self.stages.iter().flat_map(entries).collect()
@@ -185,6 +190,12 @@ impl Run {
         failures.sort_by_key(|failure| failure.row);
         Ok(Enriched { columns: batch(columns.into_iter()), failures })
     }
+}
+
+/// Some gateways take a key in the body of a request.
+fn is_secret(member: &str) -> bool {
+    let member = member.to_lowercase();
+    ["key", "token", "secret", "password", "authorization"].iter().any(|ending| member.ends_with(ending))
 }
 
 fn batch(columns: impl Iterator<Item = (String, ArrayRef)>) -> RecordBatch {

@@ -19,22 +19,11 @@ use crate::usage::{self, Usage};
 
 /// So many new failures in a row are no longer the fault of the rows.
 const HOPELESS_STREAK: usize = 50;
-/// Nor are so many, in a run that got no value at all.
-const HOPELESS_START: usize = 5;
 const MOST_SPARE_WORKERS: usize = 64;
 
 pub(super) struct Job {
     pub key: Key,
     pub draft: Draft,
-}
-
-#[derive(Default)]
-struct Trouble {
-    /// Since the last answer, leaving out inputs that failed in an earlier run too.
-    streak: usize,
-    refusals: usize,
-    is_server_at_fault: bool,
-    last_reason: String,
 }
 
 pub(super) struct Stage {
@@ -46,7 +35,8 @@ pub(super) struct Stage {
     under_way: Mutex<HashSet<Key>>,
     finished: Condvar,
     batch_size: AtomicUsize,
-    trouble: Mutex<Trouble>,
+    /// Failures since the last answer, leaving out inputs that failed in an earlier run too.
+    failure_streak: AtomicUsize,
 }
 
 impl Stage {
@@ -60,7 +50,7 @@ impl Stage {
             width: OnceLock::new(),
             under_way: Mutex::default(),
             finished: Condvar::new(),
-            trouble: Mutex::default(),
+            failure_streak: AtomicUsize::new(0),
         }
     }
 
@@ -115,7 +105,7 @@ impl Stage {
         for Job { key, draft } in batch {
             match self.column.load(key, draft, call) {
                 Ok(input) => inputs.push(input),
-                Err(reason) => _ = self.cache.put_failure(key, &reason)?,
+                Err(failure) => _ = self.cache.put_failure(key, &failure.to_string())?,
             }
         }
         self.solve(&inputs, call).map(drop)
@@ -132,7 +122,7 @@ impl Stage {
             (Ok(answers), _) => {
                 self.cache.put(inputs.iter().map(|input| input.key).zip(answers))?;
                 lock(&self.tally).answered += inputs.len() as u64;
-                lock(&self.trouble).streak = 0;
+                self.failure_streak.store(0, Ordering::Relaxed);
                 Ok(true)
             }
             (Err(failure @ (Failure::Refused(_) | Failure::Broken(_))), [input]) => {
@@ -156,23 +146,19 @@ impl Stage {
     fn fail(&self, key: Key, failure: Failure) -> Result<(), Error> {
         let reason = failure.to_string();
         let is_known = self.cache.put_failure(key, &reason)?;
-        let mut trouble = lock(&self.trouble);
-        trouble.streak += usize::from(!is_known);
-        trouble.refusals += 1;
-        trouble.is_server_at_fault |= matches!(failure, Failure::Broken(_));
-        if trouble.streak >= HOPELESS_STREAK {
+        if !is_known && self.failure_streak.fetch_add(1, Ordering::Relaxed) + 1 >= HOPELESS_STREAK {
             return Err(self.stopped(format!("{HOPELESS_STREAK} inputs in a row failed, the last because of {reason}")));
         }
-        trouble.last_reason = reason;
         Ok(())
     }
 
-    pub fn check_it_ever_worked(&self) -> Result<(), Error> {
-        let trouble = lock(&self.trouble);
-        if lock(&self.tally).filled == 0 && (trouble.is_server_at_fault || trouble.refusals >= HOPELESS_START) {
-            return Err(self.stopped(format!("every input failed, the last because of {}", trouble.last_reason)));
+    pub fn check_some_row_worked(&self) -> Result<(), Error> {
+        match &*lock(&self.tally) {
+            Summary { filled: 0, first_failure: Some(reason), .. } => {
+                Err(self.stopped(format!("every input failed, the first because of {reason}")))
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn stopped(&self, reason: impl ToString) -> Error {
