@@ -56,7 +56,7 @@ fn the_encoder_makes_the_vectors_of_the_run_that_it_is_given() {
     workspace.run(&[&["enrich", "shop/items.jsonl"][..], &flags].concat()).succeeds();
 
     let record: Value = serde_json::from_slice(&workspace.read("out.jsonl.columns.json")).unwrap();
-    let permissions = Permissions { catalog_folder: Some(workspace.path("shop").into()), ..Permissions::default() };
+    let permissions = Permissions { catalog_folder: Some(workspace.path("shop")), ..Permissions::default() };
     let encoder = Encoder::new(&record["vector"], permissions, None).unwrap();
     assert_eq!(encoder.fields(), ["title", "tags", "price", "image"]);
     let embed = |item: &Value| encoder.embed_row(item.as_object().unwrap());
