@@ -1,6 +1,8 @@
 //! The default holds up on logs of many shapes, and its settings can be reused.
 
-use crate::harness::{Workspace, number};
+use serde_json::{Value, json};
+
+use crate::harness::{Workspace, items, number, scored};
 use crate::logs::{SHOP, Shape, Values};
 
 const LARGER: Shape = Shape { users: 1500, items: 600, ..SHOP };
@@ -52,4 +54,89 @@ fn params_reproduce_a_tuned_model() {
         assert!(workspace.factor_files() == factors);
     }
     Workspace::new().train(SHOP.csv(), &["--params", "current"]).fails(&["no model"]);
+}
+
+/// The share of the shop's lists that is of each user's own taste.
+fn share_of_own_taste(workspace: &Workspace) -> f64 {
+    let index = |id: &Value| crate::harness::id(id).parse::<usize>().ok();
+    let rows = workspace.recommend(&["--all"]);
+    let pairs: Vec<_> = rows.iter().filter_map(|row| index(&row["user_id"]).zip(index(&row["item_id"]))).collect();
+    pairs.iter().filter(|(user, item)| user % 6 == item % 6).count() as f64 / pairs.len() as f64
+}
+
+/// `events` with another value in one column of every 33rd row.
+fn spoilt(events: &str, column: usize, value: &str) -> String {
+    let row = |(at, line): (usize, &str)| {
+        let mut cells: Vec<&str> = line.split(',').collect();
+        cells[column] = if at % 33 == 1 { value } else { cells[column] };
+        cells.join(",") + "\n"
+    };
+    events.lines().enumerate().map(row).collect()
+}
+
+const EVERY_KIND: [&[&str]; 3] =
+    [&["--factors", "8"], &["--plain", "--factors", "6"], &["--explicit", "--factors", "4"]];
+
+fn events_for(flags: &[&str]) -> String {
+    let values = if flags.contains(&"--explicit") { Values::Ratings } else { Values::Quantities };
+    Shape { values, ..SHOP }.csv()
+}
+
+#[test]
+fn barcodes_for_values_leave_the_model_as_good() {
+    for flags in EVERY_KIND {
+        let events = events_for(flags).replace("rating", "value");
+        let workspace = Workspace::trained(&events, &[flags, &["--force"]].concat());
+        let good = share_of_own_taste(&workspace);
+        for barcode in ["500123456789", "-40170725"] {
+            workspace.train(spoilt(&events, 2, barcode), &["--params", "current", "--force"]).succeeds();
+            let share = share_of_own_taste(&workspace);
+            assert!(share > 0.9 * good, "{share} against {good} with {barcode} and {flags:?}");
+        }
+        let server = workspace.serve();
+        let list =
+            |value| server.predict(json!({"history": [{"item_id": 1, "value": value}, {"item_id": 7, "value": 4}]}));
+        let typical = number(&workspace.manifest()["calibration"]["outliers"]["typical_total"]);
+        assert_eq!(list(500_123_456_789.0), list(typical));
+    }
+}
+
+#[test]
+fn an_enormous_user_changes_no_setting_and_no_other_list() {
+    let bot: String = (0..20_000).map(|item| format!("99999,{item},5,1770100000\n")).collect();
+    for flags in EVERY_KIND {
+        let flags = [flags, &["--force"]].concat();
+        let events = events_for(&flags);
+        let without = Workspace::trained(&events, &flags);
+        let with = Workspace::trained(&(events + &bot), &flags);
+        assert_eq!(with.manifest()["settings"], without.manifest()["settings"]);
+        assert_eq!(with.manifest()["calibration"]["outliers"]["ignored_items"], 20_000 - SHOP.items);
+        for user in ["0", "1", "2"] {
+            let best = |workspace: &Workspace| scored(&workspace.recommend(&["--user", user]))[0].1;
+            assert!((best(&with) / best(&without) - 1.0).abs() < 0.1, "user {user} with {flags:?}");
+        }
+        assert_eq!(with.serve().list_for("99999")["source"], "personal");
+    }
+}
+
+#[test]
+fn wrong_clocks_do_not_move_the_log_but_a_burst_does() {
+    let events = SHOP.csv().replace(",176", ",146");
+    let end = |workspace: &Workspace| number(&workspace.manifest()["calibration"]["reference_time"]) / 1000.0;
+    let favourite = |workspace: &Workspace| items(&workspace.serve().list_for("stranger")).remove(0);
+    let workspace = Workspace::trained(&events, &["--factors", "8"]);
+    let true_end = end(&workspace);
+    let burst = |time: u64| (0..50).map(|user| format!("{user},500,1,{time}\n")).collect::<String>();
+    let retrain = |events: String| workspace.train(events, &["--params", "current", "--force"]).succeeds();
+
+    retrain(events.clone() + &burst(1_700_000_000));
+    assert_eq!(end(&workspace), true_end);
+    assert_ne!(favourite(&workspace), "500");
+    assert!(workspace.manifest()["quality"]["split"].as_str().unwrap().contains("2016"));
+
+    retrain(events.clone() + &burst(1_480_000_000));
+    assert_eq!((end(&workspace), favourite(&workspace)), (1_480_000_000.0, "500".into()));
+
+    let early = Workspace::trained(&spoilt(&events, 3, "86400"), &["--factors", "8"]);
+    assert!(number(&early.manifest()["settings"]["popular_half_life_days"]) < 120.0);
 }

@@ -7,7 +7,7 @@ use crate::events::EventLog;
 use crate::ids::{Item, User};
 use crate::sparse::{Pattern, Sparse};
 use crate::time::{Millis, UNDATED};
-use crate::weighting::{ValueKind, weighted};
+use crate::weighting::{ValueKind, Weighting, weighted};
 
 /// One user's dealings with one item: a single event, or the sum of several.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -98,6 +98,13 @@ impl Histories {
 
     pub fn of(&self, user: User) -> impl ExactSizeIterator<Item = Pair> + Clone {
         self.totals.pattern.range(user.row()).map(|entry| self.pair(entry))
+    }
+
+    /// The pairs that others learn from: none of an enormous user.
+    pub fn of_ordinary(&self, user: User, weighting: Weighting) -> impl Iterator<Item = Pair> + use<'_> {
+        let pairs = self.of(user);
+        let length = pairs.len();
+        pairs.take(if weighting.calibration.outliers.is_enormous(length) { 0 } else { length })
     }
 }
 

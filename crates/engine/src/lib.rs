@@ -10,6 +10,7 @@ pub mod index;
 pub mod matrix;
 pub mod model;
 pub mod neighbours;
+pub mod outliers;
 pub mod quality;
 pub mod recommender;
 pub mod settings;

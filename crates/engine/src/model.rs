@@ -128,10 +128,12 @@ impl Model {
         // The penalty is fixed here, since items that came in by their content were no rows of training.
         let (objective, factors) = (self.settings.objective, &self.factors.items.factors);
         let fitted = self.content.as_ref().map_or(factors.rows(), |content| content.scale.fitted_items);
+        let fitted = fitted.saturating_sub(self.calibration.outliers.ignored_items);
         let reg = objective.penalty(objective.counted(values) as f32, fitted);
         Equation {
             objective: Objective { reg, reg_scaling: RegScaling::None, ..objective },
             factors,
+            ignored_rows: 0,
             biases: &self.factors.items.biases,
             mean_rating: self.calibration.mean_rating,
             gram: &self.factors.item_gram,

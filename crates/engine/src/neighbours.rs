@@ -26,7 +26,7 @@ pub struct Walks {
 impl Walks {
     pub fn new(histories: &Histories, weighting: Weighting, items: usize) -> Self {
         let users = histories.totals.pattern.rows() as u32;
-        let likes = |user| histories.of(User(user)).filter(|pair| weighting.likes(pair.total));
+        let likes = |user| histories.of_ordinary(User(user), weighting).filter(|pair| weighting.likes(pair.total));
         let mut all = Pattern::default();
         (0..users).for_each(|user| all.push_row(likes(user).map(|pair| pair.item.0)));
         let (by_item, _) = all.transpose(items, |_| ());

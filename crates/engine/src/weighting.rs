@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::outliers::Outliers;
 use crate::settings::Settings;
 use crate::time::{DAY, Millis};
 
@@ -79,6 +80,15 @@ pub struct Calibration {
     pub unit: f32,
     /// The rating that an explicit model predicts before biases and factors.
     pub mean_rating: f32,
+    #[serde(default)]
+    pub outliers: Outliers,
+}
+
+impl Calibration {
+    /// One that leaves strengths as they are.
+    pub fn new(values: ValueKind, rating_scale: Option<RatingScale>, reference_time: Option<Millis>) -> Self {
+        Self { values, rating_scale, reference_time, unit: 1.0, mean_rating: 0.0, outliers: Outliers::default() }
+    }
 }
 
 /// The share of weight left at `reference` of what happened at `time`.
@@ -94,7 +104,7 @@ pub struct Weighting<'a> {
 }
 
 impl Weighting<'_> {
-    /// Whether the solver gets totals unchanged.
+    /// Whether the solver gets totals unchanged, strays aside.
     pub fn is_raw(self) -> bool {
         self.settings.plain || self.settings.objective.explicit
     }
@@ -102,6 +112,12 @@ impl Weighting<'_> {
     /// A pair's value for the solver: positive for a like and negative for a dislike, or else the rating itself.
     #[inline]
     pub fn strength(self, total: f32, last_time: Millis) -> f32 {
+        let total = match self.calibration.outliers.is_stray(total) {
+            false => total,
+            // A stray may have swamped a like, so it is not held against the item.
+            true if total < 0.0 && !self.settings.objective.explicit => 0.0,
+            true => self.calibration.outliers.typical_total,
+        };
         if self.is_raw() {
             return total;
         }

@@ -1,15 +1,16 @@
 //! The parts of a model around its factors.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use alsike_engine::events::{EventLog, Meaning};
+use alsike_engine::events::EventLog;
 use alsike_engine::histories::Histories;
 use alsike_engine::ids::Ids;
 use alsike_engine::model::{Factors, Model};
 use alsike_engine::neighbours::Walks;
+use alsike_engine::outliers::Histogram;
 use alsike_engine::settings::{Links, Settings, Trend};
 use alsike_engine::sparse::Sparse;
-use alsike_engine::time::Millis;
 use alsike_engine::weighting::{Calibration, Weighting, decay};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -79,22 +80,27 @@ impl StrengthSums {
 pub(crate) struct Data {
     users: Arc<Ids>,
     items: Arc<Ids>,
-    meaning: Meaning,
-    reference_time: Option<Millis>,
+    /// With a unit of 1 and a mean rating of 0.
+    uncalibrated: Calibration,
     histories: Arc<Histories>,
     walks: OnceLock<Walks>,
 }
 
 impl Data {
     pub fn new(log: EventLog, settings: &Settings) -> Self {
-        Self {
-            users: log.users.clone(),
-            items: log.items.clone(),
-            meaning: log.meaning.clone(),
-            reference_time: log.timeline().map(|timeline| timeline.reference),
-            histories: Arc::new(Histories::from_log(log, &settings.event_weights)),
-            walks: OnceLock::new(),
-        }
+        let reference_time = log.timeline().map(|timeline| timeline.reference);
+        let mut calibration = Calibration::new(log.meaning.values, log.meaning.rating_scale, reference_time);
+        let users = log.users.clone();
+        let items = log.items.clone();
+        let histories = Arc::new(Histories::from_log(log, &settings.event_weights));
+        calibration.outliers = Histogram::of(&histories.totals).outliers(settings);
+        let mut data = Self::merged(users, items, histories, calibration);
+        let mut is_ignored = vec![true; data.items.len()];
+        data.ordinary_entries().for_each(|entries| {
+            data.histories.totals.pattern.columns[entries].iter().for_each(|&item| is_ignored[item as usize] = false);
+        });
+        data.uncalibrated.outliers.ignored_items = is_ignored.into_iter().filter(|&ignored| ignored).count();
+        data
     }
 
     /// The data that `model` was trained on.
@@ -103,39 +109,51 @@ impl Data {
     }
 
     fn merged(users: Arc<Ids>, items: Arc<Ids>, histories: Arc<Histories>, calibration: Calibration) -> Self {
-        let Calibration { values, rating_scale, reference_time, .. } = calibration;
-        let meaning = Meaning { values, rating_scale, kinds: Vec::new() };
-        Self { users, items, meaning, reference_time, histories, walks: OnceLock::new() }
+        let uncalibrated = Calibration { unit: 1.0, mean_rating: 0.0, ..calibration };
+        Self { users, items, uncalibrated, histories, walks: OnceLock::new() }
     }
 
-    fn uncalibrated(&self) -> Calibration {
-        let Meaning { values, rating_scale, .. } = self.meaning;
-        Calibration { values, rating_scale, reference_time: self.reference_time, unit: 1.0, mean_rating: 0.0 }
+    /// Where the pairs of each user lie, enormous users aside.
+    fn ordinary_entries(&self) -> impl Iterator<Item = Range<usize>> {
+        let entries = (0..self.users.len()).map(|user| self.histories.totals.pattern.range(user));
+        entries.filter(|entries| !self.uncalibrated.outliers.is_enormous(entries.len()))
     }
 
     pub fn problem(&self, settings: &Settings) -> Result<(Calibration, Problem), Error> {
-        let mut by_user = strengths(&self.histories, Weighting { settings, calibration: &self.uncalibrated() });
-        let calibration = StrengthSums::of(&by_user.values).calibrate(settings, self.uncalibrated())?;
+        let mut by_user = strengths(&self.histories, Weighting { settings, calibration: &self.uncalibrated });
+        let sums = self.ordinary_entries().map(|entries| StrengthSums::of(&by_user.values[entries]));
+        let calibration =
+            sums.fold(StrengthSums::default(), StrengthSums::plus).calibrate(settings, self.uncalibrated)?;
         if calibration.unit != 1.0 {
             by_user.values.par_iter_mut().for_each(|value| *value /= calibration.unit);
         }
-        Ok((calibration, Problem { by_user, items: self.items.len(), mean_rating: calibration.mean_rating }))
+        Ok((calibration, Problem { by_user, items: self.items.len(), calibration }))
     }
 
     pub fn links(&self, settings: &Settings, links: Links) -> Arc<Sparse> {
-        let weighting = Weighting { settings, calibration: &self.uncalibrated() };
+        let weighting = Weighting { settings, calibration: &self.uncalibrated };
         Arc::new(self.walks.get_or_init(|| Walks::new(&self.histories, weighting, self.items.len())).links(links))
     }
 
     /// How many users like each item, counted with decay if there is a half-life.
     fn likes(&self, settings: &Settings, half_life_days: Option<f32>) -> Vec<f64> {
-        let weighting = Weighting { settings, calibration: &self.uncalibrated() };
-        let decaying = self.reference_time.zip(half_life_days);
+        let weighting = Weighting { settings, calibration: &self.uncalibrated };
+        let decaying = self.uncalibrated.reference_time.zip(half_life_days);
         let mut counts = vec![0.0; self.items.len()];
-        for pair in (0..self.histories.len()).map(|entry| self.histories.pair(entry)) {
-            let freshness = decaying.map_or(1.0, |(reference, half_life)| decay(pair.last_time, reference, half_life));
-            counts[pair.item.row()] += f64::from(freshness * f32::from(weighting.likes(pair.total)));
-        }
+        let mut dated = 0usize;
+        let mut misdated = Vec::new();
+        let pairs = self.ordinary_entries().flatten().map(|entry| self.histories.pair(entry));
+        pairs.filter(|pair| weighting.likes(pair.total)).for_each(|pair| {
+            counts[pair.item.row()] += match decaying {
+                Some((reference, _)) if pair.last_time > reference => return misdated.push(pair.item),
+                Some((reference, half_life)) => f64::from(decay(pair.last_time, reference, half_life)),
+                None => 1.0,
+            };
+            dated += 1;
+        });
+        // A like from a wrong clock is of unknown age, so it counts as much as the average one.
+        let freshness = counts.iter().sum::<f64>().max(f64::MIN_POSITIVE) / dated.max(1) as f64;
+        misdated.into_iter().for_each(|item| counts[item.row()] += freshness);
         counts
     }
 

@@ -69,11 +69,11 @@ pub struct Plan {
 ///
 /// `log` need only hold the users that `whole` [samples](Size::samples), and all event types.
 pub fn plan(log: &EventLog, whole: Size, choices: &Choices, observer: Observer) -> Result<Plan, Error> {
-    let settings = choices.starting_point(log, whole)?;
-    if settings.plain {
-        return Ok(Plan { settings, tuning: Tuning::NotAsked });
+    if choices.is_plain() {
+        return Ok(Plan { settings: choices.starting_point(log, whole)?, tuning: Tuning::NotAsked });
     }
-    tune::search(log, whole, choices, settings, observer)
+    let (log, whole) = tune::without_enormous_users(log, whole);
+    tune::search(&log, whole, choices, choices.starting_point(&log, whole)?, observer)
 }
 
 /// Trains on all of `log`, in its memory.

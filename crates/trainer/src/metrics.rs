@@ -47,7 +47,7 @@ pub struct TruthOptions {
 #[derive(Clone)]
 pub struct Truth {
     pub wanted: Vec<(User, ItemSet)>,
-    /// Every row, if the model predicts ratings.
+    /// Every row but the strays, if the model predicts ratings.
     pub ratings: Vec<(Option<User>, Option<Item>, f32)>,
     pub counts: TestRows,
     options: ListOptions,
@@ -70,7 +70,9 @@ impl Truth {
                 let item = items[pair.item.row()];
                 let is_cold = item.is_some_and(|item| !model.has_events(item));
                 if model.settings.objective.explicit && (is_cold || options.items != Items::Cold) {
-                    truth.ratings.extend(events.clone().map(|at| (user, item, test.columns.get(at).value)));
+                    let ratings = events.clone().map(|at| test.columns.get(at).value);
+                    let ratings = ratings.filter(|&rating| !model.calibration.outliers.is_stray(rating));
+                    truth.ratings.extend(ratings.map(|rating| (user, item, rating)));
                 }
                 let item = item.filter(|_| options.items == Items::All || is_cold == (options.items == Items::Cold));
                 let Some((user, item)) = user.zip(item) else {

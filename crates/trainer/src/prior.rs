@@ -14,6 +14,8 @@ use crate::basis::gram;
 
 /// An item with this many ratings has half the say in the regression.
 const HALF_SAY: f32 = 5.0;
+/// Stands for the raters of an item that has none, which leaves it next to no say.
+const NO_RATERS: f32 = 1e-9;
 /// The ridge, as a share of a feature's mean square.
 const RIDGE: f64 = 0.01;
 /// The raters' bias, a constant, and the logarithm of their number with its square.
@@ -40,13 +42,13 @@ pub(crate) fn of_items(items: &Side, users: &Side, sums: &Side, raters: &[u32]) 
     let (count, width) = (raters.len(), items.factors.width());
     let features = width + EXTRA_FEATURES;
     let mean_user = users.factors.view().mean_axis(Axis(0)).unwrap_or_else(|| Array1::zeros(width));
-    let say = |item: usize| (1.0 + HALF_SAY / raters[item] as f32).sqrt().recip();
+    let say = |item: usize| (1.0 + HALF_SAY / (raters[item] as f32).max(NO_RATERS)).sqrt().recip();
 
     // Features and targets side by side, so that one Gram matrix holds both products of the regression.
     let mut table = Matrix::<Block>::zeros(count, features + width + 1);
     let stride = table.blocks_per_row();
     table.blocks_mut().par_chunks_mut(stride).enumerate().for_each(|(item, row)| {
-        let (row, biases, n) = (floats_mut(row), sums.biases[item], raters[item] as f32);
+        let (row, biases, n) = (floats_mut(row), sums.biases[item], raters[item].max(1) as f32);
         row[..width].copy_from_slice(sums.factors.values(item));
         row.iter_mut().zip(&mean_user).for_each(|(sum, mean)| *sum = (*sum - n * mean) / n.sqrt());
         row[width..features].copy_from_slice(&[biases / n.sqrt(), 1.0, n.ln_1p(), n.ln_1p().powi(2) / 4.0]);

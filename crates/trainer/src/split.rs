@@ -60,9 +60,11 @@ impl Split {
     /// `None` if a split by time is asked of a log with no times.
     pub fn new(log: &EventLog, options: SplitOptions) -> Option<Self> {
         let SplitOptions { share, seed, .. } = options;
-        let cut = log.timeline().map(|timeline| timeline.quantile(1.0 - share));
+        let timeline = log.timeline();
+        let cut = timeline.as_ref().map(|timeline| timeline.quantile(1.0 - share));
+        let latest = timeline.map_or(Millis::MAX, |timeline| timeline.reference);
         let method = options.method.unwrap_or_else(|| match cut {
-            Some(cut) if spanning_users(log, cut) >= LEAST_SPANNING_USERS => Method::Time,
+            Some(cut) if spanning_users(log, cut, latest) >= LEAST_SPANNING_USERS => Method::Time,
             Some(_) => Method::UserTime,
             None => Method::Random,
         });
@@ -77,10 +79,15 @@ impl Split {
 
         let (mut sides, mut pairs) = (vec![Side::Train; log.len()], Vec::new());
         let (items, times) = (&log.columns.items, &log.columns.times);
+        // An event from a wrong clock cannot be placed before or after a cut.
+        let is_misdated = |at: usize| method != Method::Random && times[at] > latest;
         for user in 0..log.users.len() {
             let draw = |at: usize| hash(!seed, user, items[at] as usize);
             pairs.clear();
-            pairs.extend(log.pairs(user));
+            pairs.extend(log.pairs(user).filter(|pair| !is_misdated(pair.start)));
+            if pairs.is_empty() {
+                continue;
+            }
             match (method, cut) {
                 (Method::Time, Some(cut)) => {
                     for pair in &pairs {
@@ -107,7 +114,7 @@ impl Split {
                 }
             }
         }
-        let select = |side| log.select(|_, at| sides[at] == side);
+        let select = |side| log.select(|_, at| sides[at] == side && !is_misdated(at));
         let (train, test) = rayon::join(|| select(Side::Train), || select(Side::Test));
         Some(Self { train, test, description })
     }
@@ -118,9 +125,10 @@ fn repeats(pairs: &[Range<usize>]) -> impl Iterator<Item = usize> {
     pairs.iter().flat_map(|pair| pair.start + 1..pair.end)
 }
 
-/// Users with an event before `cut`, and a new item after it.
-fn spanning_users(log: &EventLog, cut: Millis) -> usize {
-    let is_late = |user| log.pairs(user).map(|pair| log.columns.times[pair.start] >= cut);
-    let spans = |&user: &usize| is_late(user).any(|late| late) && is_late(user).any(|late| !late);
+/// Users with an event before `cut`, and a new item between it and `latest`.
+fn spanning_users(log: &EventLog, cut: Millis, latest: Millis) -> usize {
+    let firsts = |user| log.pairs(user).map(|pair| log.columns.times[pair.start]);
+    let spans =
+        |&user: &usize| firsts(user).any(|time| (cut..=latest).contains(&time)) && firsts(user).any(|time| time < cut);
     (0..log.users.len()).filter(spans).take(LEAST_SPANNING_USERS).count()
 }

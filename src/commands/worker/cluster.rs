@@ -34,12 +34,14 @@ pub fn ask(job: Job, shared: Parcel) -> Result<impl Iterator<Item = Result<Parce
 /// Events that are packed and cached on the executors.
 pub struct Cluster {
     pub items: usize,
+    /// Items that no executor holds a row of.
+    pub ignored_items: usize,
     /// The executors hold strengths that have yet to be divided by this.
     pub unit: f32,
 }
 
-fn collect(job: Job, shared: Parcel, whole: &mut Side) -> Result<()> {
-    let mut placed = 0;
+fn collect(job: Job, shared: Parcel, whole: &mut Side, ignored: usize) -> Result<()> {
+    let mut placed = ignored;
     for answer in ask(job, shared)? {
         let mut answer = answer?;
         let rows: Vec<u32> = answer.take()?;
@@ -54,17 +56,17 @@ impl Events for Cluster {
     type Error = anyhow::Error;
 
     fn solve(&self, half: Half, step: &Step, solved: &mut Side) -> Result<()> {
-        let job = match half {
-            Half::Users => Job::SolveUsers,
-            Half::Items => Job::SolveItems,
+        let (job, ignored) = match half {
+            Half::Users => (Job::SolveUsers, 0),
+            Half::Items => (Job::SolveItems, self.ignored_items),
         };
-        collect(job, step_parcel(step, self.unit, solved)?, solved)
+        collect(job, step_parcel(step, self.unit, solved)?, solved, ignored)
     }
 
     fn sum_raters(&self, users: &Side) -> Result<Side> {
         let mut sums =
             Side { factors: Matrix::zeros(self.items, users.factors.width()), biases: vec![0.0; self.items] };
-        collect(Job::SumRaters, Parcel::default().with(users), &mut sums)?;
+        collect(Job::SumRaters, Parcel::default().with(users), &mut sums, self.ignored_items)?;
         Ok(sums)
     }
 }

@@ -109,16 +109,23 @@ fn fit(
     whole: Size,
     settings: &Settings,
 ) -> Result<(Calibration, Arc<Factors>, Vec<u32>)> {
-    let (values, rating_scale) = (census.meaning.values, census.meaning.rating_scale);
-    let uncalibrated =
-        Calibration { values, rating_scale, reference_time: census.reference_time, unit: 1.0, mean_rating: 0.0 };
-    let packing = numbering.parcel().with_json(&(settings, uncalibrated))?;
-    let users = Counts::of(ask(Job::PackUsers, packing.clone())?, whole.users)?;
-    let items = Counts::of(ask(Job::PackItems, packing)?, whole.items)?;
-    ensure!([users.sums.pairs, items.sums.pairs] == [census.pairs; 2], INPUT_CHANGED);
+    let count = |job, rows, settings: &Settings, calibration: Calibration| {
+        Counts::of(ask(job, numbering.parcel().with_json(&(settings, calibration))?)?, rows)
+    };
+    let mut uncalibrated = Calibration::new(census.meaning.values, census.meaning.rating_scale, census.reference_time);
+    // Plain strengths are the totals themselves, which show what is out of the ordinary.
+    let totals = count(Job::PackUsers, whole.users, &Settings { plain: true, ..settings.clone() }, uncalibrated)?;
+    let mut outliers = totals.histogram.outliers(settings);
+    uncalibrated.outliers = outliers;
+    let users = count(Job::PackUsers, whole.users, settings, uncalibrated)?;
+    let items = count(Job::PackItems, whole.items, settings, uncalibrated)?;
+    let ordinary = users.pairs.iter().map(|&pairs| pairs as usize).filter(|&pairs| !outliers.is_enormous(pairs));
+    ensure!([users.sums.pairs, items.sums.pairs] == [census.pairs, ordinary.sum()], INPUT_CHANGED);
 
-    let calibration = users.sums.calibrate(settings, uncalibrated)?;
-    let (cluster, meter) = (Cluster { items: whole.items, unit: calibration.unit }, Meter::new());
-    let als = Als::over(cluster, [users.counted, items.counted], calibration.mean_rating, settings);
+    outliers.ignored_items = items.pairs.iter().filter(|&&pairs| pairs == 0).count();
+    let calibration = items.sums.calibrate(settings, Calibration { outliers, ..uncalibrated })?;
+    let cluster = Cluster { items: whole.items, ignored_items: outliers.ignored_items, unit: calibration.unit };
+    let als = Als::over(cluster, [users.counted, items.counted], calibration, settings);
+    let meter = Meter::new();
     Ok((calibration, als.fit(settings.iterations, &|progress| meter.observe(progress))?, users.pairs))
 }

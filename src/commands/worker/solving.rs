@@ -5,6 +5,7 @@ use std::sync::Arc;
 use alsike_cluster::exchange::Parcel;
 use alsike_engine::matrix::{Matrix, PackedBlock};
 use alsike_engine::model::Side;
+use alsike_engine::outliers::Histogram;
 use alsike_engine::sparse::{Pattern, Sparse};
 use alsike_trainer::als::{Fixed, Goal, RowSet, Step, counted};
 use alsike_trainer::assemble::StrengthSums;
@@ -51,8 +52,10 @@ fn map_slices(pipes: &mut Pipes, work: impl Fn(&mut RowSet) -> Side + Sync) -> R
 
 /// Sends each event of a set of users to the set of its item.
 pub fn deal(pipes: &mut Pipes, parts: usize) -> Result<()> {
-    let items = packing()?.0.items.len();
-    joined()?.dealt(items, parts).zip(0..).try_for_each(|(set, part)| pipes.answer(part, parcel_of(&set)))
+    let (numbering, _, calibration) = packing()?;
+    let users = joined()?;
+    let sets = users.dealt(numbering.items.len(), parts, &calibration.outliers);
+    sets.zip(0..).try_for_each(|(set, part)| pipes.answer(part, parcel_of(&set)))
 }
 
 pub fn join(pipes: &mut Pipes) -> Result<()> {
@@ -65,15 +68,22 @@ pub struct Counts {
     pub counted: Vec<u32>,
     pub pairs: Vec<u32>,
     pub sums: StrengthSums,
+    pub histogram: Histogram,
 }
 
 impl Counts {
     /// Takes the answers to `count` for a side of `rows` rows.
     pub fn of(answers: impl Iterator<Item = Result<Parcel>>, rows: usize) -> Result<Self> {
-        let mut counts = Self { counted: vec![0; rows], pairs: vec![0; rows], sums: StrengthSums::default() };
+        let mut counts = Self {
+            counted: vec![0; rows],
+            pairs: vec![0; rows],
+            sums: StrengthSums::default(),
+            histogram: Histogram::default(),
+        };
         for answer in answers {
             let mut answer = answer?;
             counts.sums = counts.sums.plus(answer.take_json()?);
+            counts.histogram.add(&answer.take_json()?);
             let rows: Vec<u32> = answer.take()?;
             for whole in [&mut counts.counted, &mut counts.pairs] {
                 rows.iter().zip(answer.take::<Vec<u32>>()?).for_each(|(&row, count)| whole[row as usize] = count);
@@ -88,7 +98,8 @@ pub fn count(pipes: &mut Pipes) -> Result<()> {
     pipes.map(|_, set| {
         let RowSet { rows, events } = open(set)?;
         let pairs: Vec<u32> = (0..rows.len()).map(|row| events.pattern.range(row).len() as u32).collect();
-        let sums = Parcel::default().with_json(&StrengthSums::of(&events.values))?;
+        let sums =
+            Parcel::default().with_json(&StrengthSums::of(&events.values))?.with_json(&Histogram::of(&events))?;
         Ok(sums.with(&rows).with(&counted(&events, &objective)).with(&pairs))
     })
 }

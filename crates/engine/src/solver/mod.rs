@@ -61,6 +61,8 @@ impl Gram {
 pub struct Equation<'a, B = Block> {
     pub objective: Objective,
     pub factors: &'a Matrix<B>,
+    /// How many of those rows have no events, and so do not add to the penalty.
+    pub ignored_rows: usize,
     /// Empty unless the objective is explicit.
     pub biases: &'a [f32],
     pub mean_rating: f32,
@@ -68,6 +70,11 @@ pub struct Equation<'a, B = Block> {
 }
 
 impl<B: Stored> Equation<'_, B> {
+    #[inline(always)]
+    fn fitted_rows(&self) -> usize {
+        self.factors.rows() - self.ignored_rows
+    }
+
     /// `(w, b)` for one event.
     #[inline(always)]
     pub fn weight_and_target(&self, column: u32, value: f32) -> (f32, f32) {

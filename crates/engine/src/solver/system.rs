@@ -47,7 +47,7 @@ impl System {
         self.total_weight = weights.iter().sum();
 
         let counted = objective.counted(values);
-        self.penalty = objective.penalty(counted as f32, equation.factors.rows());
+        self.penalty = objective.penalty(counted as f32, equation.fitted_rows());
         let gram_share = f32::from(!objective.explicit && equation.gram.full.is_none());
         for (slot, gram) in floats_mut(&mut self.diagonal).iter_mut().zip(floats(&equation.gram.diagonal)) {
             *slot = gram_share * gram + self.penalty;
@@ -231,7 +231,7 @@ impl<L: Lanes, B: Stored> Bound<'_, L, B> {
     #[inline(always)]
     pub fn invert_diagonal(&self, out: &mut [Block]) {
         let Equation { objective, gram, factors, .. } = self.equation;
-        let gram_share = f32::from(!objective.explicit) + self.system.total_weight / factors.rows() as f32;
+        let gram_share = f32::from(!objective.explicit) + self.system.total_weight / self.equation.fitted_rows() as f32;
         let out = floats_mut(out);
         for (out, gram) in out.iter_mut().zip(floats(&gram.diagonal)) {
             *out = 1.0 / (gram_share * gram + self.system.penalty);

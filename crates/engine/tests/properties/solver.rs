@@ -72,7 +72,8 @@ fn the_fast_solver_agrees_with_an_exact_one() {
         let columns: Vec<u32> = (0..pick(random, &[0, 1, 7, 8, 9, 65])).map(|at| at + at / 4).collect();
         let values: Vec<f32> = columns.iter().map(|_| pick(random, &[-2.0, 0.0, 0.5, 1.0, 1.0, 5.0])).collect();
         let gram = Gram::new(gram(&factors));
-        let equation = Equation { objective, factors: &factors, biases: &biases, mean_rating: 1.5, gram: &gram };
+        let equation =
+            Equation { ignored_rows: 0, objective, factors: &factors, biases: &biases, mean_rating: 1.5, gram: &gram };
 
         let (a, b) = normal_equations(&equation, &columns, &values);
         let expected = exact(&a, &b, if objective.nonnegative { width } else { 0 });
@@ -93,7 +94,8 @@ fn the_fast_solver_agrees_with_an_exact_one() {
 
         let mut packed = Matrix::<PackedBlock>::zeros(rows, width);
         packed.blocks_mut().iter_mut().zip(factors.blocks()).for_each(|(packed, block)| *packed = block.into());
-        let equation = Equation { objective, factors: &packed, biases: &biases, mean_rating: 1.5, gram: &gram };
+        let equation =
+            Equation { ignored_rows: 0, objective, factors: &packed, biases: &biases, mean_rating: 1.5, gram: &gram };
         check(solve(&equation, events, &[Effort::EXACT]), 2e-2, "from packed rows");
     }
 }

@@ -117,6 +117,7 @@ pub fn model(random: &mut Random) -> Model {
         reference_time: None,
         unit: 1.3,
         mean_rating: if objective.explicit { 3.2 } else { 0.0 },
+        outliers: Default::default(),
     };
     let mut side = |rows: usize| Side {
         factors: matrix(random, rows, width, objective.nonnegative),

@@ -151,7 +151,7 @@ pub fn read(root: &Path, known: Option<SparkSettings>) -> Result<Model> {
     let values = if explicit { ValueKind::Ratings } else { ValueKind::Counts };
     Ok(Model {
         settings,
-        calibration: Calibration { values, rating_scale: None, reference_time: None, unit: 1.0, mean_rating: 0.0 },
+        calibration: Calibration::new(values, None, None),
         popularity: (0..item_ids.len()).map(|item| dot(&mean_user, items.factors.row(item))).collect(),
         trend: vec![1.0; item_ids.len()].into(),
         histories: Arc::new(Histories { totals: Sparse { pattern, values: Vec::new() }, last_times: Vec::new() }),

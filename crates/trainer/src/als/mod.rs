@@ -13,8 +13,10 @@ use alsike_engine::model::{Factors, Side};
 use alsike_engine::settings::{Objective, Settings};
 use alsike_engine::solver::{Effort, Gram};
 use alsike_engine::sparse::Sparse;
+use alsike_engine::weighting::Calibration;
 use rayon::prelude::*;
 
+use row_set::by_item;
 pub use row_set::{RowSet, place};
 pub use step::{Fixed, Goal, Step};
 
@@ -34,7 +36,7 @@ const FINAL_TOLERANCE: f32 = 2e-3;
 pub struct Problem {
     pub by_user: Sparse,
     pub items: usize,
-    pub mean_rating: f32,
+    pub calibration: Calibration,
 }
 
 /// How an iteration ends.
@@ -109,7 +111,7 @@ impl Rows {
 pub struct Als<E = InMemory> {
     events: E,
     objective: Objective,
-    mean_rating: f32,
+    calibration: Calibration,
     users: Rows,
     items: Rows,
     factors: Arc<Factors>,
@@ -119,16 +121,16 @@ pub struct Als<E = InMemory> {
 }
 
 impl Als {
-    pub fn new(Problem { by_user, items, mean_rating }: Problem, settings: &Settings) -> Self {
-        let by_item = by_user.transpose(items);
+    pub fn new(Problem { by_user, items, calibration }: Problem, settings: &Settings) -> Self {
+        let by_item = by_item(&by_user, items, &calibration.outliers);
         let counts = [&by_user, &by_item].map(|events| counted(events, &settings.objective));
-        Self::over(InMemory { by_user, by_item }, counts, mean_rating, settings)
+        Self::over(InMemory { by_user, by_item }, counts, calibration, settings)
     }
 }
 
 impl<E: Events> Als<E> {
     /// `of_users` and `of_items` are what [`counted`] gives for each side.
-    pub fn over(events: E, [of_users, of_items]: [Vec<u32>; 2], mean_rating: f32, settings: &Settings) -> Self {
+    pub fn over(events: E, [of_users, of_items]: [Vec<u32>; 2], calibration: Calibration, settings: &Settings) -> Self {
         let (users, items, width, objective) = (of_users.len(), of_items.len(), settings.factors, settings.objective);
         let scale = 1.0 / (width as f32).sqrt();
         let random = |row: usize, column: usize| {
@@ -145,8 +147,8 @@ impl<E: Events> Als<E> {
         Self {
             events,
             objective,
-            mean_rating,
-            users: Rows::new(Half::Users, &of_users, items, settings),
+            calibration,
+            users: Rows::new(Half::Users, &of_users, items - calibration.outliers.ignored_items, settings),
             items: Rows::new(Half::Items, &of_items, users, settings),
             factors: Arc::new(factors),
             raters: (settings.item_prior && objective.explicit).then_some(of_items),
@@ -175,26 +177,35 @@ impl<E: Events> Als<E> {
     pub fn iterate(&mut self, finish: Finish) -> Result<(), E::Error> {
         let Factors { users, items, item_gram } =
             Arc::get_mut(&mut self.factors).expect("earlier factors were dropped");
-        let (objective, mean_rating, is_first) = (self.objective, self.mean_rating, self.iterations == 0);
+        let objective = self.objective;
+        let Calibration { mean_rating, outliers, .. } = self.calibration;
+        let is_first = self.iterations == 0;
         let steps = |relaxation| match is_first || objective.nonnegative {
             true => Effort::Steps { steps: STEPS, relaxation: 1.0 },
             false => Effort::Steps { steps: STEPS, relaxation },
         };
-        let step =
-            |effort, prior| HalfStep { goal: Goal { objective, mean_rating, effort }, prior, balance: !is_first };
+        let step = |effort, prior, ignored_rows| HalfStep {
+            goal: Goal { objective, mean_rating, ignored_rows, effort },
+            prior,
+            balance: !is_first,
+        };
 
         let prior = match self.raters.as_ref().filter(|_| !is_first) {
             Some(raters) => Some(prior::of_items(items, users, &self.events.sum_raters(users)?, raters)),
             None => None,
         };
         let effort = steps(if finish == Finish::Quick { RELAXATION } else { LAST_RELAXATION });
-        step(effort, prior).run(&self.events, (items, &self.items), (users, &mut self.users))?;
+        step(effort, prior, 0).run(&self.events, (items, &self.items), (users, &mut self.users))?;
         let effort = match finish {
             Finish::Quick => steps(RELAXATION),
             Finish::Plain => steps(1.0),
             Finish::Exact => Effort::Tolerance(FINAL_TOLERANCE),
         };
-        *item_gram = step(effort, None).run(&self.events, (users, &self.users), (items, &mut self.items))?;
+        *item_gram = step(effort, None, outliers.ignored_items).run(
+            &self.events,
+            (users, &self.users),
+            (items, &mut self.items),
+        )?;
         self.iterations += 1;
         let is_finite = |side: &Side| side.factors.is_finite() && all_finite(&side.biases);
         match finish == Finish::Quick || is_finite(users) && is_finite(items) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use alsike_engine::matrix::Matrix;
 use alsike_engine::model::Side;
+use alsike_engine::outliers::Outliers;
 use alsike_engine::sparse::{Pattern, Sparse};
 
 use super::Step;
@@ -34,13 +35,27 @@ impl Builder {
     }
 }
 
+/// The events that items are solved from: all but those of enormous users.
+pub(super) fn by_item(by_user: &Sparse, items: usize, outliers: &Outliers) -> Sparse {
+    let rows = (0..by_user.pattern.rows()).map(|user| by_user.row(user));
+    if !rows.clone().any(|(columns, _)| outliers.is_enormous(columns.len())) {
+        return by_user.transpose(items);
+    }
+    let mut ordinary = Builder::default();
+    for (user, (columns, values)) in (0..).zip(rows) {
+        let kept = if outliers.is_enormous(columns.len()) { 0 } else { columns.len() };
+        ordinary.push(user, columns[..kept].iter().copied(), values[..kept].iter().copied());
+    }
+    ordinary.finish().events.transpose(items)
+}
+
 impl RowSet {
-    /// The same events as rows of the other side, which are dealt in turn into `parts` sets for [`Self::joined`].
-    pub fn dealt(&self, other_rows: usize, parts: usize) -> impl Iterator<Item = Self> {
-        let transposed = self.events.transpose(other_rows);
+    /// These users' events as rows of items, which are dealt in turn into `parts` sets for [`Self::joined`].
+    pub fn dealt(&self, items: usize, parts: usize, outliers: &Outliers) -> impl Iterator<Item = Self> {
+        let transposed = by_item(&self.events, items, outliers);
         (0..parts).map(move |part| {
             let mut set = Builder::default();
-            for row in (part..other_rows).step_by(parts).filter(|&row| !transposed.pattern.row(row).is_empty()) {
+            for row in (part..items).step_by(parts).filter(|&row| !transposed.pattern.row(row).is_empty()) {
                 let (columns, values) = transposed.row(row);
                 set.push(row as u32, columns.iter().map(|&own| self.rows[own as usize]), values.iter().copied());
             }
@@ -127,7 +142,9 @@ mod tests {
         shards.extend(users((0..30).step_by(2)).sliced(25));
         let mut items = Vec::new();
         for part in 0..3 {
-            let set = RowSet::joined(&Vec::from_iter(shards.iter().filter_map(|shard| shard.dealt(20, 3).nth(part))));
+            let set = RowSet::joined(&Vec::from_iter(
+                shards.iter().filter_map(|shard| shard.dealt(20, 3, &Outliers::default()).nth(part)),
+            ));
             for (at, &item) in set.rows.iter().enumerate() {
                 assert_eq!(set.events.row(at), by_item.row(item as usize));
             }

@@ -21,6 +21,8 @@ const EVENTS_AHEAD: usize = 16;
 pub struct Goal {
     pub objective: Objective,
     pub mean_rating: f32,
+    /// Rows of the fixed side that have no events.
+    pub ignored_rows: usize,
     #[serde(with = "EffortFields")]
     pub effort: Effort,
 }
@@ -62,8 +64,9 @@ impl Step<'_> {
     }
 
     fn solve_given<B: Stored>(&self, factors: &Matrix<B>, events: &Sparse, solved: &mut Side) {
-        let Self { goal: Goal { objective, mean_rating, effort }, biases, gram, rotation, prior, .. } = *self;
-        let equation = Equation { objective, factors, biases, mean_rating, gram };
+        let Self { goal: Goal { objective, mean_rating, ignored_rows, effort }, biases, gram, rotation, prior, .. } =
+            *self;
+        let equation = Equation { objective, factors, ignored_rows, biases, mean_rating, gram };
         let (stride, count) = (factors.blocks_per_row(), solved.factors.rows());
         let mut bias_parts: Vec<&mut [f32]> = solved.biases.chunks_mut(TASK_ROWS).collect();
         bias_parts.resize_with(count.div_ceil(TASK_ROWS), Default::default);

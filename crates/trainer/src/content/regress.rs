@@ -9,6 +9,7 @@
 use alsike_engine::content::{ContentMap, kernel};
 use alsike_engine::ids::Item;
 use alsike_engine::matrix::Matrix;
+use alsike_engine::simd::norm;
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::solvers::Solve;
 use faer::{Accum, Mat, Par};
@@ -34,7 +35,10 @@ pub(super) struct Regression {
 impl Regression {
     pub fn new(widened: &Widened, sharpness: f32, landmarks: usize, most_items: usize) -> Self {
         let Widened { model, embeddings, users, scale, .. } = widened;
-        let items = drawn(embeddings, model.settings.seed, most_items, |item| users[item.row()] > 0);
+        // The factors of an item that only enormous users have are zero, and say nothing of its embedding.
+        let is_ignored = |item| model.calibration.outliers.ignored_items > 0 && norm(model.item_factors(item)) == 0.0;
+        let is_fitted = |item: Item| users[item.row()] > 0 && !is_ignored(item);
+        let items = drawn(embeddings, model.settings.seed, most_items, is_fitted);
         let (sharpness, width) = (sharpness / scale.spread, model.settings.factors);
         let landmarks = match items.is_empty() {
             true => Matrix::zeros(1, embeddings.rows.width()),

@@ -15,7 +15,7 @@ use super::widen::Widened;
 use super::{LEAST_COLD_ITEMS, USUAL};
 use crate::metrics::{Estimate, Items, Truth, TruthOptions};
 use crate::split::{hash, is_drawn};
-use crate::tune::{K, Sample};
+use crate::tune::{K, Sample, without_enormous_users};
 use crate::{Error, Observer, Progress, Size, evaluate};
 
 const HELD_OUT_SHARE: f64 = 0.2;
@@ -42,7 +42,8 @@ pub fn plan(
         return Ok(None);
     }
     observer(Progress::Content);
-    let sample = Sample::of(log, whole, settings.seed);
+    let (log, whole) = without_enormous_users(log, whole);
+    let sample = Sample::of(&log, whole, settings.seed);
     let mut settings = settings.clone();
     settings.objective.reg /= sample.reg_correction(whole, &settings.objective);
     let (log, seed) = (&*sample.log, settings.seed);

@@ -14,8 +14,8 @@ use crate::metrics::Estimate;
 use crate::split::{Method, Split, SplitOptions};
 use crate::{Choices, Error, Observer, Plan, evaluate};
 use knobs::Knob;
-pub(crate) use sample::Sample;
 pub use sample::Size;
+pub(crate) use sample::{Sample, without_enormous_users};
 pub use trials::K;
 use trials::{Mode, Trials};
 

@@ -38,6 +38,21 @@ impl Size {
     }
 }
 
+/// `log` and the size of the `whole` that it was drawn from, less enormous users and the items that only they have.
+pub(crate) fn without_enormous_users(log: &EventLog, whole: Size) -> (Cow<'_, EventLog>, Size) {
+    let is_enormous = log.enormous_users();
+    if !(0..log.users.len()).any(&is_enormous) {
+        return (Cow::Borrowed(log), whole);
+    }
+    let rest = log.select(|user, _| !is_enormous(user));
+    let whole = Size {
+        users: whole.users - (log.users.len() - rest.users.len()),
+        items: whole.items - (log.items.len() - rest.items.len()),
+        events: whole.events - (log.len() - rest.len()),
+    };
+    (Cow::Owned(rest), whole)
+}
+
 pub(crate) struct Sample<'a> {
     pub log: Cow<'a, EventLog>,
     pub share: f64,
