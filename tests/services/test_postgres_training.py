@@ -1,6 +1,7 @@
 """Training on a query, and on live events that PostgreSQL holds."""
 
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def test_a_failing_query_publishes_nothing(on_postgres: Deployment, query: str, 
     assert on_postgres.versions() == {version: True}
 
 
-def test_live_events_are_absorbed_and_count_once(on_postgres: Deployment, events: Path) -> None:
+def test_live_events_are_absorbed_and_count_once(on_postgres: Deployment, events: Path, tmp_path: Path) -> None:
     first = on_postgres.train(events)
     with on_postgres.serve() as server:
         shop.post_event(server, "new", 3, value=2).json()
@@ -58,8 +59,10 @@ def test_live_events_are_absorbed_and_count_once(on_postgres: Deployment, events
         assert json.loads(on_postgres.run("models", "show"))["users"] == len(shop.USERS) + 1
         assert eventually(lambda: server.version() == second, RELOAD_SECONDS)
         assert shop.history(server, "new") == {3: 2}
-        with replace(on_postgres, state=None).serve() as without_state:
-            assert shop.history(without_state, "new") == {3: 2}
+        copy = Deployment(on_postgres.binary, shutil.copytree(on_postgres.models, tmp_path / "copy"))
+        copy.run("state", "accept")
+        with copy.serve() as with_empty_state:
+            assert shop.history(with_empty_state, "new") == {3: 2}
 
         on_postgres.run("models", "rollback")
         assert eventually(lambda: server.version() == first, RELOAD_SECONDS)
@@ -81,6 +84,8 @@ def test_the_password_is_never_shown(on_postgres: Deployment, postgres: Postgres
         on_postgres.attempt("state", "export"),
         wrong.attempt("train", events),
         malformed.attempt("train", events),
+        replace(on_postgres, state=f"hots=127.0.0.1 password={postgres.password}").attempt("train", events),
+        on_postgres.attempt("train", database.replace("postgres://", "postgres:/"), "--query", QUERY),
     ]
     with on_postgres.serve("--access-log") as server:
         shown = [shop.post_event(server, "new", 3).text]

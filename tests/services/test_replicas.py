@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from http import HTTPStatus
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from harness.client import Client
 from harness.daemon import eventually
 from harness.deployment import Deployment
 from harness.server import Server
+from harness.services.pgbouncer import running_pgbouncer
 from harness.services.postgres import Postgres
 
 from . import shop
@@ -128,3 +130,94 @@ def test_without_the_database_lists_are_served_and_writes_wait(replicas: Replica
     assert shop.listed(server, "new") == before
     shop.post_event(server, "new", 5).json()
     assert eventually(lambda: shop.history(other, "new") == {3: 1, 5: 1}, AGREE_SECONDS)
+
+
+def state_problem(server: Server) -> str | None:
+    return server.client.call("GET", "/ready").json().get("state_problem")
+
+
+def assert_writes_stop(replicas: Replicas) -> None:
+    for server in replicas:
+        assert eventually(lambda s=server: "state accept" in (state_problem(s) or ""), RECOVER_SECONDS)
+        assert shop.post_event(server, 100, 1).status == HTTPStatus.SERVICE_UNAVAILABLE
+
+
+def assert_writes_go_on(replicas: Replicas, deployment: Deployment) -> None:
+    for server in replicas:
+        assert eventually(lambda s=server: state_problem(s) is None, RECOVER_SECONDS), state_problem(server)
+        shop.post_event(server, 101, 2).json()
+    assert eventually(lambda: [shop.history(server, 101) for server in replicas] == [{2: 2}] * 2, RECOVER_SECONDS)
+    assert_agreement(*replicas)
+    with deployment.serve() as newcomer:
+        assert view(newcomer) == view(replicas[0])
+
+
+@pytest.mark.parametrize("accident", ["restored", "dropped"])
+def test_lost_writes_stop_new_ones_until_the_state_is_accepted(
+    accident: str, replicas: Replicas, on_postgres: Deployment, postgres: Postgres, database: str
+) -> None:
+    first, second = replicas
+    shop.post_event(first, 100, 0).json()
+    dump = postgres.dump(database)
+    shop.post_event(first, 100, 3).json()
+    second.client.call("PATCH", "/items/0", {"available": False}).json()
+    assert_agreement(first, second)
+    before = view(first)
+
+    postgres.restore(database, dump if accident == "restored" else "DROP SCHEMA public CASCADE; CREATE SCHEMA public;")
+    assert_writes_stop(replicas)
+    assert [view(server) for server in replicas] == [before, before]
+
+    on_postgres.run("state", "accept")
+    assert_writes_go_on(replicas, on_postgres)
+    assert shop.history(second, 100) == ({0: 1} if accident == "restored" else {})
+
+
+def test_a_backup_brings_dropped_tables_back(
+    replicas: Replicas, on_postgres: Deployment, postgres: Postgres, database: str, tmp_path: Path
+) -> None:
+    first, second = replicas
+    first.client.call(
+        "POST", "/events", {"events": [{"user_id": 100, "item_id": 1, "id": f"e{n}"} for n in range(123)]}
+    ).json()
+    second.client.call("PATCH", "/items/0", {"available": False}).json()
+    second.client.call("DELETE", "/users/1").json()
+    assert_agreement(first, second)
+    stored = on_postgres.stored_events()
+    on_postgres.run("state", "backup", tmp_path / "backup.db")
+
+    postgres.sql(database, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    assert_writes_stop(replicas)
+    on_postgres.run("state", "restore", tmp_path / "backup.db")
+    assert on_postgres.stored_events() == stored
+    assert_writes_go_on(replicas, on_postgres)
+    assert shop.history(first, 100) == {1: 123}
+    assert shop.history(first, 1) == {}
+    assert 0 not in shop.listed(first, "nobody", candidates=[0, 1])
+
+
+def test_they_agree_behind_pgbouncer_and_leave_nothing_in_its_sessions(
+    on_postgres: Deployment, postgres: Postgres, database: str, tmp_path: Path
+) -> None:
+    catalog = tmp_path / "catalog.csv"
+    catalog.write_text(shop.catalog_csv())
+    postgres.sql(database, "CREATE TABLE sales (user_id bigint, item_id bigint, count int, timestamp timestamptz)")
+    postgres.sql(database, "COPY sales FROM STDIN WITH (FORMAT csv, HEADER)", shop.events_csv())
+    postgres.sql(database, f"ALTER DATABASE {database.rpartition('/')[2]} SET synchronous_commit = off")
+    session = """SELECT pg_backend_pid(), (SELECT count(*) FROM pg_prepared_statements),
+                 (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'),
+                 (SELECT array_agg(name || '=' || setting) FROM pg_settings)"""
+
+    # With one session in the pool, every client gets the one that alsike used.
+    with running_pgbouncer(postgres, database, pool_size=1) as pooled:
+        untouched = postgres.sql(pooled, session)
+        deployment = replace(on_postgres, state=pooled)
+        deployment.train(
+            "--query", "SELECT * FROM sales WHERE set_config('work_mem', '5MB', false) > ''", "--catalog", catalog
+        )
+        with deployment.serve() as first, deployment.serve() as second:
+            before = view(first)
+            write_to_both((first, second), seed=0)
+            assert_agreement(first, second)
+            assert view(first) != before
+            assert postgres.sql(pooled, session) == untouched

@@ -6,8 +6,8 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from harness.daemon import HOST, Daemon, free_ports
@@ -16,6 +16,7 @@ from harness.process import MeasurementError, environment
 USER = "alsike"
 # PostgreSQL refuses to run as root.
 SYSTEM_USER = "postgres"
+AS_OWNER = ["setpriv", "--reuid", SYSTEM_USER, "--regid", SYSTEM_USER, "--clear-groups"] if os.geteuid() == 0 else []
 
 
 def debian_programs() -> Path:
@@ -33,29 +34,36 @@ def programs_with_pgvector() -> Path:
     return programs
 
 
+def hand_over(path: Path) -> None:
+    """Make it private to the user that the server runs as."""
+    path.chmod(0o700 if path.is_dir() else 0o600)
+    if AS_OWNER:
+        shutil.chown(path, SYSTEM_USER)
+
+
 class Postgres:
     def __init__(self, folder: Path, programs: Path) -> None:
         self._programs = programs
         self._data = str(folder / "data")
         self._running = ExitStack()
-        self._as_owner: list[str] = []
+        self.socket_folder = folder
         self.password = secrets.token_hex(12)
         [self.port] = free_ports(1)
 
         (folder / "password").write_text(self.password)
-        if os.geteuid() == 0:
-            for path in (folder, folder / "password"):
-                shutil.chown(path, SYSTEM_USER)
-            self._as_owner = ["setpriv", "--reuid", SYSTEM_USER, "--regid", SYSTEM_USER, "--clear-groups"]
+        hand_over(folder)
+        hand_over(folder / "password")
         access = ["--username", USER, "--auth=scram-sha-256", f"--pwfile={folder / 'password'}"]
         storage = ["--pgdata", self._data, "--encoding=UTF8", "--locale=C", "--no-sync"]
-        _run([*self._as_owner, str(self._programs / "initdb"), *access, *storage])
+        _run([*AS_OWNER, str(self._programs / "initdb"), *access, *storage])
 
     def start(self) -> None:
-        words = [str(self._programs / "postgres"), "-D", self._data, "-h", HOST, "-p", str(self.port), "-k", ""]
+        words = [str(self._programs / "postgres"), "-D", self._data, "-h", HOST, "-p", str(self.port)]
+        words += ["-k", str(self.socket_folder)]
         # SIGTERM would wait for the clients to leave.
-        daemon = self._running.enter_context(Daemon([*self._as_owner, *words], environment(), signal.SIGINT))
+        daemon = self._running.enter_context(Daemon([*AS_OWNER, *words], environment(), signal.SIGINT))
         daemon.wait_until(lambda: "ready to accept connections" in daemon.log())
+        self._pid = daemon.process.pid
 
     def stop(self) -> None:
         self._running.close()
@@ -67,6 +75,35 @@ class Postgres:
             yield
         finally:
             self.start()
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Its sockets stay open, and nothing answers on them."""
+        os.kill(self._pid, signal.SIGSTOP)
+        children = [int(pid) for pid in _run(["ps", "-o", "pid=", "--ppid", str(self._pid)]).split()]
+        try:
+            for pid in children:
+                os.kill(pid, signal.SIGSTOP)
+            yield
+        finally:
+            for pid in (*children, self._pid):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGCONT)
+
+    def restart_with(self, files: Mapping[str, str]) -> None:
+        """Replace files of the data folder, such as `pg_hba.conf` or `server.crt`."""
+        with self.stopped():
+            for name, text in files.items():
+                path = Path(self._data, name)
+                path.write_text(text)
+                hand_over(path)
+
+    def dump(self, url: str) -> str:
+        """A script that replaces the database's tables with what they are now."""
+        return _run([str(self._programs / "pg_dump"), "--clean", "--if-exists", url])
+
+    def restore(self, url: str, dump: str) -> None:
+        self._psql(url, "--file=-", f"\\set ON_ERROR_STOP on\nBEGIN;\n{dump}\nCOMMIT;\n")
 
     def new_database(self) -> str:
         """Its URL, with the password."""
