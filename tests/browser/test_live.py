@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from conftest import Run, Serve, Start
-from playwright.sync_api import Page, expect
+from playwright.sync_api import Page, Route, expect
 
 from .shop import titles, titles_from_curl, train, write_catalog_with_pictures, write_ratings
 
@@ -46,6 +46,27 @@ def test_a_first_event_with_no_type_makes_a_user_known(page: Page, serve: Serve,
     page.locator("#browse").get_by_role("button", name="Like").first.click()
     expect(titles(page, "history")).to_have_text([item])
     expect(page.locator("#list-source")).not_to_contain_text("popular")
+
+
+@pytest.mark.parametrize("status", [503, None])
+def test_an_event_with_no_clear_reply_may_be_stored_and_counts_once(
+    page: Page, serve: Serve, models: Path, status: int | None
+) -> None:
+    def spoil_reply(route: Route) -> None:
+        route.fetch()
+        if status is None:
+            route.abort()
+        else:
+            route.fulfill(status=status, json={"detail": "try again"})
+
+    page.goto(f"{serve(models).url}/#user=newcomer")
+    like = page.locator("#browse").get_by_role("button", name="Like").first
+    page.route("**/events", spoil_reply, times=1)
+    like.click()
+    expect(page.locator("#list-error")).to_contain_text("may have been stored")
+    with page.expect_response("**/events") as reply:
+        like.click()
+    assert reply.value.json() == {"accepted": 0, "duplicates": 1}
 
 
 def test_the_api_key_gives_lists_and_pictures_but_no_history(page: Page, serve: Serve, models: Path) -> None:

@@ -126,6 +126,36 @@ fn no_auth_opens_the_basic_list_alone() {
 }
 
 #[test]
+fn without_a_key_no_list_reaches_past_a_hundred_items() {
+    let server = SHOP.trained(QUICK).start(&["serve", "--no-auth"], KEYS);
+    server.predict(json!({"user_id": 1, "num_recommendations": 100}));
+    server.predict(json!({"user_id": 1, "offset": 95}));
+    for (count, offset) in [(json!(101), 0), (json!("101"), 0), (Value::Null, 96), (json!(1), 100)] {
+        let body = json!({"user_id": 1, "num_recommendations": count, "offset": offset});
+        server.post("/predict", &body).fails(403, &["offset", "100"]);
+        with_key(&server, API_KEY, "POST", "/predict", body).ok();
+    }
+    server.post("/predict", &json!({"user_id": 1, "offset": u64::MAX})).fails(403, &["100"]);
+}
+
+#[test]
+fn more_than_ten_reasons_need_the_admin_key() {
+    let workspace = SHOP.trained(QUICK);
+    let keyed = workspace.start(&["serve"], KEYS);
+    let open = workspace.serve();
+    for (explain, status) in [(json!(true), 200), (json!(10), 200), (json!(11), 403)] {
+        let single = json!({"user_id": 1, "explain": explain});
+        let long = json!({"user_id": 1, "explain": explain, "exclude": vec![1; 10_000]});
+        let batch = json!({"requests": [{"user_id": 2}, single]});
+        for (path, body) in [("/predict", single), ("/predict", long), ("/predict/batch", batch)] {
+            with_key(&keyed, API_KEY, "POST", path, body.clone()).json(status);
+            with_key(&keyed, ADMIN_KEY, "POST", path, body.clone()).ok();
+            open.post(path, &body).ok();
+        }
+    }
+}
+
+#[test]
 fn a_caller_with_no_key_cannot_take_the_memory_for_large_bodies() {
     let server = Workspace::trained(BASE, QUICK).start(&["serve", "--no-auth"], KEYS);
     let body = format!(r#"{{"user_id": "a"{}}}"#, " ".repeat(12_000));

@@ -58,6 +58,54 @@ fn an_invalid_body_is_a_422_that_names_the_cause() {
 }
 
 #[test]
+fn an_error_names_its_place_and_a_slip_its_likely_key() {
+    let server = SHOP.trained(QUICK).serve();
+    for (request, words) in [
+        (r#"{"history": [true]}"#, "requests[1].history[0]: "),
+        (r#"{"history": [1], "exclude": [1, 1.5]}"#, "requests[1].exclude[1]: "),
+        (r#"{"user_id": 1, "fields": ["colour"]}"#, "requests[1].fields: "),
+        (r#"{"user_id": 1, "user_id": 2}"#, "duplicate field `user_id`"),
+        (r#"{"user_id": 1, "Ofset": 1}"#, "did you mean `offset`"),
+        (r#"{"user_id": 1, "where": "price > 1"}"#, "did you mean `filter`"),
+        (r#"{"history": [{"item_id": 1, "rating": 2}]}"#, "did you mean `value`"),
+        (r#"{"user_id": 1, "item_ids": [1]}"#, "item_ids: does not apply"),
+    ] {
+        let body = format!(r#"{{"requests": [{{"user_id": 1, "trace": {{"a": [1]}}}}, {request}]}}"#);
+        server.request("POST", "/predict/batch", &[], body.as_bytes()).fails(422, &[words]);
+    }
+}
+
+#[test]
+fn parsing_stops_at_the_first_entry_past_a_limit() {
+    let server = SHOP.trained(QUICK).serve();
+    for (path, key, entry, most) in [
+        ("/predict", "history", "1,", 100_000),
+        ("/predict", "exclude", "1,", 100_000),
+        ("/predict", "candidates", "1,", 100_000),
+        ("/predict", "fields", r#""a","#, 1000),
+        ("/similar", "item_ids", "1,", 1000),
+        ("/search", "vector", "1,", 100_000),
+        ("/predict/batch", "requests", "{},", 1000),
+    ] {
+        // A parser that read on would report the broken end instead.
+        let body = format!(r#"{{"{key}": [{}?"#, entry.repeat(most + 1));
+        server.request("POST", path, &[], body.as_bytes()).fails(422, &[key, &format!("at most {most} entries")]);
+    }
+}
+
+#[test]
+fn an_encoded_body_is_a_415() {
+    let server = Workspace::trained(BASE, QUICK).serve();
+    let send = |path, coding| server.request("POST", path, &[("Content-Encoding", coding)], br#"{"user_id": "a"}"#);
+    for path in ["/predict", "/events"] {
+        let reply = send(path, "gzip");
+        reply.fails(415, &["Content-Encoding"]);
+        assert_eq!(reply.headers["accept-encoding"], "identity");
+    }
+    send("/predict", "Identity").ok();
+}
+
+#[test]
 fn limits_allow_a_thousand_results_from_ten_thousand_candidates() {
     let rows: String = (0..1500).map(|item| format!("{},{item}\n", item % 100)).collect();
     let server = Workspace::trained(&format!("user,item\n{rows}"), QUICK).serve();

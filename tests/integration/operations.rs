@@ -1,6 +1,6 @@
 //! Readiness, metrics, request ids, and clients that are too many or too slow.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
@@ -83,4 +83,28 @@ fn stalled_clients_hold_up_nobody() {
     let (.., mut late) = stalled.remove(0);
     late.write_all(body).unwrap();
     assert_mentions(&rest_of(late), &["HTTP/1.1 200", "personal"]);
+}
+
+#[test]
+fn an_idle_connection_outlasts_a_load_balancer_and_a_slow_request_does_not() {
+    let server = Workspace::trained(BASE, QUICK).serve();
+    let [mut idle, mut in_head, mut paused] = [(); 3].map(|()| TcpStream::connect(&server.address).unwrap());
+    let start = Instant::now();
+    idle.write_all(b"GET /health HTTP/1.1\r\n\r\n").unwrap();
+    assert!(idle.read(&mut [0; 1024]).unwrap() > 0);
+    let in_body = begin_request(&server, 10);
+    for part in ["GET /hea", "lth HTTP/1.1\r\nConnection:", " close\r\n\r\n"] {
+        paused.write_all(part.as_bytes()).unwrap();
+        std::thread::sleep(Duration::from_millis(1500));
+    }
+    assert_mentions(&rest_of(paused), &["HTTP/1.1 200"]);
+    in_head.write_all(b"GET /").unwrap();
+    while in_head.write_all(b"a").is_ok() {
+        assert!(start.elapsed() < Duration::from_secs(40), "a head that trickles in is never dropped");
+        std::thread::sleep(Duration::from_millis(300));
+    }
+    assert_mentions(&rest_of(in_body), &["HTTP/1.1 408"]);
+    std::thread::sleep(Duration::from_secs(62).saturating_sub(start.elapsed()));
+    idle.write_all(b"GET /ready HTTP/1.1\r\nConnection: close\r\n\r\n").unwrap();
+    assert_mentions(&rest_of(idle), &["HTTP/1.1 200", "model_version"]);
 }

@@ -75,6 +75,24 @@ fn code_of(words: &mut Arc<Ids>, word: &str) -> u32 {
     }
 }
 
+/// Renumbers `codes` to leave out the words that none of them names. That rehashes every word, so it waits until the
+/// unused ones take an eighth of the dictionary.
+fn drop_unused_words(words: &mut Arc<Ids>, codes: &mut [u32]) {
+    const WORD_OVERHEAD_BYTES: usize = 16;
+    let mut is_used = vec![false; words.len()];
+    codes.iter().filter(|&&code| code != NO_TEXT).for_each(|&code| is_used[code as usize] = true);
+    let sizes = || words.iter().map(|word| word.len() + WORD_OVERHEAD_BYTES);
+    let unused: usize = sizes().zip(&is_used).filter(|&(_, &is_used)| !is_used).map(|(size, _)| size).sum();
+    if unused <= sizes().sum::<usize>() / 8 {
+        return;
+    }
+    let mut kept = Ids::default();
+    let renumber = |(word, is_used)| if is_used { kept.intern(word) } else { NO_TEXT };
+    let new_codes: Vec<u32> = words.iter().zip(is_used).map(renumber).collect();
+    codes.iter_mut().filter(|code| **code != NO_TEXT).for_each(|code| *code = new_codes[*code as usize]);
+    *words = Arc::new(kept);
+}
+
 impl Column {
     pub fn new(kind: FieldType) -> Self {
         match kind {
@@ -151,6 +169,11 @@ impl Column {
             }
             _ => unreachable!("the copy has the same type"),
         }
+        match &mut new {
+            Self::Numeric { .. } => {}
+            Self::Text { words, codes } => drop_unused_words(words, codes),
+            Self::List { words, members } => drop_unused_words(words, &mut members.columns),
+        }
         new
     }
 
@@ -215,5 +238,26 @@ pub struct Catalog {
 impl Catalog {
     pub fn field(&self, name: &str) -> Result<&Field, UnknownField> {
         Ok(&self.fields[find_field(self.fields.iter().map(|field| field.name.as_str()), name)?])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changed_text_is_freed_and_other_rows_keep_theirs() {
+        for kind in [FieldType::Text, FieldType::List] {
+            let value = |text| if kind == FieldType::Text { Value::Text(text) } else { Value::List(vec![text, "b"]) };
+            let editions = Vec::from_iter((0..100).map(|edition| format!("edition {edition}")));
+            let mut column = Column::new(kind);
+            [value("a"), Value::Null, value("c")].iter().for_each(|value| column.push(value));
+            for edition in &editions {
+                column = column.with_changes(&[(0, value(edition))]);
+                assert_eq!([0, 1, 2].map(|row| column.get(row)), [value(edition), Value::Null, value("c")]);
+            }
+            let (Column::Text { words, .. } | Column::List { words, .. }) = &column else { unreachable!() };
+            assert!(words.len() <= 3, "{words:?}");
+        }
     }
 }

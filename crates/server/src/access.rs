@@ -1,12 +1,21 @@
 //! Who may call what.
 
+use std::convert::Infallible;
 use std::net::IpAddr;
 
+use alsike_api::requests::PredictRequest;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{Extensions, HeaderMap, Method, StatusCode, header};
 use subtle::ConstantTimeEq;
 
 use crate::error::ApiError;
+
+/// What a list leaves out is its user's history, so two long lists would give that away.
+const MAX_KEYLESS_DEPTH: usize = 100;
+/// Reasons are items of the user's history, which only the admin key may read whole.
+const MAX_API_REASONS: usize = 10;
 
 /// Not `Debug`, so that it cannot reach a log.
 #[derive(Clone, Default)]
@@ -43,6 +52,33 @@ impl Level {
             "items" if !method.is_safe() => Self::Admin,
             _ => Self::Api,
         }
+    }
+
+    /// The level at which a request was admitted.
+    pub fn of(extensions: &Extensions) -> Self {
+        extensions.get().copied().unwrap_or(Self::Public)
+    }
+
+    /// Refuses a list that would tell this caller too much.
+    pub fn admit_list(self, request: &PredictRequest) -> Result<(), ApiError> {
+        let detail = if self < Self::Api && !request.is_basic() {
+            "without a key, only user_id, num_recommendations and offset may be sent".into()
+        } else if self < Self::Api && request.options.depth() > MAX_KEYLESS_DEPTH {
+            format!("without a key, offset plus num_recommendations may be at most {MAX_KEYLESS_DEPTH}")
+        } else if self < Self::Admin && request.reasons() > MAX_API_REASONS {
+            format!("an explain of more than {MAX_API_REASONS} needs the admin key, which ALSIKE_ADMIN_KEY sets")
+        } else {
+            return Ok(());
+        };
+        Err(ApiError::new(StatusCode::FORBIDDEN, detail))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Level {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self::of(&parts.extensions))
     }
 }
 

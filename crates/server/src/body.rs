@@ -1,35 +1,31 @@
-//! Reads a request's body within limits of size, time and the memory of all bodies together.
+//! Reads a request's body within limits of size, time and the memory of all requests together.
 
-use std::sync::Arc;
-use std::time::Duration;
+mod budget;
+mod reply;
 
-use axum::extract::{FromRequest, Request};
-use axum::http::StatusCode;
+use alsike_api::requests;
+use axum::extract::{FromRef, FromRequest, Request};
+use axum::http::{HeaderValue, StatusCode, header};
 use http_body_util::BodyExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use serde::de::DeserializeOwned;
 
-use crate::app::App;
+pub(crate) use budget::{BodyBudget, SLOW_CLIENT, Share};
+pub(crate) use reply::Buffer;
+
+use crate::access::Level;
 use crate::error::ApiError;
-use crate::front::Anonymous;
 
 const MAX_BYTES: usize = 8 << 20;
-const TIMEOUT: Duration = Duration::from_secs(15);
-/// Bodies up to this size are bounded by the number of connections, so that large ones cannot crowd them out.
-const FREE_BYTES: usize = 8 << 10;
-const BUDGET_BYTES: usize = 128 << 20;
+pub(crate) const MAX_KEYLESS_BYTES: usize = 8 << 10;
+/// What an entry of a list takes once it is parsed, at most.
+const ENTRY_BYTES: usize = 128;
+/// The limits of a request's lists add up to no more than this many such entries.
+const MAX_ENTRIES: usize = 256 << 10;
 
-pub(crate) struct BodyBudget(Arc<Semaphore>);
-
-impl BodyBudget {
-    pub fn new() -> Self {
-        Self(Arc::new(Semaphore::new(BUDGET_BYTES)))
-    }
-}
-
-#[derive(Default)]
+/// A request's body. Its share also has room for what the body becomes when parsed, so keep it as long as that.
 pub(crate) struct Body {
     bytes: Vec<u8>,
-    share: Option<OwnedSemaphorePermit>,
+    pub share: Share,
 }
 
 impl std::ops::Deref for Body {
@@ -41,42 +37,61 @@ impl std::ops::Deref for Body {
 }
 
 impl Body {
-    fn push(&mut self, more: &[u8], most: usize, budget: &BodyBudget) -> Result<(), ApiError> {
-        if self.len() + more.len() > most {
-            return Err(ApiError::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("the body is larger than {}", if most == MAX_BYTES { "8 MiB" } else { "8 KiB" }),
-            ));
-        }
-        if self.len() + more.len() > FREE_BYTES {
-            let permit = budget.0.clone().try_acquire_many_owned(more.len() as u32).map_err(|_| ApiError::busy())?;
-            match &mut self.share {
-                Some(share) => share.merge(permit),
-                None => self.share = Some(permit),
-            }
-        }
-        self.bytes.extend_from_slice(more);
-        Ok(())
+    pub fn parse<T: DeserializeOwned>(&mut self) -> Result<T, ApiError> {
+        let bytes = &self.bytes;
+        Ok(self.share.during(parser_bytes(bytes), || requests::parse(bytes))??)
+    }
+
+    pub fn into_parts(self) -> (Vec<u8>, Share) {
+        (self.bytes, self.share)
     }
 }
 
-impl FromRequest<Arc<App>> for Body {
+/// What the parser itself may take. Its error quotes the text at fault, twice over, and with up to six bytes for each
+/// one that is not printable ASCII.
+pub(crate) fn parser_bytes(body: &[u8]) -> usize {
+    2 * body.len() + 12 * body.iter().filter(|&&byte| byte > b'~' || byte == b'\\').count()
+}
+
+async fn read(request: Request, share: Share) -> Result<Body, ApiError> {
+    let is_encoded = |coding: &HeaderValue| !coding.is_empty() && !coding.as_bytes().eq_ignore_ascii_case(b"identity");
+    if request.headers().get_all(header::CONTENT_ENCODING).iter().any(is_encoded) {
+        let detail = "no Content-Encoding is supported; send the body uncompressed";
+        return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
+    }
+    let (most, too_large) = match Level::of(request.extensions()) {
+        Level::Public | Level::Basic => (MAX_KEYLESS_BYTES, "the body is larger than 8 KiB"),
+        Level::Api | Level::Admin => (MAX_BYTES, "the body is larger than 8 MiB"),
+    };
+    let mut frames = request.into_body();
+    let mut buffer = Buffer::new(share);
+    while let Some(frame) = frames.frame().await {
+        let unreadable = |error| ApiError::new(StatusCode::BAD_REQUEST, format!("cannot read the body: {error}"));
+        let data = frame.map_err(unreadable)?.into_data().unwrap_or_default();
+        if buffer.bytes.len() + data.len() > most {
+            return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, too_large));
+        }
+        buffer.push(&data)?;
+    }
+    let Buffer { bytes, mut share } = buffer;
+    let entries = bytes.iter().filter(|&&byte| byte == b',').count();
+    share.grow(bytes.len() + entries.min(MAX_ENTRIES) * ENTRY_BYTES)?;
+    Ok(Body { bytes, share })
+}
+
+impl<S: Sync> FromRequest<S> for Body
+where
+    BodyBudget: FromRef<S>,
+{
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
-        // A caller with no key gets no share of the budget.
-        let most = if request.extensions().get::<Anonymous>().is_some() { FREE_BYTES } else { MAX_BYTES };
-        let read = async {
-            let (mut stream, mut body) = (request.into_body(), Self::default());
-            while let Some(frame) = stream.frame().await {
-                let frame = frame.map_err(|error| {
-                    ApiError::new(StatusCode::BAD_REQUEST, format!("cannot read the body: {error}"))
-                })?;
-                frame.data_ref().map_or(Ok(()), |data| body.push(data, most, &app.bodies))?;
-            }
-            Ok(body)
-        };
-        let too_slow = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
-        tokio::time::timeout(TIMEOUT, read).await.map_err(too_slow)?
+    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
+        let budget = BodyBudget::from_ref(state);
+        let share = budget.share();
+        tokio::select! {
+            biased;
+            body = read(request, share) => body,
+            () = budget.patience() => Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive")),
+        }
     }
 }

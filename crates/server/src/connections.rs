@@ -1,27 +1,46 @@
 //! Accepts connections, and lets their requests finish when told to stop.
+//!
+//! hyper's buffers are too large to keep for every connection. So a connection is active, with buffers, only while its
+//! client sends requests, and is set aside as a bare socket once hyper has waited a moment for the next head.
+
+mod socket;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use axum::http::Request;
+use axum::response::Response;
+use hyper::body::Incoming;
+use hyper::rt::{Sleep, Timer};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
-use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
-use tokio_io_timeout::TimeoutWriter;
+use prometheus::IntGauge;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Semaphore, watch};
 
-use crate::front::Front;
+use crate::body::{BodyBudget, SLOW_CLIENT};
+use socket::Socket;
 
-/// A connection is closed when it has gone this long without a whole request head, or without reading its reply.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
+/// Longer than the 60 s of load balancers, which answer 502 if the server closes first.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+/// How long a connection stays active while it waits for a request's head.
+const LINGER: Duration = Duration::from_secs(1);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_CONNECTIONS: u64 = 20_000;
 /// File descriptors that are kept for models and the live state.
 const SPARE_FILES: u64 = 128;
 const MAX_HEAD_BYTES: usize = 32 << 10;
+
+/// What connections are served by.
+pub(crate) trait Service: Send + Sync + 'static {
+    fn answer(&self, request: Request<Incoming>) -> impl Future<Output = Response> + Send;
+    fn budget(&self) -> &BodyBudget;
+    fn open_connections(&self) -> &IntGauge;
+}
 
 /// With a longer backlog than the standard library's, so that a burst of clients is not made to wait for a resend.
 pub(crate) fn bind(addresses: &[SocketAddr]) -> std::io::Result<std::net::TcpListener> {
@@ -32,7 +51,7 @@ pub(crate) fn bind(addresses: &[SocketAddr]) -> std::io::Result<std::net::TcpLis
 
 pub(crate) async fn serve(
     listener: std::net::TcpListener,
-    front: Arc<Front>,
+    service: Arc<impl Service>,
     on_ready: impl FnOnce(SocketAddr),
 ) -> std::io::Result<()> {
     listener.set_nonblocking(true)?;
@@ -43,8 +62,10 @@ pub(crate) async fn serve(
     on_ready(listener.local_addr()?);
 
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(MAX_HEAD_BYTES).writev(false);
-    let connections = GracefulShutdown::new();
+    let timer = LingerTimer { budget: service.budget().clone(), past: Instant::now() };
+    http.timer(timer).header_read_timeout(LINGER).max_buf_size(MAX_HEAD_BYTES);
+    let server = Arc::new(Server { service, http });
+    let stopping = watch::Sender::new(());
     loop {
         let (place, accepted) = tokio::select! {
             next = async { (places.clone().acquire_owned().await, listener.accept().await) } => next,
@@ -55,32 +76,115 @@ pub(crate) async fn serve(
             continue;
         };
         stream.set_nodelay(true).ok();
-        let mut stream = TimeoutWriter::new(stream);
-        stream.set_timeout(Some(IDLE_TIMEOUT));
-        let (open, front) = (front.app.metrics.connections.clone(), front.clone());
-        let service = service_fn(move |request| {
-            let front = front.clone();
-            async move { Ok::<_, Infallible>(front.answer(request).await) }
-        });
-        let connection = connections.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
-        open.inc();
+        let server = server.clone();
+        let stopping = stopping.subscribe();
         tokio::spawn(async move {
-            connection.await.ok();
-            open.dec();
+            server.service.open_connections().inc();
+            server.converse(stream, stopping).await;
+            server.service.open_connections().dec();
             drop(place);
         });
     }
     drop(listener);
     tracing::info!("stopping once open requests are answered");
-    tokio::time::timeout(DRAIN_TIMEOUT, connections.shutdown()).await.ok();
+    stopping.send_replace(());
+    tokio::time::timeout(DRAIN_TIMEOUT, stopping.closed()).await.ok();
     Ok(())
+}
+
+struct Server<S> {
+    service: Arc<S>,
+    http: http1::Builder,
+}
+
+impl<S: Service> Server<S> {
+    /// Returns when the connection is to be closed.
+    async fn converse(&self, stream: TcpStream, mut stopping: watch::Receiver<()>) -> Option<()> {
+        let budget = self.service.budget();
+        let mut socket = Socket::new(stream, budget.clone());
+        let mut idle_since = Instant::now();
+        let mut head_since = None;
+        loop {
+            let head = budget.hold_head(socket.unread.len())?;
+            let deadline = head_since.map_or(idle_since + IDLE_TIMEOUT, |since| since + SLOW_CLIENT);
+            tokio::select! {
+                biased;
+                () = tokio::time::sleep_until(deadline.into()) => return None,
+                readable = socket.stream.readable() => readable.ok()?,
+                _ = stopping.changed() => return None,
+            }
+            let _place = budget.activate().await?;
+            drop(head);
+            // Boxed, so that a connection that is set aside has no room for it.
+            socket = Box::pin(self.answer_requests(socket, &mut stopping)).await?;
+            if std::mem::take(&mut socket.has_written) {
+                idle_since = Instant::now();
+                head_since = None;
+            }
+            if !socket.unread.trim_ascii().is_empty() {
+                head_since.get_or_insert_with(Instant::now);
+            }
+        }
+    }
+
+    /// Gives the socket back if the client pauses before or within a request's head.
+    async fn answer_requests(&self, socket: Socket, stopping: &mut watch::Receiver<()>) -> Option<Socket> {
+        let service = self.service.clone();
+        let answer = service_fn(move |request| {
+            let service = service.clone();
+            async move { Ok::<_, Infallible>(service.answer(request).await) }
+        });
+        let mut connection = self.http.serve_connection(TokioIo::new(socket), answer);
+        let outcome = tokio::select! {
+            biased;
+            outcome = &mut connection => outcome,
+            _ = stopping.changed() => {
+                Pin::new(&mut connection).graceful_shutdown();
+                connection.await.ok();
+                return None;
+            }
+        };
+        // hyper's only timeout is that of waiting for a head.
+        outcome.err().filter(hyper::Error::is_timeout)?;
+        let parts = connection.into_parts();
+        let mut socket = parts.io.into_inner();
+        socket.unread = [&parts.read_buf[..], &socket.unread].concat();
+        (!socket.is_write_blocked()).then_some(socket)
+    }
+}
+
+/// Times hyper's wait for a head, which ends at once when other connections need the place.
+struct LingerTimer {
+    budget: BodyBudget,
+    past: Instant,
+}
+
+impl LingerTimer {
+    fn end(&self, deadline: Instant) -> Instant {
+        if self.budget.is_crowded() { self.past } else { deadline }
+    }
+}
+
+impl Timer for LingerTimer {
+    fn sleep(&self, duration: Duration) -> Pin<Box<dyn Sleep>> {
+        self.sleep_until(Instant::now() + duration)
+    }
+
+    fn sleep_until(&self, deadline: Instant) -> Pin<Box<dyn Sleep>> {
+        TokioTimer::new().sleep_until(self.end(deadline))
+    }
+
+    fn reset(&self, sleep: &mut Pin<Box<dyn Sleep>>, deadline: Instant) {
+        TokioTimer::new().reset(sleep, self.end(deadline));
+    }
 }
 
 /// Listens from this call on, so that no signal falls between start and first poll.
 #[cfg(unix)]
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -98,7 +98,8 @@ impl Encoders {
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, ApiError> {
         let _place = self.waiting.try_acquire().map_err(|_| ApiError::busy())?;
         let outcome = async {
-            let (turn, (reply, answer)) = (self.running.clone().acquire_owned().await.ok()?, oneshot::channel());
+            let turn = self.running.clone().acquire_owned().await.ok()?;
+            let (reply, answer) = oneshot::channel();
             std::thread::Builder::new().spawn(move || _ = (reply.send(work()), turn)).ok()?;
             answer.await.ok()
         };

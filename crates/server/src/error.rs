@@ -43,6 +43,8 @@ impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let retry = (self.status == StatusCode::SERVICE_UNAVAILABLE).then_some([(header::RETRY_AFTER, "1")]);
         let challenge = (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (self.status, retry, challenge, Json(self)).into_response()
+        let codings =
+            (self.status == StatusCode::UNSUPPORTED_MEDIA_TYPE).then_some([(header::ACCEPT_ENCODING, "identity")]);
+        (self.status, retry, challenge, codings, Json(self)).into_response()
     }
 }

@@ -9,21 +9,20 @@ use axum::Router;
 use axum::http::{HeaderName, HeaderValue, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
+use prometheus::IntGauge;
 use tower::ServiceExt;
 
-use crate::access::{Gate, Level};
+use crate::access::Gate;
 use crate::app::App;
+use crate::body::BodyBudget;
+use crate::connections::Service;
 use crate::metrics::Route;
 use crate::routes;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
-/// Marks a request whose caller has no key.
-#[derive(Clone, Copy)]
-pub(crate) struct Anonymous;
-
 pub(crate) struct Front {
-    pub app: Arc<App>,
+    app: Arc<App>,
     gate: Gate,
     router: Router,
     next_id: AtomicU64,
@@ -50,23 +49,35 @@ impl Front {
             .headers()
             .get(REQUEST_ID)
             .filter(is_plain)
-            .cloned()
+            // Copied, since the header would keep the connection's whole read buffer alive.
+            .and_then(|id| HeaderValue::from_bytes(id.as_bytes()).ok())
             .unwrap_or_else(|| self.next_id.fetch_add(1, Ordering::Relaxed).into())
     }
+}
 
-    pub async fn answer(&self, mut request: Request<Incoming>) -> Response {
-        let (start, id, method) = (Instant::now(), self.request_id(&request), request.method().clone());
+impl Service for Front {
+    fn budget(&self) -> &BodyBudget {
+        &self.app.bodies
+    }
+
+    fn open_connections(&self) -> &IntGauge {
+        &self.app.metrics.connections
+    }
+
+    async fn answer(&self, mut request: Request<Incoming>) -> Response {
+        let start = Instant::now();
+        let id = self.request_id(&request);
+        let method = request.method().clone();
         let route = Route::of(request.uri().path());
         let mut response = match self.gate.admit(&method, request.uri().path(), request.headers()) {
             Ok(level) => {
-                if level < Level::Api {
-                    request.extensions_mut().insert(Anonymous);
-                }
+                request.extensions_mut().insert(level);
                 self.router.clone().oneshot(request).await.into_response()
             }
             Err(refusal) => refusal.into_response(),
         };
-        let (status, seconds) = (response.status(), start.elapsed().as_secs_f64());
+        let status = response.status();
+        let seconds = start.elapsed().as_secs_f64();
         self.app.metrics.observe(route, status, seconds);
         // Refusals come in floods, so they are only counted. The route's pattern is logged, as a path may name a user.
         if self.app.config.access_log || status.is_server_error() && status != StatusCode::SERVICE_UNAVAILABLE {

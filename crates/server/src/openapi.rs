@@ -1,14 +1,14 @@
 //! The OpenAPI document.
 
+use alsike_api::live::Served;
+use alsike_api::requests::ItemId;
+use alsike_engine::ids::{User, json_integer};
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use crate::access::Level;
 use crate::error::ApiError;
 use crate::routes::{events, items, lists, search, status, users};
-use alsike_api::live::Served;
-use alsike_api::requests::ItemId;
-use alsike_engine::ids::{User, json_integer};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -72,9 +72,12 @@ pub(crate) fn document(served: Option<&Served>, may_see_users: bool) -> Value {
         None => json!({"text": "red wool hat", "fields": ["*"]}),
     };
     let mut document = json!(Api::openapi());
-    // Made from the package, which names no licence.
+    // The package names no licence, so that entry is empty.
     document["info"].as_object_mut().map(|info| info.remove("license"));
     document["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
+    for (_, schema) in document["components"]["schemas"].as_object_mut().into_iter().flatten() {
+        merge_options(schema);
+    }
     for (path, methods) in document["paths"].as_object_mut().into_iter().flatten() {
         for (method, operation) in methods.as_object_mut().into_iter().flatten() {
             add_examples(method, path, operation, [user.clone(), item(0), item(1), search.clone()]);
@@ -82,6 +85,20 @@ pub(crate) fn document(served: Option<&Served>, may_see_users: bool) -> Value {
         }
     }
     document
+}
+
+/// Shows a request and its options as one object, of which client generators make one class.
+fn merge_options(schema: &mut Value) {
+    let Some(Value::Array(parts)) = schema.as_object_mut().and_then(|schema| schema.remove("allOf")) else { return };
+    schema["type"] = json!("object");
+    for part in parts {
+        for (key, property) in part["properties"].as_object().into_iter().flatten() {
+            schema["properties"][key] = property.clone();
+        }
+        if let Some(required) = part.get("required") {
+            schema["required"] = required.clone();
+        }
+    }
 }
 
 fn add_examples(method: &str, path: &str, operation: &mut Value, [user, first, second, search]: [Value; 4]) {
@@ -129,6 +146,7 @@ fn add_errors(method: &str, path: &str, operation: &mut Value) {
         errors.extend([
             ("408", "The body came too slowly"),
             ("413", "The body is too large"),
+            ("415", "The body has a Content-Encoding"),
             ("422", "The request is invalid"),
         ]);
     }

@@ -1,6 +1,6 @@
 // Sending an event for the chosen user.
 
-import { call } from "./api.js";
+import { ApiError, call } from "./api.js";
 import { titleOf } from "./catalog.js";
 import { byId, element } from "./dom.js";
 import { state, update } from "./state.js";
@@ -15,12 +15,29 @@ const buttonText = () => eventType() ?? "Like";
 /** Lets the server drop a copy that the browser or a proxy sends again. */
 const eventId = () => `page-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
 
+/** @type {Map<string, string>} The ids of events that may have been stored, so that sending one again counts once. */
+const unconfirmed = new Map();
+
+/** Only a refusal proves that nothing was written. @param {unknown} error */
+const isRefusal = (error) => error instanceof ApiError && error.status >= 400 && error.status < 500;
+
 /** @param {Item} item */
 async function send(item) {
-  const event = { user_id: state.user, item_id: item.item_id, event: eventType(), id: eventId() };
+  const event = { user_id: state.user, item_id: item.item_id, event: eventType() };
+  const key = JSON.stringify(event);
+  const earlierId = unconfirmed.get(key);
+  const id = earlierId ?? eventId();
   // The user's own list must be on show first, to be compared with the next.
   if (state.focus) await update({ focus: null });
-  await call("events", { events: [event] });
+  try {
+    await call("events", { events: [{ ...event, id }] });
+  } catch (error) {
+    const isUnknown = earlierId !== undefined || !isRefusal(error);
+    if (isUnknown) unconfirmed.set(key, id);
+    const outcome = isUnknown ? "may have been stored; if you send it again, it counts once" : "was not stored";
+    throw new Error(`The event ${outcome}: ${/** @type {Error} */ (error).message}`);
+  }
+  unconfirmed.delete(key);
   await update({ eventsSent: state.eventsSent + 1 }, `Sent “${event.event ?? "like"}” for ${titleOf(item)}`);
 }
 
@@ -30,7 +47,7 @@ export function eventButton(item) {
   const button = element("button", { className: "small send needs-user", title }, buttonText());
   button.onclick = async () => {
     button.disabled = true;
-    await send(item).catch((error) => (byId("list-error").textContent = `The event was not stored: ${error.message}`));
+    await send(item).catch((error) => (byId("list-error").textContent = error.message));
     button.disabled = false;
     byId("list-title").scrollIntoView({ block: "nearest" });
   };

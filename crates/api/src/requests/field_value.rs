@@ -3,6 +3,7 @@
 use alsike_engine::catalog::Value;
 use serde::Serialize;
 
+/// Serialises a field's value as replies show it.
 pub struct FieldValue<'a>(pub Value<'a>);
 
 impl Serialize for FieldValue<'_> {

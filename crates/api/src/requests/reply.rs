@@ -6,7 +6,10 @@ use alsike_engine::recommender::{Explanation, List};
 use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
 
-use super::{Id, Question};
+use super::field_value::FieldValue;
+use super::invalid::Invalid;
+use super::question::Question;
+use super::scalars::Id;
 use crate::live::Served;
 
 /// An item's id, in the form that the model shows all of them in.
@@ -18,12 +21,14 @@ pub enum ItemId<'a> {
 }
 
 impl<'a> ItemId<'a> {
+    /// Shows any id, whether the model knows it or not.
     pub fn shown(served: &Served, id: &'a str) -> Self {
         json_integer(id)
             .filter(|_| served.manifest.record.item_id_type == IdType::Number)
             .map_or(Self::Text(id), Self::Number)
     }
 
+    /// Shows the id of a row of the model.
     pub fn of(served: &'a Served, item: Item) -> Self {
         Self::shown(served, served.recommender.model().items.get(item.0))
     }
@@ -37,7 +42,7 @@ struct Fields<'a> {
 
 impl Serialize for Fields<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_map(self.fields.iter().map(|field| (&field.name, super::FieldValue(field.column.get(self.row)))))
+        out.collect_map(self.fields.iter().map(|field| (&field.name, FieldValue(field.column.get(self.row)))))
     }
 }
 
@@ -62,9 +67,9 @@ pub struct ListReply<'a> {
     source: Source,
     model_version: &'a str,
     /// The ids of `history` or `item_ids` that the model does not know, and ignored.
-    #[serde(skip_serializing_if = "<[Id]>::is_empty")]
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
     #[schema(value_type = Vec<Id>, required = false)]
-    unknown_items: &'a [Id],
+    unknown_items: &'a [&'a Id],
 }
 
 #[derive(Serialize, ToSchema)]
@@ -83,7 +88,8 @@ struct Recommendation<'a> {
 #[derive(Serialize, ToSchema)]
 struct Reasons<'a> {
     /// The largest first.
-    because: Vec<Reason<'a>>,
+    #[schema(value_type = Vec<Reason>)]
+    because: Because<'a>,
     /// The mean rating plus the item's bias for an explicit model, and otherwise 0.
     bias: f32,
 }
@@ -98,38 +104,67 @@ struct Reason<'a> {
     fields: Option<Fields<'a>>,
 }
 
-#[derive(Serialize, ToSchema)]
-pub struct BatchReply {
-    /// One for each request, in order.
-    #[schema(value_type = Vec<ListReply>)]
-    pub results: Vec<Box<serde_json::value::RawValue>>,
+/// Makes each [`Reason`] as it is serialised, since a list may have a million.
+struct Because<'a>(&'a Question<'a>, &'a Explanation);
+
+impl Serialize for Because<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Self(question, explanation) = self;
+        out.collect_seq(explanation.because.iter().map(|reason| Reason {
+            item_id: ItemId::of(question.served, reason.item),
+            contribution: reason.score,
+            fields: question.fields_of(reason.item),
+        }))
+    }
 }
 
-impl<'a> ListReply<'a> {
-    pub fn new(user_id: Option<&'a Id>, question: &'a Question, list: &List) -> Self {
+#[derive(ToSchema)]
+pub struct BatchReply<'a> {
+    /// One for each request, in order.
+    pub results: Vec<ListReply<'a>>,
+}
+
+/// A ranked list. It serialises as the JSON reply of the list routes.
+pub struct Answer<'a> {
+    /// What was asked.
+    pub question: Question<'a>,
+    /// The items as rows of the model, with their source and reasons.
+    pub list: List,
+}
+
+impl<'a> Question<'a> {
+    /// Ranks the list.
+    pub fn answer(self) -> Result<Answer<'a>, Invalid> {
+        Ok(Answer { list: self.rank()?, question: self })
+    }
+
+    fn fields_of(&self, item: Item) -> Option<Fields<'_>> {
+        self.fields.as_deref().map(|fields| Fields { fields, row: item.row() })
+    }
+}
+
+impl Answer<'_> {
+    /// The id and score of each item, in the order of the list.
+    pub fn items(&self) -> impl ExactSizeIterator<Item = (&str, f32)> {
+        let ids = &self.question.served.recommender.model().items;
+        self.list.items.iter().map(|scored| (ids.get(scored.item.0), scored.score))
+    }
+}
+
+impl Serialize for Answer<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         use alsike_engine::recommender::Source as From;
-        let served = question.served;
-        let fields = |item: Item| question.fields.as_deref().map(|fields| Fields { fields, row: item.row() });
-        let reasons = |Explanation { bias, because }: &Explanation| Reasons {
-            because: (because.iter())
-                .map(|it| Reason {
-                    item_id: ItemId::of(served, it.item),
-                    contribution: it.score,
-                    fields: fields(it.item),
-                })
-                .collect(),
-            bias: *bias,
-        };
-        // In a loop of their own, so that the CPU overlaps their cache misses.
-        let ids: Vec<&str> = list.items.iter().map(|it| served.recommender.model().items.get(it.item.0)).collect();
-        let recommendations = list.items.iter().enumerate().map(|(at, scored)| Recommendation {
-            item_id: ItemId::shown(served, ids[at]),
-            score: scored.score,
-            fields: fields(scored.item),
-            explanation: list.explanations.get(at).map(reasons),
+        let Self { question, list } = self;
+        // The ids are looked up in a loop of their own, so that the CPU overlaps their cache misses.
+        let items = Vec::from_iter(self.items());
+        let recommendations = items.into_iter().enumerate().map(|(at, (id, score))| Recommendation {
+            item_id: ItemId::shown(question.served, id),
+            score,
+            fields: question.fields_of(list.items[at].item),
+            explanation: list.explanations.get(at).map(|it| Reasons { because: Because(question, it), bias: it.bias }),
         });
-        Self {
-            user_id,
+        let reply = ListReply {
+            user_id: question.user_id,
             recommendations: recommendations.collect(),
             source: match list.source {
                 From::Personal => Source::Personal,
@@ -137,8 +172,9 @@ impl<'a> ListReply<'a> {
                 From::Popular => Source::Popular,
                 From::Content => Source::Content,
             },
-            model_version: &served.manifest.version,
+            model_version: &question.served.manifest.version,
             unknown_items: &question.unknown_items,
-        }
+        };
+        reply.serialize(out)
     }
 }

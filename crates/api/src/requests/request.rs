@@ -1,155 +1,111 @@
-//! The bodies of the list routes.
+//! What a list can be asked for.
 
-use std::collections::BTreeMap;
-
-use crate::live::Served;
 use alsike_engine::histories::Pair;
-use alsike_engine::recommender::{ItemSet, ListOptions, Similarity};
-use alsike_engine::time::Millis;
+use alsike_engine::recommender::Similarity;
+use alsike_tables::time::Millis;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
 
-use super::question::About;
-use super::scalars::TimeSchema;
-use super::{Count, Explain, Id, Invalid, Question, Time};
+use super::invalid::Invalid;
+use super::limits::{Bounded, within_limit};
+use super::options::{MAX_IDS, OwnKeys, RequestOptions};
+use super::question::{About, Question};
+use super::reply::Answer;
+use super::scalars::{Explain, Id, Time, TimeSchema};
+use crate::live::Served;
 
-const DEFAULT_COUNT: usize = 5;
-const MAX_IDS: usize = 100_000;
 const MAX_CART: usize = 1000;
-const MAX_BATCH: usize = 1000;
-const MAX_BATCH_RESULTS: usize = 1_000_000;
+const MAX_VECTOR: usize = 100_000;
 
-pub fn within_limit<'a, T>(name: &str, list: &'a [T], most: usize) -> Result<&'a [T], Invalid> {
-    if list.len() <= most { Ok(list) } else { Err(Invalid::at(name, format!("may have at most {most} entries"))) }
+/// A request for one list.
+pub trait ListRequest {
+    /// Checks the request against one version, and finds its ids there.
+    fn question<'a>(&'a self, served: &'a Served) -> Result<Question<'a>, Invalid>;
 }
 
-/// Declares a request with the options of every list route. `serde(flatten)` would lose the place of an error.
-macro_rules! list_request {
-    ($(#[$outer:meta])* pub struct $name:ident { $($own:tt)* }) => {
-        #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
-        $(#[$outer])*
-        pub struct $name {
-            $($own)*
-            /// How many items to return.
-            #[schema(value_type = Option<u32>, default = 5, minimum = 1, maximum = 10000)]
-            pub num_recommendations: Option<Count>,
-            /// How many to skip first, for paging.
-            #[schema(value_type = Option<u32>, default = 0, maximum = 10000)]
-            pub offset: Option<Count>,
-            /// A SQL condition on catalogue fields, such as `price < 20 AND category IN ('Toys', 'Games')`.
-            pub filter: Option<String>,
-            /// Items to leave out. Unknown ids are ignored.
-            #[schema(max_items = 100000)]
-            pub exclude: Option<Vec<Id>>,
-            /// Ranks these items alone. Unknown ids are ignored.
-            #[schema(max_items = 100000)]
-            pub candidates: Option<Vec<Id>>,
-            /// Keeps the items of the user's history in the list.
-            #[schema(default = false)]
-            pub include_seen: Option<bool>,
-            /// Catalogue fields to return with each item, or `["*"]` for all.
-            #[schema(max_items = 1000)]
-            pub fields: Option<Vec<String>>,
-            /// From 0, by score alone, to 1, as unlike each other as the best items allow.
-            #[schema(default = 0, minimum = 0, maximum = 1)]
-            pub diversity: Option<f32>,
-            /// The most items that may share a value of a field, such as `{"brand": 2}`.
-            #[schema(value_type = Option<BTreeMap<String, u32>>)]
-            pub max_per: Option<BTreeMap<String, Count>>,
+impl Served {
+    /// Ranks the list that a [`PredictRequest`] or a [`SimilarRequest`] asks for.
+    pub fn recommend<'a>(&'a self, request: &'a impl ListRequest) -> Result<Answer<'a>, Invalid> {
+        request.question(self)?.answer()
+    }
+}
+
+/// Parses a request's own keys beside its options. A key may name a function from the type that it is parsed as.
+macro_rules! own_keys {
+    ($request:ident { $($key:ident $(: $unwrap:expr)?),* }) => {
+        impl OwnKeys for $request {
+            const KEYS: &[&str] = &[$(stringify!($key)),*];
+
+            fn read<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error> {
+                $(if key == stringify!($key) {
+                    self.$key = map.next_value()$(.map($unwrap))??;
+                })*
+                Ok(())
+            }
         }
 
-        impl $name {
-            /// A question with these options, about nobody yet.
-            fn with_options<'a>(&self, served: &'a Served) -> Result<Question<'a>, Invalid> {
-                let items = |name, ids: &Option<Vec<Id>>| ids.as_ref().map(|ids| known_items(served, name, ids)).transpose();
-                let options = ListOptions {
-                    count: self.num_recommendations.map_or(DEFAULT_COUNT, |count| count.0),
-                    offset: self.offset.map_or(0, |count| count.0),
-                    filter: self.filter.clone().filter(|sql| !sql.trim().is_empty()).map(|sql| alsike_engine::filter::FilterText { sql, read_date: alsike_tables::time::date_literal }),
-                    exclude: items("exclude", &self.exclude)?.unwrap_or_default(),
-                    candidates: items("candidates", &self.candidates)?,
-                    include_seen: self.include_seen.unwrap_or(false),
-                    diversity: self.diversity.unwrap_or(0.0),
-                    max_per: self.max_per.iter().flatten().map(|(name, most)| (name.clone(), most.0)).collect(),
-                    explain: 0,
-                    scan_limit: None,
-                };
-                Question::new(served, self.user_id.as_ref(), options, self.fields.as_deref())
+        impl<'de> Deserialize<'de> for $request {
+            fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                Self::split(input).map(|(request, options)| Self { options, ..request })
             }
         }
     };
 }
 
-list_request! {
-    /// Needs `user_id`, `history` or both.
-    pub struct PredictRequest {
-        /// An unknown user gets the popular list.
-        pub user_id: Option<Id>,
-        /// What a visitor has just done, or what to add to the user's stored history.
-        #[schema(max_items = 100000)]
-        pub history: Option<Vec<HistoryEntry>>,
-        /// Names the history items behind each score: `true` for the ten largest, or a count.
-        pub explain: Option<Explain>,
-    }
+/// Needs `user_id`, `history` or both.
+#[derive(Clone, Debug, Default, ToSchema)]
+pub struct PredictRequest {
+    /// An unknown user gets the popular list.
+    pub user_id: Option<Id>,
+    /// What a visitor has just done, or what to add to the user's stored history.
+    #[schema(max_items = 100000)]
+    pub history: Option<Vec<HistoryEntry>>,
+    /// Names the history items behind each score: `true` for the ten largest, or a count.
+    pub explain: Option<Explain>,
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub options: RequestOptions,
 }
+own_keys!(PredictRequest { user_id, history: Bounded::<_, MAX_IDS>::inner, explain });
 
-list_request! {
-    pub struct SimilarRequest {
-        /// One item, or a cart. None of them is in the list.
-        #[schema(min_items = 1, max_items = 1000)]
-        pub item_ids: Vec<Id>,
-        pub kind: Option<Kind>,
-        /// Leaves out what this user has seen.
-        pub user_id: Option<Id>,
-    }
+#[derive(Clone, Debug, Default, ToSchema)]
+pub struct SimilarRequest {
+    /// One item, or a cart. None of them is in the list.
+    #[schema(min_items = 1, max_items = 1000)]
+    pub item_ids: Vec<Id>,
+    pub kind: Option<Kind>,
+    /// Leaves out what this user has seen.
+    pub user_id: Option<Id>,
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub options: RequestOptions,
 }
+own_keys!(SimilarRequest { item_ids: |cart: Bounded<_, MAX_CART>| cart.0, kind, user_id });
 
-list_request! {
-    /// Needs one of `text`, `image` and `vector`.
-    pub struct SearchRequest {
-        pub text: Option<String>,
-        /// A picture file in base64, bare or as a `data:` URL.
-        pub image: Option<String>,
-        /// As long as the catalogue's embeddings.
-        pub vector: Option<Vec<f32>>,
-        /// Which embedding column to search, if several fit.
-        pub column: Option<String>,
-        /// Leans towards this user's taste, and leaves out what they have seen.
-        pub user_id: Option<Id>,
-    }
+/// Needs one of `text`, `image` and `vector`.
+#[derive(Clone, Debug, Default, ToSchema)]
+pub struct SearchRequest {
+    pub text: Option<String>,
+    /// A picture file in base64, bare or as a `data:` URL.
+    pub image: Option<String>,
+    /// As long as the catalogue's embeddings.
+    pub vector: Option<Vec<f32>>,
+    /// Which embedding column to search, if several fit.
+    pub column: Option<String>,
+    /// Leans towards this user's taste, and leaves out what they have seen.
+    pub user_id: Option<Id>,
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub options: RequestOptions,
 }
+own_keys!(SearchRequest { text, image, vector: Bounded::<_, MAX_VECTOR>::inner, column, user_id });
 
-impl SearchRequest {
-    /// With its options, and nothing to search for yet.
-    pub fn question<'a>(&self, served: &'a Served) -> Result<Question<'a>, Invalid> {
-        self.with_options(served)
-    }
-}
-
-#[derive(Debug, Deserialize, ToSchema)]
+#[derive(ToSchema)]
 pub struct BatchRequest {
     #[schema(max_items = 1000)]
     pub requests: Vec<PredictRequest>,
-}
-
-impl BatchRequest {
-    pub fn checked(&self) -> Result<&[PredictRequest], Invalid> {
-        let cost = |request: &PredictRequest| {
-            let depth = request.num_recommendations.map_or(DEFAULT_COUNT, |count| count.0);
-            let is_costly =
-                request.explain.is_some_and(|it| it.count() > 0) || request.diversity.is_some_and(|it| it > 0.0);
-            depth.saturating_add(request.offset.map_or(0, |it| it.0)).saturating_mul(if is_costly { 10 } else { 1 })
-        };
-        if self.requests.iter().map(cost).fold(0, usize::saturating_add) > MAX_BATCH_RESULTS {
-            let limit = format!(
-                "may ask for at most {MAX_BATCH_RESULTS} items in all, offsets included, or a tenth of that with explain or diversity"
-            );
-            return Err(Invalid::at("requests", limit));
-        }
-        within_limit("requests", &self.requests, MAX_BATCH)
-    }
 }
 
 /// `taste`: liked by the same kind of people. `together`: liked by the very same people. `content`: alike in
@@ -183,7 +139,7 @@ pub enum HistoryEntry {
     Event(HistoryEvent),
 }
 
-/// By hand, because an untagged enum says only that nothing matched.
+/// Written out, because the error of a derived untagged enum says only that nothing matched.
 impl<'de> Deserialize<'de> for HistoryEntry {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         struct Entry;
@@ -213,50 +169,65 @@ impl<'de> Deserialize<'de> for HistoryEntry {
     }
 }
 
-fn known_items(served: &Served, name: &str, ids: &[Id]) -> Result<ItemSet, Invalid> {
-    Ok(within_limit(name, ids, MAX_IDS)?.iter().filter_map(|id| id.item_of(served)).collect())
+impl HistoryEntry {
+    /// Reads `ID` or `ID=VALUE`. Text that is an item's whole id is never split.
+    pub fn from_text(served: &Served, text: &str) -> Self {
+        let valued = text.rsplit_once('=').and_then(|(id, value)| Some((id.trim(), value.trim().parse().ok()?)));
+        match valued.filter(|_| served.recommender.model().find_item(text).is_none()) {
+            Some((id, value)) => {
+                Self::Event(HistoryEvent { item_id: id.into(), value: Some(value), event: None, timestamp: None })
+            }
+            None => Self::Item(text.into()),
+        }
+    }
 }
 
 impl PredictRequest {
-    /// Whether it asks for no more than a plain list for a user.
-    pub fn is_basic(&self) -> bool {
-        matches!(
-            self,
-            Self {
-                user_id: _,
-                num_recommendations: _,
-                offset: _,
-                history: None,
-                explain: None,
-                filter: None,
-                exclude: None,
-                candidates: None,
-                include_seen: None,
-                fields: None,
-                diversity: None,
-                max_per: None,
-            }
-        )
+    /// Asks for a user's list.
+    pub fn for_user(id: impl Into<Id>) -> Self {
+        Self { user_id: Some(id.into()), ..Self::default() }
     }
 
-    pub fn question<'a>(&self, served: &'a Served) -> Result<Question<'a>, Invalid> {
+    /// Asks for the list of a visitor who has taken these items.
+    pub fn for_history(items: impl IntoIterator<Item = impl Into<Id>>) -> Self {
+        Self { history: Some(items.into_iter().map(|id| HistoryEntry::Item(id.into())).collect()), ..Self::default() }
+    }
+
+    /// The same request with other options.
+    pub fn with_options(self, options: RequestOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// How many history items it asks to have named for each score.
+    pub fn reasons(&self) -> usize {
+        self.explain.map_or(0, Explain::count)
+    }
+
+    /// Whether it asks for no more than a page of a user's plain list.
+    pub fn is_basic(&self) -> bool {
+        matches!(self, Self { user_id: _, history: None, explain: None, options } if options.is_paging_only())
+    }
+}
+
+impl ListRequest for PredictRequest {
+    fn question<'a>(&'a self, served: &'a Served) -> Result<Question<'a>, Invalid> {
         if self.user_id.is_none() && self.history.is_none() {
             return Err(Invalid::at("user_id", "is required, unless there is a history"));
         }
-        let (model, mut question) = (served.recommender.model(), self.with_options(served)?);
-        question.options.explain = self.explain.map_or(0, Explain::count);
-        for (at, entry) in
-            within_limit("history", self.history.as_deref().unwrap_or_default(), MAX_IDS)?.iter().enumerate()
-        {
+        let mut question = Question::new(served, self.user_id.as_ref(), &self.options)?;
+        question.options.explain = self.reasons();
+        question.has_reasons = self.explain.is_some();
+        let weighting = served.recommender.model().weighting();
+        let history = within_limit("history", self.history.as_deref().unwrap_or_default(), MAX_IDS)?;
+        for (at, entry) in history.iter().enumerate() {
             let (id, value, event, time) = match entry {
                 HistoryEntry::Item(id) => (id, None, None, None),
                 HistoryEntry::Event(it) => (&it.item_id, it.value, it.event.as_deref(), it.timestamp),
             };
-            let weighting = model.weighting();
             let checked = weighting.check_value(value).and(weighting.check_event_type(event));
             checked.map_err(|error| Invalid::at(format!("history[{at}]"), error))?;
             let total = alsike_store::events::types::event_total(weighting, value, event);
-            // Later than any other, and clamped to the model's reference time wherever age counts.
+            // An event with no time is the latest. Wherever age counts, it is clamped to the model's reference time.
             let last_time = time.map_or(Millis::MAX, |time| time.0);
             let pair = question.find_item(id).map(|item| Pair { item, total, last_time });
             question.events.extend(pair);
@@ -266,15 +237,20 @@ impl PredictRequest {
 }
 
 impl SimilarRequest {
-    pub fn question<'a>(&self, served: &'a Served) -> Result<Question<'a>, Invalid> {
+    /// Asks for items like one item or a cart.
+    pub fn for_items(items: impl IntoIterator<Item = impl Into<Id>>) -> Self {
+        Self { item_ids: items.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
+impl ListRequest for SimilarRequest {
+    fn question<'a>(&'a self, served: &'a Served) -> Result<Question<'a>, Invalid> {
         if self.item_ids.is_empty() {
             return Err(Invalid::at("item_ids", "needs at least one item"));
         }
-        let mut question = self.with_options(served)?;
-        let cart = within_limit("item_ids", &self.item_ids, MAX_CART)?
-            .iter()
-            .filter_map(|id| question.find_item(id))
-            .collect();
+        let mut question = Question::new(served, self.user_id.as_ref(), &self.options)?;
+        let ids = within_limit("item_ids", &self.item_ids, MAX_CART)?;
+        let cart = ids.iter().filter_map(|id| question.find_item(id)).collect();
         let kind = match self.kind.unwrap_or_default() {
             Kind::Taste => Similarity::Taste,
             Kind::Together => Similarity::Together,
@@ -282,5 +258,12 @@ impl SimilarRequest {
         };
         question.about = About::Cart(cart, kind);
         Ok(question)
+    }
+}
+
+impl SearchRequest {
+    /// With its options, and nothing to search for until [`Question::near`] gives it a vector.
+    pub fn question<'a>(&'a self, served: &'a Served) -> Result<Question<'a>, Invalid> {
+        Question::new(served, self.user_id.as_ref(), &self.options)
     }
 }

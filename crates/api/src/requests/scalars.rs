@@ -9,7 +9,7 @@ use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-use super::Invalid;
+use super::invalid::Invalid;
 
 /// How many history items `explain: true` names.
 const USUAL_REASONS: usize = 10;
@@ -75,7 +75,26 @@ pub enum Id {
     Text(String),
 }
 
+impl From<&str> for Id {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<String> for Id {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl From<i64> for Id {
+    fn from(number: i64) -> Self {
+        Self::Number(number.into())
+    }
+}
+
 impl Id {
+    /// The id as a model stores it.
     pub fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Number(number) => number.to_string().into(),
@@ -106,6 +125,7 @@ pub fn storable_id(name: &str, id: &str) -> Result<String, Invalid> {
     }
 }
 
+/// Like [`storable_id`], and a number if the model's item ids are.
 pub fn storable_item_id(served: &Served, id: &str) -> Result<String, Invalid> {
     match served.manifest.record.item_id_type {
         IdType::Number if json_integer(id).is_none() => {
@@ -115,8 +135,17 @@ pub fn storable_item_id(served: &Served, id: &str) -> Result<String, Invalid> {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+/// A whole number that is not negative.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Count(pub usize);
+
+impl std::str::FromStr for Count {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().map(Self)
+    }
+}
 
 // FastAPI takes "3" for 3, so its clients may send it.
 deserialize_from_scalar!(Count, "a whole number that is not negative", |scalar| match scalar {
@@ -133,6 +162,7 @@ pub enum Explain {
 }
 
 impl Explain {
+    /// How many history items to name for each score.
     pub fn count(self) -> usize {
         match self {
             Self::Usual(wanted) => USUAL_REASONS * usize::from(wanted),
@@ -147,6 +177,7 @@ deserialize_from_scalar!(Explain, "true, false or a count", |scalar| match scala
     _ => None,
 });
 
+/// A time, which JSON spells as [`TimeSchema`] says.
 #[derive(Clone, Copy, Debug)]
 pub struct Time(pub Millis);
 

@@ -11,27 +11,29 @@ pub(crate) mod users;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{FromRequestParts, Path, State};
+use axum::extract::{FromRef, FromRequestParts, Path, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::Response;
 use axum::routing::{get, post};
 use serde::Serialize;
-use utoipa_swagger_ui::SwaggerUi;
 
+use crate::access::Level;
 use crate::app::App;
+use crate::body::BodyBudget;
 use crate::error::ApiError;
-use crate::front::Anonymous;
 use crate::openapi;
 
-/// Present if the caller has no key.
-type Caller = Option<axum::Extension<Anonymous>>;
 type Shared = State<Arc<App>>;
 type Reply = Result<Response, ApiError>;
 
+impl FromRef<Arc<App>> for BodyBudget {
+    fn from_ref(app: &Arc<App>) -> Self {
+        app.bodies.clone()
+    }
+}
+
 pub(crate) fn router(app: Arc<App>) -> Router {
-    // With no validator, the page asks nothing of any other host.
-    let docs = SwaggerUi::new("/docs").config(utoipa_swagger_ui::Config::from("/openapi.json").validator_url("none"));
     Router::new()
         .route("/predict", post(lists::predict))
         .route("/predict/batch", post(lists::predict_batch))
@@ -51,17 +53,19 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/model", get(status::model))
         .route("/openapi.json", get(document))
         .merge(page::router())
-        .merge(docs)
         .fallback(async || ApiError::not_found("Not Found"))
         .method_not_allowed_fallback(async || ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "Method Not Allowed"))
         .with_state(app)
 }
 
 /// Its examples name real items and users only for a caller who may see them.
-async fn document(State(app): Shared, anonymous: Caller) -> Response {
-    json(&openapi::document(Some(&*app.served()).filter(|_| anonymous.is_none()), app.config.keys.is_empty()))
+async fn document(State(app): Shared, level: Level) -> Reply {
+    let served = app.served();
+    let document = openapi::document((level >= Level::Api).then_some(&served), app.config.keys.is_empty());
+    app.bodies.share().into_json_reply(&document)
 }
 
+/// For a reply that is always small. Any other needs a share of the budget.
 fn json(value: &impl Serialize) -> Response {
     let mut body = Vec::with_capacity(1024);
     serde_json::to_writer(&mut body, value).expect("replies have only text keys");

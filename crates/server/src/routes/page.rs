@@ -1,4 +1,4 @@
-//! The web page, whose files are built into the binary.
+//! The web page and Swagger UI, whose files are built into the binary.
 
 use axum::Router;
 use axum::http::{HeaderName, header};
@@ -36,6 +36,12 @@ const ASSETS: &[(&str, &str, &str)] = assets! {
 
 pub(super) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let page = Router::new().route("/", file("text/html; charset=utf-8", include_str!("../../web/index.html")));
+    // With no validator, Swagger UI asks nothing of any other host.
+    #[cfg(feature = "swagger")]
+    let page = page.merge(
+        utoipa_swagger_ui::SwaggerUi::new("/docs")
+            .config(utoipa_swagger_ui::Config::from("/openapi.json").validator_url("none")),
+    );
     ASSETS.iter().fold(page, |router, &(path, media_type, text)| router.route(path, file(media_type, text)))
 }
 

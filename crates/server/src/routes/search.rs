@@ -1,25 +1,32 @@
 //! Items like a text, a picture or a vector.
 
-use std::sync::Arc;
-
 use alsike_api::live::Served;
+use alsike_api::requests::{Invalid, ListReply, SearchRequest};
 use alsike_engine::content::Space;
 use axum::extract::State;
 
 use super::lists::reply;
-use super::{Reply, Shared, json};
+use super::{Reply, Shared};
 use crate::app::App;
 use crate::body::Body;
 use crate::encoders::{EncodeError, Input};
 use crate::error::ApiError;
-use alsike_api::requests::{self, Invalid, ListReply, SearchRequest};
 
 const MAX_TEXT_BYTES: usize = 64 << 10;
+/// What decoding and resizing a picture take for each pixel, and at most: encoders refuse larger pictures unread.
+const PIXEL_BYTES: usize = 8;
+const MAX_PICTURE_BYTES: usize = 256 << 20;
 
 enum Query {
     Text(String),
     Image(Vec<u8>),
     Vector(Vec<f32>),
+}
+
+/// A small file may hold a huge picture.
+fn decoded_bytes(picture: &[u8]) -> usize {
+    let pixels = imagesize::blob_size(picture).map_or(0, |size| size.width.saturating_mul(size.height));
+    pixels.saturating_mul(PIXEL_BYTES).min(MAX_PICTURE_BYTES)
 }
 
 fn take_query(request: &mut SearchRequest) -> Result<Query, Invalid> {
@@ -59,7 +66,8 @@ fn space_of_vector(spaces: &[(usize, &Space)], vector: &[f32]) -> Result<usize, 
     }
 }
 
-/// By the first encoder that takes such input, where those that were made from it go first.
+/// Gives a space's place and the input's vector there. It uses the first encoder that takes such input, and tries those
+/// first whose embeddings were made from such input.
 fn embed(app: &App, served: &Served, column: Option<&str>, input: Input) -> Result<(usize, Vec<f32>), ApiError> {
     let place = if matches!(input, Input::Image(_)) { "image" } else { "text" };
     let mut spaces = spaces(served, column)?;
@@ -83,33 +91,35 @@ fn embed(app: &App, served: &Served, column: Option<&str>, input: Input) -> Resu
 ///
 /// The score is the cosine of the embeddings. With `user_id`, the user's taste moves it a little.
 #[utoipa::path(post, path = "/search", tag = "Lists", request_body = SearchRequest, responses((status = 200, description = "The list", body = ListReply)))]
-pub(crate) async fn search(State(app): Shared, body: Body) -> Reply {
-    let served = app.served();
-    let checked = {
-        let served = served.clone();
-        move |_: &dyn Fn() -> bool| {
-            let mut request: SearchRequest = requests::parse(&body)?;
-            let query = take_query(&mut request)?;
-            // Before an encoder is paid for.
-            served.recommender.check(&request.question(&served)?.options).map_err(Invalid::from)?;
-            Ok((request, query, body))
-        }
+pub(crate) async fn search(State(app): Shared, mut body: Body) -> Reply {
+    let worker = app.clone();
+    let check = move |_: &dyn Fn() -> bool| {
+        let mut request: SearchRequest = body.parse()?;
+        let query = take_query(&mut request)?;
+        let served = worker.served();
+        let question = request.question(&served)?;
+        // The options are checked before an encoder is paid for.
+        body.share.during(question.memory_bytes(), || question.check())??;
+        Ok((request, query, body.share))
     };
-    let (request, query, _budget) = app.pool.run(checked).await?;
+    let (request, query, mut share) = app.pool.run(check).await?;
+    let worker = app.clone();
     let column = request.column.clone();
-    let encode = {
-        let (app, served, column) = (Arc::clone(&app), served.clone(), column.clone());
-        move |input: Input| embed(&app, &served, column.as_deref(), input)
+    let is_vector = matches!(query, Query::Vector(_));
+    // The share goes with the work, which outlasts a request that times out.
+    let locate = move || {
+        let served = worker.served();
+        let column = column.as_deref();
+        let (space, vector) = match query {
+            Query::Vector(vector) => (space_of_vector(&spaces(&served, column)?, &vector)?, vector),
+            Query::Text(text) => embed(&worker, &served, column, Input::Text(&text))?,
+            Query::Image(bytes) => {
+                share.during(decoded_bytes(&bytes), || embed(&worker, &served, column, Input::Image(&bytes)))??
+            }
+        };
+        Ok::<_, ApiError>((served, space, vector, share))
     };
-    let (space, vector) = match query {
-        Query::Vector(vector) => (space_of_vector(&spaces(&served, column.as_deref())?, &vector)?, vector),
-        Query::Text(text) => app.encoders.run(move || encode(Input::Text(&text))).await??,
-        Query::Image(bytes) => app.encoders.run(move || encode(Input::Image(&bytes))).await??,
-    };
-    let metrics = app.metrics.clone();
-    let rank = move |_: &dyn Fn() -> bool| {
-        let question = request.question(&served)?.near(space, vector);
-        Ok(json(&reply(request.user_id.as_ref(), &question, &metrics)?))
-    };
-    app.pool.run(rank).await
+    let (served, space, vector, share) = if is_vector { locate()? } else { app.encoders.run(locate).await?? };
+    let worker = app.clone();
+    app.pool.run(move |_| reply(&worker, request.question(&served)?.near(space, vector), share)).await
 }

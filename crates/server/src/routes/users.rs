@@ -2,18 +2,19 @@
 
 use std::cmp::Reverse;
 
+use alsike_api::requests::{Id, ItemId, storable_id};
 use alsike_engine::ids::User;
 use alsike_tables::time::{self, UNDATED};
 use axum::extract::State;
-use axum::response::Response;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{PathId, Reply, Shared, json};
 use crate::error::ApiError;
-use alsike_api::requests::{Id, ItemId, storable_id};
 
 const SAMPLE: usize = 50;
+/// The memory that an entry of a history takes before it is written.
+const ENTRY_BYTES: usize = 192;
 
 #[derive(Serialize, ToSchema)]
 struct UserSample<'a> {
@@ -40,11 +41,11 @@ struct PastItem<'a> {
 
 /// List a few users to try
 #[utoipa::path(get, path = "/users", tag = "Live", responses((status = 200, description = "Up to 50 ids", body = UserSample)))]
-pub(crate) async fn sample_users(State(app): Shared) -> Response {
+pub(crate) async fn sample_users(State(app): Shared) -> Reply {
     let served = app.served();
     let users = &served.recommender.model().users;
     let rows = (0..users.len() as u32).step_by(users.len().div_ceil(SAMPLE).max(1));
-    json(&UserSample {
+    app.bodies.share().into_json_reply(&UserSample {
         user_ids: rows.filter(|&row| !served.is_forgotten(User(row))).map(|row| users.get(row)).collect(),
     })
 }
@@ -52,10 +53,13 @@ pub(crate) async fn sample_users(State(app): Shared) -> Response {
 /// Read a user's history
 #[utoipa::path(get, path = "/users/{id}", tag = "Live", params(("id" = String, Path)), responses((status = 200, description = "The history", body = UserHistory)))]
 pub(crate) async fn get_user(State(app): Shared, PathId(id): PathId) -> Reply {
-    let served = app.served();
+    let worker = app.clone();
     let work = move |_: &dyn Fn() -> bool| {
-        let (person, new_items) = (served.person(&id), served.pairs_of_new_items(&id));
-        let profile = served.recommender.profile(person.stored, person.live);
+        let served = worker.served();
+        let profile = served.profile(&id);
+        let new_items = served.pairs_of_new_items(&id);
+        let mut share = worker.bodies.share();
+        share.grow((profile.items().len() + new_items.len()) * ENTRY_BYTES)?;
         let known = profile.pairs().map(|pair| (ItemId::of(&served, pair.item), pair));
         let mut pairs: Vec<_> =
             known.chain(new_items.iter().map(|(item, pair)| (ItemId::shown(&served, item), *pair))).collect();
@@ -68,7 +72,7 @@ pub(crate) async fn get_user(State(app): Shared, PathId(id): PathId) -> Reply {
             value: pair.total,
             timestamp: (pair.last_time != UNDATED).then(|| time::format(pair.last_time)),
         });
-        Ok(json(&UserHistory { user_id: &id, history: history.collect() }))
+        share.into_json_reply(&UserHistory { user_id: &id, history: history.collect() })
     };
     app.pool.run(work).await
 }

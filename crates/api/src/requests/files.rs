@@ -1,0 +1,70 @@
+//! Lists for many users, written to a file.
+
+use std::path::Path;
+
+use alsike_engine::ids::Ids;
+use alsike_store::lists::{Encoded, Format, ListLayout, ListWriter};
+use rayon::prelude::*;
+
+use super::invalid::Invalid;
+use super::question::Question;
+
+/// One task ranks about this many rows.
+const TASK_ROWS: usize = 4096;
+const TASKS_PER_THREAD: usize = 8;
+
+/// Why lists were not written.
+#[derive(Debug, thiserror::Error)]
+pub enum WriteListsError {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error(transparent)]
+    File(#[from] alsike_tables::Error),
+}
+
+impl Question<'_> {
+    /// Asks this question for each of `users` in place of its own user, and writes a row for each item listed.
+    ///
+    /// The rows go to standard output, or to a file that appears at `path` only once it is whole. Several threads call
+    /// `on_progress`, each time with a number of further users who have been ranked.
+    pub fn write_lists(
+        &self,
+        users: &Ids,
+        path: Option<&Path>,
+        format: Format,
+        on_progress: impl Fn(usize) + Sync,
+    ) -> Result<(), WriteListsError> {
+        self.check()?;
+        let served = self.served;
+        let layout = ListLayout {
+            format,
+            numeric_users: format.holds_as_numbers(users.iter()),
+            items: &served.recommender.model().items,
+            item_id_type: served.manifest.record.item_id_type,
+            fields: self.fields.clone().unwrap_or_default(),
+            first_rank: self.options.offset + 1,
+            explained: self.has_reasons,
+        };
+        let task_users = TASK_ROWS.div_ceil(self.options.count);
+        let task = |&start: &usize| {
+            let ids = (start..users.len().min(start + task_users)).map(|row| users.get(row as u32));
+            let lists = ids.map(|id| Ok((id, self.rank_for(&served.person(id))?)));
+            let lists = lists.collect::<Result<Vec<_>, Invalid>>()?;
+            on_progress(lists.len());
+            Ok(layout.encode(&lists)?)
+        };
+        let starts = Vec::from_iter((0..users.len()).step_by(task_users));
+        let mut writer = ListWriter::create(path, &layout)?;
+        let mut write = |wave: Vec<Encoded>| wave.into_iter().try_for_each(|rows| writer.write(rows));
+        // Each wave of tasks is written while the next is ranked.
+        let mut ranked = Vec::new();
+        for wave in starts.chunks(TASKS_PER_THREAD * rayon::current_num_threads()) {
+            let rank = || wave.par_iter().map(task).collect::<Result<Vec<_>, WriteListsError>>();
+            let (written, next) = rayon::join(|| write(ranked), rank);
+            written?;
+            ranked = next?;
+        }
+        write(ranked)?;
+        Ok(writer.finish()?)
+    }
+}
