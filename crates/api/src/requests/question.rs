@@ -20,7 +20,7 @@ const FIELD_BYTES: usize = 4096;
 const RANKED_BYTES: usize = 256;
 const HISTORY_BYTES: usize = 64;
 const REASON_BYTES: usize = 32;
-const FILTER_BYTES: usize = 512;
+const FILTER_BYTES: usize = 2048;
 
 pub(super) enum About {
     Person,
