@@ -6,7 +6,6 @@ use std::sync::Arc;
 use alsike_enrich::Permissions;
 use alsike_server::{EncodeError, Encoder, EncoderMaker, Input};
 use alsike_store::models::ModelDirectory;
-use alsike_tables::rows::open_object;
 use anyhow::{Result, anyhow};
 use serde_json::Value;
 
@@ -47,7 +46,7 @@ pub fn maker(models: ModelDirectory, permissions: Permissions) -> EncoderMaker {
     Box::new(move |record| {
         let catalog_folder = catalog_folder(&models, record).map_err(|error| error.to_string())?;
         let permissions = Permissions { catalog_folder, ..permissions.clone() };
-        let encoder = alsike_enrich::Encoder::new(record, permissions, Some(Arc::new(open_object)));
+        let encoder = alsike_enrich::Encoder::new(record, permissions);
         Ok(Arc::new(Enriching(encoder.map_err(|error| error.to_string())?)))
     })
 }

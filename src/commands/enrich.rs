@@ -2,11 +2,10 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use alsike_enrich::{Config, Enriched, Run, RunOptions, Spec, Summary, Usage};
+use alsike_enrich::{ColumnList, Enriched, Run, RunOptions, Spec, Summary, Usage};
 use alsike_store::lists::Format;
-use alsike_tables::rows::{RECORD_ENDING, RowWriter, Rows, open_object, usual_failed_path};
+use alsike_tables::rows::{RECORD_ENDING, RowWriter, Rows, usual_failed_path};
 use anyhow::{Context, Result, bail};
 
 use crate::progress::Meter;
@@ -79,15 +78,15 @@ fn resolved(path: &Path) -> PathBuf {
 }
 
 impl Args {
-    fn columns(&self) -> Result<Config> {
+    fn columns(&self) -> Result<ColumnList> {
         let beside_table = if self.table.is_dir() { &self.table } else { folder_of(&self.table) };
         let image_folder = self.image_folder.as_deref().unwrap_or(beside_table);
         let output_folder = self.out.as_deref().map_or(Path::new(""), folder_of);
         if let Some(path) = &self.config {
-            return Ok(Config::read(path, image_folder, output_folder)?);
+            return Ok(ColumnList::read(path, image_folder, output_folder)?);
         }
         let spec = Spec::embedding(self.embed_text.clone(), self.embed_image.clone(), self.model.clone());
-        Ok(Config::new(vec![spec], Path::new(""), image_folder, output_folder)?)
+        Ok(ColumnList::new(vec![spec], Path::new(""), image_folder, output_folder)?)
     }
 
     /// The output and the file of failed rows.
@@ -117,18 +116,20 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (config, outputs) = (args.columns()?, args.outputs()?);
+    let config = args.columns()?;
+    let outputs = args.outputs()?;
     let mut rows = Rows::read(&args.table, config.fields(), args.limit.map(usize::from))?;
     if let Some(name) = rows.names().find(|name| config.outputs().iter().any(|added| added == name)) {
         bail!("{} already has a column {name}; give the new one another name in a --config", args.table.display());
     }
     let options = RunOptions {
-        cache: args.cache.clone().unwrap_or_else(RunOptions::usual_cache),
+        cache: args.cache.clone().unwrap_or_else(alsike_enrich::usual_cache),
         max_cost: args.max_cost,
         share: args.share.get(),
-        objects: Some(Arc::new(open_object)),
     };
-    let (run, texts, count) = (Run::new(&config, options)?, rows.texts()?, rows.count);
+    let run = Run::new(&config, options)?;
+    let texts = rows.texts()?;
+    let count = rows.count;
     let Some((out, failed)) = outputs else {
         return super::print(report(&run.estimate(texts)?, "to send, by estimate"));
     };

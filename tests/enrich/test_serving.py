@@ -1,6 +1,7 @@
 """What a catalogue's record can make a server do. Every address here is the mock's own, on loopback."""
 
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,13 @@ def trained(job: Job, run: Run, record: Settings, width: int = models.WIDTH) -> 
 def put(server: Server, **fields: str) -> int:
     headers = {"Authorization": f"Bearer {ADMIN_KEY}"}
     return requests.put(f"{server.url}/items/new", json=fields, headers=headers, timeout=60).status_code
+
+
+def await_request(provider: Provider, path: str) -> None:
+    deadline = time.monotonic() + 20
+    while not any(request.path == path for request in provider.requests):
+        assert time.monotonic() < deadline, f"{path} was never asked for"
+        time.sleep(0.02)
 
 
 def test_only_the_operator_chooses_a_key(job: Job, run: Run, serve: Serve, provider: Provider) -> None:
@@ -84,3 +92,22 @@ def test_a_failed_download_stores_nothing(
         provider.fault = lambda _, reply: reply
         assert put(server, image=f"{provider.url}/files/a.png") == 200
     assert provider.requests[-1].path == "/v1/embeddings"
+
+
+def test_a_picture_that_was_missing_for_a_new_encoder_is_fetched_again(
+    job: Job, run: Run, serve: Serve, provider: Provider
+) -> None:
+    flags = (trained(job, run, remote(provider, "jina", image="image")), "--allow-private-addresses")
+    provider.files["/files/a.png"] = PHOTO
+    with serve(*flags, env=VARIABLES) as server:
+        assert put(server, image=f"{provider.url}/files/a.png") == 200
+
+    trained(job, run, remote(provider, "jina", image="image", model="newer"))
+    provider.files, provider.exchanges = {}, []
+    with serve(*flags, env=VARIABLES):
+        await_request(provider, "/files/a.png")
+        # Time enough to store an empty embedding, if the server would.
+        time.sleep(0.5)
+    provider.files["/files/a.png"] = PHOTO
+    with serve(*flags, env=VARIABLES):
+        await_request(provider, "/v1/embeddings")

@@ -34,7 +34,7 @@ fn answer(mut stream: &TcpStream) {
 }
 
 fn encoder(spec: Value) -> Encoder {
-    Encoder::new(&spec, Permissions::default(), None).unwrap()
+    Encoder::new(&spec, Permissions::default()).unwrap()
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn the_encoder_makes_the_vectors_of_the_run_that_it_is_given() {
 
     let record: Value = serde_json::from_slice(&workspace.read("out.jsonl.columns.json")).unwrap();
     let permissions = Permissions { catalog_folder: Some(workspace.path("shop")), ..Permissions::default() };
-    let encoder = Encoder::new(&record["vector"], permissions, None).unwrap();
+    let encoder = Encoder::new(&record["vector"], permissions).unwrap();
     assert_eq!(encoder.fields(), ["title", "tags", "price", "image"]);
     let embed = |item: &Value| encoder.embed_row(item.as_object().unwrap());
     let rows = serde_json::Deserializer::from_slice(&workspace.read("out.jsonl")).into_iter().collect::<Vec<_>>();
@@ -105,7 +105,7 @@ fn a_record_cannot_choose_a_server_that_was_not_allowed() {
         matches!(encoder(spec.clone()).embed_text("mug"), Err(EncodeError::Unavailable(why)) if why.contains("--allow-endpoint"))
     );
     let permissions = Permissions { endpoints: vec![elsewhere.parse().unwrap()], ..Permissions::default() };
-    assert!(Encoder::new(&spec, permissions, None).unwrap().embed_text("mug").is_ok());
+    assert!(Encoder::new(&spec, permissions).unwrap().embed_text("mug").is_ok());
 }
 
 #[test]

@@ -18,14 +18,15 @@ impl Attention {
     /// Each slice has a row of `width` values for each token.
     #[target_feature(enable = "avx2,fma")]
     pub fn apply(&mut self, [queries, keys, values]: [&[f32]; 3], width: usize, heads: usize, output: &mut [f32]) {
-        let (tokens, head_width) = (queries.len() / width, width / heads);
+        let tokens = queries.len() / width;
+        let head_width = width / heads;
         let scale = (head_width as f32).sqrt().recip();
         self.scores.resize(tokens.div_ceil(LANES), [0.0; LANES]);
         self.keys.resize(self.scores.len() * head_width, [0.0; LANES]);
         for head in (0..width).step_by(head_width) {
             for (token, key) in keys.chunks_exact(width).enumerate() {
-                let turned = &mut self.keys[token / LANES * head_width..][..head_width];
-                turned.iter_mut().zip(&key[head..]).for_each(|(lanes, value)| lanes[token % LANES] = value * scale);
+                let transposed = &mut self.keys[token / LANES * head_width..][..head_width];
+                transposed.iter_mut().zip(&key[head..]).for_each(|(lanes, value)| lanes[token % LANES] = value * scale);
             }
             for (query, output) in queries.chunks_exact(width).zip(output.chunks_exact_mut(width)) {
                 for (scores, keys) in self.scores.iter_mut().zip(self.keys.chunks_exact(head_width)) {
@@ -45,7 +46,7 @@ impl Attention {
     }
 }
 
-/// In four running sums, so that no addition waits for the one before.
+/// A query's dot products with eight keys, in four running sums so that no addition waits for the one before.
 #[target_feature(enable = "avx2,fma")]
 fn dots(query: &[f32], keys: &[[f32; LANES]]) -> [f32; LANES] {
     use std::arch::x86_64::*;

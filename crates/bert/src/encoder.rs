@@ -4,20 +4,20 @@ use rten_simd::SimdUnaryOp;
 use rten_vecmath::Gelu;
 
 use crate::attention::{Attention, HEAD_STEP};
-use crate::linear::{Linear, Rounded, sum_of};
+use crate::interface::{Bert, Shape};
+use crate::linear::{Linear, Quantized, sum_of};
 use crate::weights::Weights;
-use crate::{Bert, Shape};
 
-/// About as many as keep a product's input in the second-level cache.
+/// About as many tokens as keep a product's input in the second-level cache.
 const TOKENS_A_PASS: usize = 120;
 
-struct Norm {
+struct LayerNorm {
     gain: Vec<f32>,
     bias: Vec<f32>,
     epsilon: f32,
 }
 
-impl Norm {
+impl LayerNorm {
     fn load(weights: &Weights, part: &str, shape: Shape) -> Option<Self> {
         let named = |name| weights.named(&format!("{part}.LayerNorm.{name}")).filter(|it| it.len() == shape.width);
         Some(Self { gain: named("weight")?, bias: named("bias")?, epsilon: shape.epsilon })
@@ -41,11 +41,11 @@ impl Norm {
 struct Layer {
     /// Queries, keys and values.
     projections: [Linear; 3],
-    merge: Linear,
-    attention_norm: Norm,
-    widen: Linear,
-    narrow: Linear,
-    output_norm: Norm,
+    attention_output: Linear,
+    attention_norm: LayerNorm,
+    intermediate: Linear,
+    output: Linear,
+    output_norm: LayerNorm,
 }
 
 impl Layer {
@@ -57,14 +57,14 @@ impl Layer {
         };
         let to_width = |part: &str, inputs: usize| linear(part, inputs).filter(|it| it.outputs() == shape.width);
         let square = |part: &str| to_width(&format!("attention.{part}"), shape.width);
-        let norm = |part: &str| Norm::load(weights, &format!("encoder.layer.{number}.{part}"), shape);
-        let widen = linear("intermediate.dense", shape.width)?;
+        let norm = |part: &str| LayerNorm::load(weights, &format!("encoder.layer.{number}.{part}"), shape);
+        let intermediate = linear("intermediate.dense", shape.width)?;
         Some(Self {
             projections: [square("self.query")?, square("self.key")?, square("self.value")?],
-            merge: square("output.dense")?,
+            attention_output: square("output.dense")?,
             attention_norm: norm("attention.output")?,
-            narrow: to_width("output.dense", widen.outputs())?,
-            widen,
+            output: to_width("output.dense", intermediate.outputs())?,
+            intermediate,
             output_norm: norm("output")?,
         })
     }
@@ -72,40 +72,47 @@ impl Layer {
 
 #[derive(Default)]
 struct Scratch {
-    rounded: Rounded,
+    quantized: Quantized,
     projected: [Vec<f32>; 3],
     attention: Attention,
     wide: Vec<f32>,
     change: Vec<f32>,
 }
 
-/// One exists only where the processor has AVX2 and FMA.
-pub(crate) struct Encoder {
+/// A value of this type exists only where the processor has AVX2 and FMA.
+pub(crate) struct Int16Bert {
     shape: Shape,
     words: Vec<f32>,
-    /// With the vector of the first token type added.
+    /// Position embeddings, each with the embedding of the first token type added.
     positions: Vec<f32>,
-    norm: Norm,
+    norm: LayerNorm,
     layers: Vec<Layer>,
 }
 
-impl Encoder {
+impl Int16Bert {
     #[target_feature(enable = "avx2,fma")]
     pub fn load(weights: &Weights, shape: Shape) -> Option<Self> {
         let fits = shape.width > 0 && shape.width.is_multiple_of(shape.heads * HEAD_STEP);
         // Any further matrix would belong to something that is not computed here.
         (fits && weights.matrices() == 6 * shape.layers).then_some(())?;
         let table = |name: &str| weights.named(&format!("embeddings.{name}_embeddings.weight"));
-        let (mut positions, types) = (table("position")?, table("token_type")?);
+        let mut positions = table("position")?;
+        let types = table("token_type")?;
         positions.iter_mut().zip(types.get(..shape.width)?.iter().cycle()).for_each(|(sum, value)| *sum += value);
         let layers = (0..shape.layers).map(|number| Layer::load(weights, number, shape)).collect::<Option<_>>()?;
-        Some(Self { shape, words: table("word")?, positions, norm: Norm::load(weights, "embeddings", shape)?, layers })
+        Some(Self {
+            shape,
+            words: table("word")?,
+            positions,
+            norm: LayerNorm::load(weights, "embeddings", shape)?,
+            layers,
+        })
     }
 
     #[target_feature(enable = "avx2,fma")]
     fn pass(&self, texts: &[&[u32]], scratch: &mut Scratch) -> Option<Vec<f32>> {
-        let (Shape { width, heads, .. }, Scratch { rounded, projected, attention, wide, change }) =
-            (self.shape, scratch);
+        let Shape { width, heads, .. } = self.shape;
+        let Scratch { quantized, projected, attention, wide, change } = scratch;
         let mut states = Vec::new();
         change.clear();
         for text in texts {
@@ -116,32 +123,33 @@ impl Encoder {
         }
         self.norm.apply(&mut states, change);
         for layer in &self.layers {
-            rounded.set(&states, width);
-            layer.projections.iter().zip(&mut *projected).for_each(|(linear, output)| linear.apply(rounded, output));
+            quantized.set(&states, width);
+            layer.projections.iter().zip(&mut *projected).for_each(|(linear, output)| linear.apply(quantized, output));
             let mut end = 0;
             for text in texts {
                 let own = end..end + text.len() * width;
                 end = own.end;
                 attention.apply(projected.each_ref().map(|all| &all[own.clone()]), width, heads, &mut change[own]);
             }
-            rounded.set(change, width);
-            layer.merge.apply(rounded, change);
+            quantized.set(change, width);
+            layer.attention_output.apply(quantized, change);
             layer.attention_norm.apply(&mut states, change);
 
-            rounded.set(&states, width);
-            layer.widen.apply(rounded, wide);
+            quantized.set(&states, width);
+            layer.intermediate.apply(quantized, wide);
             Gelu {}.map_mut(wide);
-            rounded.set(wide, layer.widen.outputs());
-            layer.narrow.apply(rounded, change);
+            quantized.set(wide, layer.intermediate.outputs());
+            layer.output.apply(quantized, change);
             layer.output_norm.apply(&mut states, change);
         }
         Some(states)
     }
 }
 
-impl Bert for Encoder {
+impl Bert for Int16Bert {
     fn states(&self, mut texts: &[&[u32]]) -> Option<Vec<f32>> {
-        let (mut states, mut scratch) = (Vec::new(), Scratch::default());
+        let mut states = Vec::new();
+        let mut scratch = Scratch::default();
         while !texts.is_empty() {
             let mut tokens = 0;
             let has_room = |text: &&&[u32]| {

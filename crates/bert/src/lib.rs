@@ -7,6 +7,7 @@
 mod attention;
 #[cfg(target_arch = "x86_64")]
 mod encoder;
+mod interface;
 #[cfg(target_arch = "x86_64")]
 mod linear;
 #[cfg(target_arch = "x86_64")]
@@ -14,20 +15,7 @@ mod weights;
 
 use std::path::Path;
 
-/// From the model's `config.json`.
-#[derive(Clone, Copy)]
-pub struct Shape {
-    pub layers: usize,
-    pub heads: usize,
-    pub width: usize,
-    pub epsilon: f32,
-}
-
-pub trait Bert: Send + Sync {
-    /// The last layer's vector for each token of each text, end to end. `None` if a text is longer than the model's
-    /// positions, or has a token that it lacks.
-    fn states(&self, texts: &[&[u32]]) -> Option<Vec<f32>>;
-}
+pub use interface::{Bert, Shape};
 
 /// `None` unless the processor has AVX2 and the file holds such an encoder in `f32`, under the usual names.
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
@@ -35,7 +23,7 @@ pub fn load(graph: &Path, shape: Shape) -> Option<Box<dyn Bert>> {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
         // SAFETY: the processor has both features.
-        return Some(Box::new(unsafe { encoder::Encoder::load(&weights::Weights::read(graph)?, shape) }?));
+        return Some(Box::new(unsafe { encoder::Int16Bert::load(&weights::Weights::read(graph)?, shape) }?));
     }
     None
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
 use sha2::{Digest, Sha256};
 
-use crate::control::lock;
 use crate::error::Error;
+use crate::sync::lock;
 
 const BUSY_WAIT: Duration = Duration::from_secs(60);
 /// A commit survives `kill -9` at once, and a loss of power from the next checkpoint on.
@@ -19,6 +19,20 @@ const SETUP: &str = "
     CREATE TABLE IF NOT EXISTS answers (key BLOB NOT NULL UNIQUE, answer BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS failures (key BLOB, run INTEGER, reason TEXT NOT NULL, PRIMARY KEY (key, run));
     CREATE TABLE IF NOT EXISTS receipts (key BLOB PRIMARY KEY, receipt TEXT NOT NULL);";
+
+/// An empty variable counts as not set.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The folder for this user's caches.
+pub(crate) fn user_cache() -> PathBuf {
+    variable("XDG_CACHE_HOME").map_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache"), PathBuf::from)
+}
+
+pub fn usual_cache() -> PathBuf {
+    user_cache().join("alsike/answers")
+}
 
 /// The first half of a SHA-256.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -41,13 +55,10 @@ impl std::fmt::Display for Key {
     }
 }
 
-/// A model's answer, or why there is none.
-pub(crate) type Outcome = Result<Vec<u8>, String>;
-
 pub(crate) struct Cache {
     connection: Mutex<Connection>,
     path: PathBuf,
-    /// A failure stands only for the run that met it.
+    /// This run's random id: a failure stands only for the run that met it.
     run: i64,
 }
 
@@ -74,7 +85,8 @@ impl Cache {
         self.with(|connection| connection.prepare_cached(sql)?.exists(params![key.0, self.run]))
     }
 
-    pub fn get(&self, key: Key) -> Result<Option<Outcome>, Error> {
+    /// The model's answer, or why this run got none.
+    pub fn get(&self, key: Key) -> Result<Option<Result<Vec<u8>, String>>, Error> {
         self.with(|connection| {
             let mut answers = connection.prepare_cached("SELECT answer FROM answers WHERE key = ?1")?;
             if let Some(answer) = answers.query_row([key.0], |row| row.get(0)).optional()? {
@@ -113,14 +125,13 @@ impl Cache {
         self.with(|connection| connection.query_row(sql, [key.0], |row| row.get(0)).optional())
     }
 
+    /// `None` forgets the receipt.
     pub fn set_receipt(&self, key: Key, receipt: Option<String>) -> Result<(), Error> {
-        let written = self.with(|connection| match receipt {
-            Some(receipt) => {
-                connection.execute("INSERT OR REPLACE INTO receipts VALUES (?1, ?2)", params![key.0, receipt])
-            }
+        self.with(|connection| match receipt {
+            Some(text) => connection.execute("INSERT OR REPLACE INTO receipts VALUES (?1, ?2)", params![key.0, text]),
             None => connection.execute("DELETE FROM receipts WHERE key = ?1", [key.0]),
-        });
-        written.map(drop)
+        })
+        .map(drop)
     }
 }
 
@@ -128,13 +139,9 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_WAIT)?;
     // Changing the journal mode does not wait for another process that is doing the same.
-    for _ in 0..100 {
-        match connection.execute_batch(SETUP) {
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
-                std::thread::sleep(Duration::from_millis(50))
-            }
-            done => return done.map(|()| connection),
-        }
+    let is_busy = |error: rusqlite::Error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy);
+    for _ in (0..100).take_while(|_| connection.execute_batch(SETUP).is_err_and(is_busy)) {
+        std::thread::sleep(Duration::from_millis(50));
     }
     connection.execute_batch(SETUP).map(|()| connection)
 }

@@ -1,26 +1,14 @@
 //! What all the threads of a run share: the budget, and whether to stop.
 
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::cache::Cache;
-use crate::error::{Error, Failure};
-
-/// A panic stops the run by itself, so a poisoned lock need not.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub(crate) fn wait_while<'a, T>(
-    signal: &Condvar,
-    mutex: &'a Mutex<T>,
-    waits: impl FnMut(&mut T) -> bool,
-) -> MutexGuard<'a, T> {
-    signal.wait_while(lock(mutex), waits).unwrap_or_else(PoisonError::into_inner)
-}
+use crate::error::{Error, ModelError};
+use crate::sync::{lock, wait_while};
 
 #[derive(Default)]
-struct State {
+struct RunState {
     is_stopped: bool,
     error: Option<Error>,
     spent: f64,
@@ -31,7 +19,7 @@ struct State {
 #[derive(Default)]
 pub(crate) struct Control {
     pub max_cost: Option<f64>,
-    state: Mutex<State>,
+    state: Mutex<RunState>,
     settled: Condvar,
     stopped: Condvar,
 }
@@ -41,7 +29,7 @@ impl Control {
         Self { max_cost, ..Self::default() }
     }
 
-    /// Only the first error is kept: the rest follow from it.
+    /// Only the first error is kept, since later ones follow from it.
     pub fn stop(&self, error: Option<Error>) {
         let mut state = lock(&self.state);
         if !std::mem::replace(&mut state.is_stopped, true) {
@@ -59,15 +47,15 @@ impl Control {
     }
 
     /// Sets aside the most that a request can cost, waiting for others to cost less than they might have.
-    pub fn reserve(&self, most: f64) -> Result<(), Failure> {
+    pub fn reserve(&self, most: f64) -> Result<(), ModelError> {
         let Some(limit) = self.max_cost else { return Ok(()) };
-        let fits = |state: &State| {
+        let fits = |state: &RunState| {
             most == 0.0 || state.spent + state.reserved.iter().sum::<f64>() + most <= limit * (1.0 + 1e-9)
         };
         let mut state = wait_while(&self.settled, &self.state, |state| !fits(state) && !state.reserved.is_empty());
         if !fits(&state) {
             let spent = state.spent;
-            return Err(Failure::OverBudget(format!(
+            return Err(ModelError::OverBudget(format!(
                 "{spent:.4} is spent, and one more request could pass --max-cost {limit}"
             )));
         }
@@ -85,7 +73,7 @@ impl Control {
     }
 }
 
-/// The setting in which a model is called.
+/// What a call to a model must respect: the run's budget, a deadline and a cache.
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
     pub control: &'a Control,
@@ -100,15 +88,15 @@ impl Call<'_> {
         self.deadline.map_or(wanted, |deadline| wanted.min(deadline.saturating_duration_since(Instant::now())))
     }
 
-    /// Fails at once if the run stops, or if the wait would outlast the deadline. `reason` says what it is for.
-    pub fn sleep(&self, time: Duration, reason: &str) -> Result<(), Failure> {
+    /// Fails at once if the run stops, or if the wait would outlast the deadline. `reason` says why one waits.
+    pub fn sleep(&self, time: Duration, reason: &str) -> Result<(), ModelError> {
         if self.deadline.is_some_and(|deadline| Instant::now() + time >= deadline) {
-            return Err(Failure::Fatal(reason.into()));
+            return Err(ModelError::Fatal(reason.into()));
         }
         let Control { state, stopped, .. } = self.control;
         match stopped.wait_timeout_while(lock(state), time, |state| !state.is_stopped) {
             Ok((state, _)) if !state.is_stopped => Ok(()),
-            _ => Err(Failure::Fatal("the run has stopped".into())),
+            _ => Err(ModelError::Fatal("the run has stopped".into())),
         }
     }
 }

@@ -5,14 +5,15 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 
+use crate::backend::ModelInput;
 use crate::cache::Key;
-use crate::column::{Column, Input};
-use crate::control::{Call, Control, lock};
-use crate::error::{Error, Failure};
-use crate::images::ObjectReader;
-use crate::input::{Recipe, text_of};
+use crate::column::Enricher;
+use crate::control::{Call, Control};
+use crate::error::{Error, ModelError};
+use crate::input::{InputFormat, text_of};
 use crate::permissions::Permissions;
-use crate::spec::{Kind, Spec};
+use crate::spec::{ColumnKind, Spec};
+use crate::sync::lock;
 use crate::vector;
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -20,60 +21,51 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const LOAD_AGAIN_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
 pub enum EncodeError {
-    #[error("{0}")]
     Input(String),
     /// The picture that a row names cannot be had. That may change while the row stays the same.
-    #[error("{0}")]
     Picture(String),
     /// The model has no tower for this sort of input.
-    #[error("{0}")]
     Unsupported(String),
     /// The model, or the server of a row's picture, cannot be reached just now.
-    #[error("{0}")]
     Unavailable(String),
 }
 
-enum Loading {
-    NotTried,
-    Failed(Instant, String),
-    Done(Arc<Column>),
-}
+type Loaded = Result<Arc<Enricher>, EncodeError>;
 
-/// Its calls block, so they belong on a thread that may.
+/// Its calls block, so they do not belong on an async thread.
 pub struct Encoder {
     spec: Spec,
-    recipe: Recipe,
+    format: InputFormat,
     permissions: Permissions,
-    objects: Option<ObjectReader>,
-    loading: Mutex<Loading>,
+    /// The latest attempt to load the model, and when it ended.
+    loaded: Mutex<Option<(Instant, Loaded)>>,
 }
 
 impl Encoder {
-    /// `record` is what a run recorded of one column. Without `objects`, `s3://` images are refused. Nothing is
-    /// loaded until the first use.
-    pub fn new(record: &Value, permissions: Permissions, objects: Option<ObjectReader>) -> Result<Self, Error> {
+    /// `record` is what a run recorded of one column. Nothing is loaded until the first use.
+    pub fn new(record: &Value, permissions: Permissions) -> Result<Self, Error> {
         let spec = permissions.spec_of(record)?;
-        if spec.kind() != Kind::Embedding {
+        if spec.kind() != ColumnKind::Embedding {
             return Err(spec.error("it is not an embedding"));
         }
-        Ok(Self { recipe: Recipe::new(&spec)?, spec, permissions, objects, loading: Mutex::new(Loading::NotTried) })
+        Ok(Self { format: InputFormat::new(&spec)?, spec, permissions, loaded: Mutex::default() })
     }
 
     /// The fields of a row that are read.
     pub fn fields(&self) -> Vec<String> {
-        self.recipe.fields()
+        self.format.fields()
     }
 
-    /// `None` when those fields are blank.
+    /// `None` when every field that is read is blank.
     pub fn embed_row(&self, row: &Map<String, Value>) -> Result<Option<Vec<f32>>, EncodeError> {
         let cells: Vec<_> = self.fields().into_iter().filter_map(|it| Some((text_of(row.get(&it)?), it))).collect();
         let cell = |field: &str| cells.iter().find(|(_, name)| name == field).map_or("", |(text, _)| text);
-        let draft = self.recipe.draft(cell);
-        let Some(draft) = draft else { return Ok(None) };
-        let load = |column: &Column, call: Call| {
-            column.load(Key::default(), draft, call).map_err(|failure| match failure {
-                Failure::Refused(why) | Failure::Unsupported(why) => EncodeError::Picture(why),
+        let Some(input) = self.format.apply(cell) else { return Ok(None) };
+        let load = |column: &Enricher, call: Call| {
+            column.load(Key::default(), input, call).map_err(|failure| match failure {
+                ModelError::Refused(why) | ModelError::Unsupported(why) => EncodeError::Picture(why),
                 other => EncodeError::Unavailable(other.to_string()),
             })
         };
@@ -86,22 +78,24 @@ impl Encoder {
             return Err(EncodeError::Input("the text is blank".into()));
         }
         let text = format!("{}{}", self.spec.query_prefix.as_deref().unwrap_or_default(), text.trim());
-        self.embed(|_, _| Ok(Input { key: Key::default(), text: Some(self.recipe.cut(&text).into()), image: None }))
+        self.embed(|_, _| {
+            Ok(ModelInput { key: Key::default(), text: Some(self.format.cut(&text).into()), image: None })
+        })
     }
 
     pub fn embed_image(&self, bytes: &[u8]) -> Result<Vec<f32>, EncodeError> {
-        // Before the bytes are looked at, since no other file would fare better.
         let column = self.column()?;
+        // A model that takes no pictures says so first, since another file would not help.
         column.model.check_takes_images().map_err(|failure| self.explained(failure, true))?;
         let image = column.images.accept(bytes.into()).map_err(EncodeError::Input)?;
-        self.embed(|_, _| Ok(Input { key: Key::default(), text: None, image: Some(image) }))
+        self.embed(|_, _| Ok(ModelInput { key: Key::default(), text: None, image: Some(image) }))
     }
 
     /// What a client is told names neither the model's folder nor its server.
-    fn explained(&self, failure: Failure, has_image: bool) -> EncodeError {
+    fn explained(&self, failure: ModelError, has_image: bool) -> EncodeError {
         let Spec { name, endpoints, image, .. } = &self.spec;
         match failure {
-            Failure::Refused(why) => {
+            ModelError::Refused(why) => {
                 let why = endpoints.iter().find_map(|url| why.strip_prefix(url)?.strip_prefix(": ")).unwrap_or(&why);
                 match has_image && image.is_none() {
                     true => EncodeError::Unsupported(format!(
@@ -110,7 +104,7 @@ impl Encoder {
                     false => EncodeError::Input(why.into()),
                 }
             }
-            Failure::Unsupported(_) => {
+            ModelError::Unsupported(_) => {
                 let only = if has_image { "text" } else { "pictures" };
                 EncodeError::Unsupported(format!("the model of the column `{name}` embeds only {only}"))
             }
@@ -118,33 +112,33 @@ impl Encoder {
         }
     }
 
-    fn column(&self) -> Result<Arc<Column>, EncodeError> {
-        let mut loading = lock(&self.loading);
-        match &*loading {
-            Loading::Done(column) => return Ok(column.clone()),
-            Loading::Failed(when, why) if when.elapsed() < LOAD_AGAIN_AFTER => {
-                return Err(EncodeError::Unavailable(why.clone()));
-            }
-            _ => {}
-        }
-        let open = |()| Column::open(self.spec.clone(), self.objects.clone(), 1).map_err(|error| error.to_string());
-        let opened = self.permissions.check_model(&self.spec).and_then(open).map(Arc::new);
-        *loading = opened.clone().map_or_else(|why| Loading::Failed(Instant::now(), why), Loading::Done);
-        opened.map_err(EncodeError::Unavailable)
+    fn column(&self) -> Loaded {
+        let mut loaded = lock(&self.loaded);
+        loaded.take_if(|(when, outcome)| outcome.is_err() && when.elapsed() >= LOAD_AGAIN_AFTER);
+        let load = || {
+            let open = |()| Enricher::open(self.spec.clone(), 1).map_err(|error| error.to_string());
+            let outcome = self.permissions.check_model(&self.spec).and_then(open);
+            (Instant::now(), outcome.map(Arc::new).map_err(EncodeError::Unavailable))
+        };
+        loaded.get_or_insert_with(load).1.clone()
     }
 
-    fn embed(&self, input: impl FnOnce(&Column, Call) -> Result<Input, EncodeError>) -> Result<Vec<f32>, EncodeError> {
-        let (column, control) = (self.column()?, Control::default());
+    fn embed(
+        &self,
+        input: impl FnOnce(&Enricher, Call) -> Result<ModelInput, EncodeError>,
+    ) -> Result<Vec<f32>, EncodeError> {
+        let column = self.column()?;
+        let control = Control::default();
         let call = Call { control: &control, deadline: Some(Instant::now() + PATIENCE), cache: None };
         let input = input(&column, call)?;
         let has_image = input.image.is_some();
         let answers = column.model.answer(&[input], call).map_err(|failure| self.explained(failure, has_image))?;
         let vector = vector::from_bytes(&answers.concat());
-        match self.spec.width.filter(|&width| width != vector.len()) {
-            Some(width) => Err(EncodeError::Unavailable(format!(
-                "the model gives {} values, but the column has {width}",
-                vector.len()
-            ))),
+        let given = vector.len();
+        match self.spec.width.filter(|&width| width != given) {
+            Some(width) => {
+                Err(EncodeError::Unavailable(format!("the model gives {given} values, but the column has {width}")))
+            }
             None => Ok(vector),
         }
     }

@@ -1,3 +1,5 @@
+//! Why a run stops, and why a batch fails.
+
 use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
@@ -17,27 +19,22 @@ pub enum Error {
 
 /// Why a model gave no answer for a batch.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Failure {
+#[error("{0}")]
+pub(crate) enum ModelError {
     /// Something in the batch is at fault, so sending it again would not help.
-    #[error("{0}")]
     Refused(String),
     /// The server kept failing, perhaps because of something in the batch.
-    #[error("{0}")]
     Broken(String),
-    #[error("{0}")]
     OverBudget(String),
     /// The model takes no input of this sort.
-    #[error("{0}")]
     Unsupported(String),
     /// No other batch would fare better.
-    #[error("{0}")]
     Fatal(String),
 }
 
 /// An error with its causes, which HTTP clients otherwise hide.
 pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
-    let mut chain: Vec<_> =
-        std::iter::successors(Some(error), |error| error.source()).map(|it| it.to_string()).collect();
+    let mut chain = Vec::from_iter(std::iter::successors(Some(error), |it| it.source()).map(|it| it.to_string()));
     chain.dedup();
     chain.join(": ")
 }

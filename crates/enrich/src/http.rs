@@ -4,17 +4,20 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use reqwest::blocking::{Client, ClientBuilder};
+use reqwest::header::HeaderMap;
 
-use crate::error::{Failure, with_causes};
+use crate::error::{ModelError, with_causes};
 
 #[allow(deprecated, reason = "the other provider adds minutes to every build")]
-pub(crate) fn builder() -> ClientBuilder {
+pub(crate) fn client(configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client, ModelError> {
     rustls::crypto::ring::default_provider().install_default().ok();
-    Client::builder().user_agent(concat!("alsike/", env!("CARGO_PKG_VERSION"))).connect_timeout(Duration::from_secs(5))
+    let builder = Client::builder().user_agent(concat!("alsike/", env!("CARGO_PKG_VERSION")));
+    let built = configure(builder.connect_timeout(Duration::from_secs(5))).build();
+    built.map_err(|cause| ModelError::Fatal(format!("cannot set up HTTP: {}", with_causes(&cause))))
 }
 
-pub(crate) fn build(builder: ClientBuilder) -> Result<Client, Failure> {
-    builder.build().map_err(|cause| Failure::Fatal(format!("cannot set up HTTP: {}", with_causes(&cause))))
+pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
 }
 
 /// Half a second, doubling up to eight, and shortened at random so that threads do not return together.

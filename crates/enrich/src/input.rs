@@ -5,24 +5,24 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use crate::error::Error;
-use crate::spec::{Kind, Spec};
+use crate::spec::{ColumnKind, Spec};
 use crate::template::Template;
 
 #[derive(Debug, Default, PartialEq)]
-pub(crate) struct Draft {
+pub(crate) struct RowInput {
     pub text: Option<String>,
     /// Where the image is.
     pub image: Option<String>,
     pub is_cut: bool,
 }
 
-pub(crate) struct Recipe {
-    /// Without one, the text fields go one to a line.
+pub(crate) struct InputFormat {
+    /// Without a template, the text fields go one to a line.
     template: Option<Template>,
     text_fields: Vec<String>,
     image_field: Option<String>,
     max_bytes: usize,
-    /// A prompt's instructions must survive a long field, so there each field is cut by itself.
+    /// A prompt's instructions must survive a long field, so in a prompt each field is cut by itself.
     cuts_fields: bool,
 }
 
@@ -47,7 +47,7 @@ fn cleaned(cell: &str) -> Cow<'_, str> {
     }
 }
 
-impl Recipe {
+impl InputFormat {
     pub fn new(spec: &Spec) -> Result<Self, Error> {
         let template = spec.prompt.as_ref().or(spec.template.as_ref()).map(|text| Template::parse(text));
         let text_fields = template.as_ref().map_or(spec.text.clone(), |it| it.fields().cloned().collect());
@@ -55,7 +55,7 @@ impl Recipe {
             return Err(spec.error("it names no field of the table; write one in braces, as in {title}"));
         }
         let max_bytes = spec.max_text_bytes.unwrap_or(usize::MAX);
-        let cuts_fields = spec.kind() != Kind::Embedding;
+        let cuts_fields = spec.kind() != ColumnKind::Embedding;
         Ok(Self { template, text_fields, image_field: spec.image.clone(), max_bytes, cuts_fields })
     }
 
@@ -74,7 +74,7 @@ impl Recipe {
     }
 
     /// `None` when every cell that it reads is blank.
-    pub fn draft<'a>(&self, cell: impl Fn(&str) -> &'a str) -> Option<Draft> {
+    pub fn apply<'a>(&self, cell: impl Fn(&str) -> &'a str) -> Option<RowInput> {
         let values: Vec<_> = self.text_fields.iter().map(|field| cleaned(cell(field))).collect();
         let image = self.image_field.as_ref().map(|field| cleaned(cell(field))).filter(|it| !it.is_empty());
         let has_text = values.iter().any(|value| !value.is_empty());
@@ -89,7 +89,7 @@ impl Recipe {
             is_cut |= text.len() > self.max_bytes;
             text.truncate(self.cut(&text).len());
         }
-        Some(Draft { text: Some(text).filter(|text| !text.is_empty()), image: image.map(Cow::into_owned), is_cut })
+        Some(RowInput { text: Some(text).filter(|text| !text.is_empty()), image: image.map(Cow::into_owned), is_cut })
     }
 }
 
@@ -99,14 +99,14 @@ mod tests {
 
     use super::*;
 
-    fn recipe(settings: &str) -> Recipe {
-        Recipe::new(&toml::from_str(settings).unwrap()).unwrap()
+    fn format(settings: &str) -> InputFormat {
+        InputFormat::new(&toml::from_str(settings).unwrap()).unwrap()
     }
 
     #[test]
     fn blank_cells_are_left_out_and_lists_are_spelled_out() {
         let text = |a: &'static str, b: &'static str| {
-            recipe("text = ['a', 'b']").draft(|field| if field == "a" { a } else { b }).and_then(|draft| draft.text)
+            format("text = ['a', 'b']").apply(|field| if field == "a" { a } else { b }).and_then(|input| input.text)
         };
         assert_eq!(text(" mug ", r#"["red", 2]"#).unwrap(), "mug\nred, 2");
         assert_eq!(text("NULL", "[sale] mug").unwrap(), "[sale] mug");
@@ -120,11 +120,11 @@ mod tests {
             let limit = rng.random_range(4..40);
             let cell: String =
                 (0..rng.random_range(1..20)).map(|_| *['a', 'é', '茶', '🍵'].choose(&mut rng).unwrap()).collect();
-            let draft = |input: &str| recipe(&format!("{input}\nmax_text_bytes = {limit}")).draft(|_| &cell).unwrap();
-            let Draft { text: Some(kept), is_cut, .. } = draft("text = 'a'") else { panic!("no text") };
+            let apply = |input: &str| format(&format!("{input}\nmax_text_bytes = {limit}")).apply(|_| &cell).unwrap();
+            let RowInput { text: Some(kept), is_cut, .. } = apply("text = 'a'") else { panic!("no text") };
             assert!(cell.starts_with(&kept) && kept.len() <= limit && is_cut == (cell.len() > limit));
             assert!(cell[kept.len()..].chars().next().is_none_or(|next| kept.len() + next.len_utf8() > limit));
-            assert_eq!(draft("prompt = '{a} Name it.'").text.unwrap(), format!("{kept} Name it."));
+            assert_eq!(apply("prompt = '{a} Name it.'").text.unwrap(), format!("{kept} Name it."));
         }
     }
 }

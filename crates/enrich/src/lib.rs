@@ -2,7 +2,9 @@
 //!
 //! A [`Spec`] describes one column. A [`Run`] fills columns for a stream of rows, with batching, a cache and a budget.
 //! An [`Encoder`] makes one more vector of an embedding column, from the spec that the output recorded.
+//! The default feature `local-models` runs ONNX models in this process.
 
+mod backend;
 mod cache;
 mod column;
 mod config;
@@ -12,23 +14,23 @@ mod error;
 mod http;
 mod images;
 mod input;
-mod lazy;
+#[cfg(feature = "local-models")]
 mod local;
 mod permissions;
 mod remote;
 mod run;
 mod schema;
 mod spec;
+mod sync;
 mod template;
 mod usage;
 mod vector;
-mod whole_file;
 
-pub use config::Config;
+pub use cache::usual_cache;
+pub use config::ColumnList;
 pub use encoder::{EncodeError, Encoder};
 pub use error::Error;
-pub use images::ObjectReader;
 pub use permissions::{AllowedEndpoint, Permissions};
-pub use run::{Enriched, FailedRow, Rows, Run, RunOptions, Summary};
+pub use run::{Enriched, FailedRow, FieldTexts, Run, RunOptions, Summary};
 pub use spec::Spec;
 pub use usage::Usage;

@@ -16,8 +16,9 @@ use crate::images::{self, MAX_BYTES, MAX_PIXELS};
 use crate::spec::{Provider, Spec};
 
 /// All that is read of a record, so a new setting is ignored until it is listed here.
-const RECORD_KEYS: &str = "name kind provider model revision endpoint endpoints extra text template prompt query_prefix \
-    max_text_bytes max_tokens image image_folder max_image_bytes max_image_pixels dimensions width pooling";
+const RECORD_KEYS: &str = "name kind provider model revision endpoint endpoints extra text template prompt \
+    query_prefix max_text_bytes max_tokens image image_folder max_image_bytes max_image_pixels \
+    dimensions width pooling";
 
 #[derive(Clone, Default)]
 pub struct Permissions {
@@ -121,7 +122,6 @@ mod tests {
 
     use super::*;
 
-    /// Nothing is connected to.
     #[test]
     fn a_key_follows_the_address_and_never_the_record() {
         let endpoints = vec!["https://gateway.example/shop=SHOP_KEY".parse().unwrap()];

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Plain {
+pub(crate) enum ValueType {
     #[serde(alias = "string")]
     Text,
     Number,
@@ -19,27 +19,27 @@ pub(crate) enum Plain {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(untagged, expecting = "a field is text, number, integer, boolean, list, or a list of the allowed values")]
 pub(crate) enum FieldType {
-    Plain(Plain),
+    Plain(ValueType),
     OneOf(Vec<String>),
 }
 
-pub(crate) type Fields = BTreeMap<String, FieldType>;
+pub(crate) type FieldTypes = BTreeMap<String, FieldType>;
 
 impl FieldType {
     pub fn check(&self) -> Result<(), &'static str> {
         if matches!(self, Self::OneOf(allowed) if allowed.is_empty()) { Err("allows no value") } else { Ok(()) }
     }
 
-    pub fn stored_as(&self) -> Plain {
-        if let Self::Plain(plain) = self { *plain } else { Plain::Text }
+    pub fn stored_as(&self) -> ValueType {
+        if let Self::Plain(plain) = self { *plain } else { ValueType::Text }
     }
 
     /// Every field may be null, or a model would have to invent what the row does not say.
     fn json_schema(&self) -> Value {
         let known = match self {
             Self::OneOf(allowed) => json!({"type": "string", "enum": allowed}),
-            Self::Plain(Plain::Text) => json!({"type": "string"}),
-            Self::Plain(Plain::List) => json!({"type": "array", "items": {"type": "string"}}),
+            Self::Plain(ValueType::Text) => json!({"type": "string"}),
+            Self::Plain(ValueType::List) => json!({"type": "array", "items": {"type": "string"}}),
             Self::Plain(plain) => json!({"type": plain}),
         };
         json!({"anyOf": [known, {"type": "null"}]})
@@ -51,22 +51,22 @@ impl FieldType {
                 let loosely = || allowed.iter().find(|it| it.to_lowercase() == text.trim().to_lowercase());
                 allowed.iter().find(|it| *it == text).or_else(loosely).map(|it| json!(it))
             }
-            (Self::Plain(Plain::Integer), Value::Number(number)) => {
+            (Self::Plain(ValueType::Integer), Value::Number(number)) => {
                 let whole = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 2f64.powi(53));
                 number.as_i64().or(whole.map(|it| it as i64)).map(Value::from)
             }
-            (Self::Plain(Plain::List), Value::Array(members)) if !members.iter().all(Value::is_string) => None,
+            (Self::Plain(ValueType::List), Value::Array(members)) if !members.iter().all(Value::is_string) => None,
             (_, Value::Null)
-            | (Self::Plain(Plain::Text), Value::String(_))
-            | (Self::Plain(Plain::Number), Value::Number(_))
-            | (Self::Plain(Plain::Boolean), Value::Bool(_))
-            | (Self::Plain(Plain::List), Value::Array(_)) => Some(value.clone()),
+            | (Self::Plain(ValueType::Text), Value::String(_))
+            | (Self::Plain(ValueType::Number), Value::Number(_))
+            | (Self::Plain(ValueType::Boolean), Value::Bool(_))
+            | (Self::Plain(ValueType::List), Value::Array(_)) => Some(value.clone()),
             _ => None,
         }
     }
 }
 
-pub(crate) fn json_schema(fields: &Fields) -> Value {
+pub(crate) fn json_schema(fields: &FieldTypes) -> Value {
     let properties: Map<_, _> = fields.iter().map(|(name, kind)| (name.clone(), kind.json_schema())).collect();
     let required: Vec<_> = fields.keys().collect();
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
@@ -82,7 +82,7 @@ pub(crate) fn without_reasoning(reply: &str) -> &str {
 }
 
 /// The value of each field in a model's reply, which may have prose or a code fence around its object.
-pub(crate) fn values(fields: &Fields, reply: &str) -> Result<Vec<Value>, String> {
+pub(crate) fn values(fields: &FieldTypes, reply: &str) -> Result<Vec<Value>, String> {
     let braced = reply.find('{').zip(reply.rfind('}')).and_then(|(first, last)| reply.get(first..=last));
     let object: Map<String, Value> = serde_json::from_str(braced.unwrap_or(reply))
         .map_err(|_| format!("the reply is not a JSON object: {reply}"))?;
@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn replies_are_held_to_their_types() {
-        let fields: Fields = toml::from_str("colour = ['red', 'blue']\ncount = 'integer'\ntags = 'list'").unwrap();
+        let fields: FieldTypes = toml::from_str("colour = ['red', 'blue']\ncount = 'integer'\ntags = 'list'").unwrap();
         let fenced = "```json\n{\"tags\": null, \"count\": 2.0, \"colour\": \" Red\", \"more\": 1}\n```";
         assert_eq!(values(&fields, fenced).unwrap(), [json!("red"), json!(2), Value::Null]);
         for (reply, problem) in [

@@ -9,9 +9,13 @@ use serde_json::{Map, Value};
 use crate::error::Error;
 use crate::schema::FieldType;
 
+/// Settings for the pace and the bill, which shape no answer.
+const UNRECORDED: &str = "batch_size concurrency requests_per_minute tokens_per_minute timeout_seconds retries \
+    input_price output_price image_price";
+
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
+pub(crate) enum ColumnKind {
     Embedding,
     Prompt,
     Picture,
@@ -56,7 +60,7 @@ pub(crate) enum JsonMode {
 #[serde(default, deny_unknown_fields)]
 pub struct Spec {
     pub(crate) name: String,
-    pub(crate) kind: Option<Kind>,
+    pub(crate) kind: Option<ColumnKind>,
     pub(crate) provider: Provider,
     pub(crate) model: Option<String>,
     pub(crate) revision: Option<String>,
@@ -97,23 +101,14 @@ pub struct Spec {
     pub(crate) poll_seconds: Option<f64>,
     pub(crate) extra: Map<String, Value>,
 
-    #[serde(skip_serializing)]
     pub(crate) batch_size: Option<usize>,
-    #[serde(skip_serializing)]
     pub(crate) concurrency: Option<usize>,
-    #[serde(skip_serializing)]
     pub(crate) requests_per_minute: Option<f64>,
-    #[serde(skip_serializing)]
     pub(crate) tokens_per_minute: Option<f64>,
-    #[serde(skip_serializing)]
     pub(crate) timeout_seconds: Option<f64>,
-    #[serde(skip_serializing)]
     pub(crate) retries: Option<u32>,
-    #[serde(skip_serializing)]
     pub(crate) input_price: Option<f64>,
-    #[serde(skip_serializing)]
     pub(crate) output_price: Option<f64>,
-    #[serde(skip_serializing)]
     pub(crate) image_price: Option<f64>,
 }
 
@@ -136,8 +131,8 @@ impl Spec {
         Self { name: "embedding".into(), text, image, model, ..Self::default() }
     }
 
-    pub(crate) fn kind(&self) -> Kind {
-        self.kind.unwrap_or(if self.prompt.is_some() { Kind::Prompt } else { Kind::Embedding })
+    pub(crate) fn kind(&self) -> ColumnKind {
+        self.kind.unwrap_or(if self.prompt.is_some() { ColumnKind::Prompt } else { ColumnKind::Embedding })
     }
 
     pub(crate) fn model(&self) -> &str {
@@ -160,7 +155,8 @@ impl Spec {
     /// The settings that shape an answer, leaving out those that are not set.
     pub(crate) fn record(&self) -> Map<String, Value> {
         let Ok(Value::Object(mut record)) = serde_json::to_value(self) else { return Map::new() };
-        record.retain(|_, value| match value {
+        record.retain(|name, value| match value {
+            _ if UNRECORDED.split(' ').any(|setting| setting == name) => false,
             Value::Array(members) => !members.is_empty(),
             Value::Object(members) => !members.is_empty(),
             value => !value.is_null(),

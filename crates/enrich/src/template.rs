@@ -1,30 +1,31 @@
 //! Text with `{field}` placeholders.
 
-enum Piece {
+enum Segment {
     Literal(String),
     Field(String),
 }
 
-pub(crate) struct Template(Vec<Piece>);
+pub(crate) struct Template(Vec<Segment>);
 
 impl Template {
     /// `{{` and `}}` stand for braces. A brace that a quote or a space follows, as in an example of JSON, is literal.
     pub fn parse(mut text: &str) -> Self {
         let mut pieces = Vec::new();
-        // Inside such an example `}}` closes two objects.
+        // Literal braces that are open: inside an example of JSON, `}}` closes two objects.
         let mut open = 0;
         while let Some(at) = text.find(['{', '}']) {
-            let (brace, rest) = (&text[at..=at], &text[at + 1..]);
-            pieces.push(Piece::Literal(text[..at].into()));
+            let brace = &text[at..=at];
+            let rest = &text[at + 1..];
+            pieces.push(Segment::Literal(text[..at].into()));
             let is_name =
                 |name: &str| name.starts_with(|first: char| !first.is_whitespace()) && !name.contains(['{', '"', '\n']);
             text = match rest.split_once('}') {
                 Some((name, after)) if brace == "{" && is_name(name) => {
-                    pieces.push(Piece::Field(name.into()));
+                    pieces.push(Segment::Field(name.into()));
                     after
                 }
                 _ => {
-                    pieces.push(Piece::Literal(brace.into()));
+                    pieces.push(Segment::Literal(brace.into()));
                     match (brace, rest.strip_prefix(brace)) {
                         ("{", Some(after)) => after,
                         ("}", Some(after)) if open == 0 => after,
@@ -36,19 +37,19 @@ impl Template {
                 }
             };
         }
-        pieces.push(Piece::Literal(text.into()));
+        pieces.push(Segment::Literal(text.into()));
         Self(pieces)
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &String> {
-        self.0.iter().filter_map(|piece| if let Piece::Field(name) = piece { Some(name) } else { None })
+        self.0.iter().filter_map(|piece| if let Segment::Field(name) = piece { Some(name) } else { None })
     }
 
     /// `values` follow [`fields`](Self::fields). They are never read as templates themselves.
     pub fn fill<'a>(&'a self, mut values: impl Iterator<Item = &'a str>) -> String {
-        let text = |piece: &'a Piece| match piece {
-            Piece::Literal(text) => text,
-            Piece::Field(_) => values.next().unwrap_or_default(),
+        let text = |piece: &'a Segment| match piece {
+            Segment::Literal(text) => text,
+            Segment::Field(_) => values.next().unwrap_or_default(),
         };
         self.0.iter().map(text).collect()
     }

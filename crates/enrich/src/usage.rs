@@ -1,6 +1,6 @@
 //! Tokens and images, and what they cost.
 
-use crate::spec::{Kind, Provider, Spec};
+use crate::spec::{ColumnKind, Provider, Spec};
 
 /// Typical of English.
 pub(crate) const BYTES_A_TOKEN: u64 = 4;
@@ -40,18 +40,21 @@ pub(crate) struct Forecast {
 }
 
 impl Forecast {
-    /// Adds one input. `text_bytes` covers any system prompt too.
-    pub fn add(&mut self, spec: &Spec, text_bytes: usize, has_image: bool) {
-        let (bytes, images) = (text_bytes as u64, u64::from(has_image));
-        let (frame, output_tokens, generated) = match spec.kind() {
-            Kind::Embedding => (2, 0, 0),
-            Kind::Prompt => (FRAME_TOKENS, spec.max_tokens.map_or(LIKELY_REPLY_TOKENS, |most| most as u64), 0),
-            Kind::Picture => (0, 0, 1),
-        };
-        let usage = |input_tokens| Usage { input_tokens, output_tokens, images: images + generated };
-        self.likely += usage(bytes.div_ceil(BYTES_A_TOKEN) + images * LIKELY_IMAGE_TOKENS);
-        // No token is shorter than a byte.
-        self.most += usage(bytes + frame + images * MOST_IMAGE_TOKENS);
+    /// For each input: its bytes of text, with any system prompt, and whether it has an image.
+    pub fn of(spec: &Spec, inputs: impl IntoIterator<Item = (usize, bool)>) -> Self {
+        let is_prompt = spec.kind() == ColumnKind::Prompt;
+        let frame = if is_prompt { FRAME_TOKENS } else { 2 * u64::from(spec.kind() == ColumnKind::Embedding) };
+        let output_tokens = if is_prompt { spec.max_tokens.map_or(LIKELY_REPLY_TOKENS, |it| it as u64) } else { 0 };
+        let mut forecast = Self::default();
+        for (bytes, has_image) in inputs {
+            let sent = u64::from(has_image);
+            let images = sent + u64::from(spec.kind() == ColumnKind::Picture);
+            let usage = |input_tokens| Usage { input_tokens, output_tokens, images };
+            forecast.likely += usage((bytes as u64).div_ceil(BYTES_A_TOKEN) + sent * LIKELY_IMAGE_TOKENS);
+            // No token is shorter than a byte.
+            forecast.most += usage(bytes as u64 + frame + sent * MOST_IMAGE_TOKENS);
+        }
+        forecast
     }
 }
 
@@ -65,9 +68,9 @@ pub(crate) fn cost(spec: &Spec, usage: Usage) -> f64 {
 pub(crate) fn missing_price(spec: &Spec) -> Option<&'static str> {
     match spec.kind() {
         _ if spec.provider == Provider::Local => None,
-        Kind::Picture => spec.image_price.is_none().then_some("image_price"),
-        Kind::Prompt if spec.output_price.is_none() => Some("output_price"),
-        Kind::Embedding if !spec.has_text() && spec.image_price.is_some() => None,
+        ColumnKind::Picture => spec.image_price.is_none().then_some("image_price"),
+        ColumnKind::Prompt if spec.output_price.is_none() => Some("output_price"),
+        ColumnKind::Embedding if !spec.has_text() && spec.image_price.is_some() => None,
         _ => spec.input_price.is_none().then_some("input_price"),
     }
 }

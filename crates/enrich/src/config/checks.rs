@@ -2,7 +2,7 @@
 
 use reqwest::Url;
 
-use crate::spec::{Kind, Provider, Spec};
+use crate::spec::{ColumnKind, Provider, Spec};
 
 const MOST_CONCURRENT: f64 = 512.0;
 const DAY_SECONDS: f64 = 86_400.0;
@@ -21,7 +21,7 @@ pub(super) fn check(spec: &Spec) -> Result<(), String> {
 }
 
 fn check_inputs(spec: &Spec) -> Result<(), &'static str> {
-    let is_embedding = spec.kind() == Kind::Embedding;
+    let is_embedding = spec.kind() == ColumnKind::Embedding;
     Err(match spec.provider {
         _ if is_embedding && !spec.has_text() && spec.image.is_none() => "it needs text, template, image or prompt",
         _ if !is_embedding && spec.prompt.is_none() => "it needs a prompt",
@@ -40,14 +40,15 @@ fn check_inputs(spec: &Spec) -> Result<(), &'static str> {
 }
 
 fn check_relevance(spec: &Spec) -> Result<(), String> {
-    let (kind, is_local) = (spec.kind(), spec.provider == Provider::Local);
+    let kind = spec.kind();
+    let is_local = spec.provider == Provider::Local;
     let applies = |setting: &str| match setting {
-        "text" | "template" | "query_prefix" | "dimensions" | "width" => kind == Kind::Embedding,
-        "system" | "temperature" | "fields" | "json_mode" | "max_tokens_field" => kind == Kind::Prompt,
-        "size" | "folder" | "poll_seconds" => kind == Kind::Picture,
-        "prompt" => kind != Kind::Embedding,
-        "image" => kind != Kind::Picture,
-        "max_tokens" => kind == Kind::Prompt || is_local,
+        "text" | "template" | "query_prefix" | "dimensions" | "width" => kind == ColumnKind::Embedding,
+        "system" | "temperature" | "fields" | "json_mode" | "max_tokens_field" => kind == ColumnKind::Prompt,
+        "size" | "folder" | "poll_seconds" => kind == ColumnKind::Picture,
+        "prompt" => kind != ColumnKind::Embedding,
+        "image" => kind != ColumnKind::Picture,
+        "max_tokens" => kind == ColumnKind::Prompt || is_local,
         "pooling" | "revision" => is_local,
         "extra" | "api_key_env" => !is_local,
         _ => true,
@@ -64,7 +65,7 @@ fn check_ranges(spec: &Spec) -> Result<(), String> {
         ("batch_size", count(spec.batch_size), 1.0, 2048.0),
         ("concurrency", count(spec.concurrency), 1.0, MOST_CONCURRENT),
         ("dimensions", count(spec.dimensions), 1.0, 65_536.0),
-        ("max_tokens", count(spec.max_tokens), if spec.kind() == Kind::Prompt { 1.0 } else { 3.0 }, 1e7),
+        ("max_tokens", count(spec.max_tokens), if spec.kind() == ColumnKind::Prompt { 1.0 } else { 3.0 }, 1e7),
         ("max_text_bytes", count(spec.max_text_bytes), 4.0, 1e8),
         ("temperature", spec.temperature, 0.0, 2.0),
         ("requests_per_minute", spec.requests_per_minute, 0.01, 1e12),
@@ -90,7 +91,7 @@ pub(crate) fn is_variable_name(text: &str) -> bool {
     text.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
 }
 
-/// These messages repeat no value, since it may be a key.
+/// No message here repeats a value, since that may be a key.
 fn check_access(spec: &Spec) -> Result<(), String> {
     for endpoint in &spec.endpoints {
         let url = endpoint_url(endpoint).ok_or("an endpoint must be a URL such as http://localhost:8080/v1")?;

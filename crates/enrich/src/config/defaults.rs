@@ -1,6 +1,6 @@
 //! What each provider gets when a setting is not given.
 
-use crate::spec::{JsonMode, Kind, Provider, Spec};
+use crate::spec::{ColumnKind, JsonMode, Provider, Spec};
 
 /// The ONNX export of sentence-transformers/all-MiniLM-L6-v2.
 const LOCAL_MODEL: &str = "Xenova/all-MiniLM-L6-v2";
@@ -19,7 +19,7 @@ pub(super) fn fill(spec: &mut Spec) -> Result<(), &'static str> {
     } else {
         fill_access(spec)?;
     }
-    // No token is shorter than a byte, so these fit the models' limits in any language.
+    // No token is shorter than a byte, so these lengths fit the models' limits in any language.
     let text_bytes = match spec.provider {
         Provider::Local => 32_000,
         _ if is_older_dashscope(spec) => 2_000,
@@ -29,7 +29,7 @@ pub(super) fn fill(spec: &mut Spec) -> Result<(), &'static str> {
     if !spec.fields.is_empty() {
         spec.json_mode.get_or_insert(if is_dashscope(spec) { JsonMode::Object } else { JsonMode::Schema });
     }
-    if spec.kind() == Kind::Prompt && spec.max_tokens.is_some() {
+    if spec.kind() == ColumnKind::Prompt && spec.max_tokens.is_some() {
         let field = if is_openai(spec) { "max_completion_tokens" } else { "max_tokens" };
         spec.max_tokens_field.get_or_insert(field.into());
     }
@@ -89,7 +89,7 @@ fn is_openai(spec: &Spec) -> bool {
     spec.endpoints.iter().all(|endpoint| endpoint == OPENAI)
 }
 
-/// Also when it is reached as any other OpenAI-compatible server.
+/// Also when the provider is `openai` and the endpoint is DashScope's.
 pub(crate) fn is_dashscope(spec: &Spec) -> bool {
     spec.provider == Provider::DashScope || spec.endpoints.iter().any(|it| it.ends_with("/compatible-mode/v1"))
 }
@@ -100,7 +100,7 @@ fn is_older_dashscope(spec: &Spec) -> bool {
 
 pub(crate) fn batch_size(spec: &Spec) -> usize {
     match spec.provider {
-        _ if spec.kind() != Kind::Embedding => 1,
+        _ if spec.kind() != ColumnKind::Embedding => 1,
         _ if let Some(given) = spec.batch_size => given,
         _ if spec.image.is_some() => 1,
         Provider::Local => 128,
@@ -114,7 +114,7 @@ pub(crate) fn batch_size(spec: &Spec) -> usize {
 pub(crate) fn concurrency(spec: &Spec) -> usize {
     spec.concurrency.unwrap_or_else(|| match spec.provider {
         Provider::Local => std::thread::available_parallelism().map_or(1, usize::from),
-        _ if spec.kind() == Kind::Picture => 1,
+        _ if spec.kind() == ColumnKind::Picture => 1,
         _ => 8,
     })
 }

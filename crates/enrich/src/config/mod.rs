@@ -9,11 +9,11 @@ use serde::Deserialize;
 
 use crate::error::Error;
 use crate::images::is_object_url;
-use crate::input::Recipe;
-use crate::spec::{Kind, Provider, Spec};
+use crate::input::InputFormat;
+use crate::spec::{ColumnKind, Provider, Spec};
 pub(crate) use checks::{endpoint_url, is_variable_name};
 
-pub struct Config {
+pub struct ColumnList {
     pub(crate) columns: Vec<Spec>,
     pub(crate) output_folder: PathBuf,
     fields: Vec<String>,
@@ -21,18 +21,18 @@ pub struct Config {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct ConfigFile {
     #[serde(alias = "columns")]
     column: Vec<Spec>,
 }
 
-impl Config {
+impl ColumnList {
     /// Relative paths in the file start from its own folder.
     pub fn read(path: &Path, image_folder: &Path, output_folder: &Path) -> Result<Self, Error> {
         let error = |problem: &dyn ToString| Error::Config { path: path.into(), problem: problem.to_string() };
         let text = std::fs::read_to_string(path).map_err(|cause| error(&cause))?;
         // The parser's own report quotes the line, which might hold a key that was put there by mistake.
-        let file: File = toml::from_str(&text).map_err(|cause| {
+        let file: ConfigFile = toml::from_str(&text).map_err(|cause| {
             let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start)];
             error(&format!("line {}: {}", before.split(|&byte| byte == b'\n').count(), cause.message()))
         })?;
@@ -49,7 +49,7 @@ impl Config {
         for at in 0..columns.len() {
             let (earlier, [spec, later @ ..]) = columns.split_at_mut(at) else { break };
             let is_generated =
-                earlier.iter().any(|it| it.kind() == Kind::Picture && Some(&it.name) == spec.image.as_ref());
+                earlier.iter().any(|it| it.kind() == ColumnKind::Picture && Some(&it.name) == spec.image.as_ref());
             let image_folder = if is_generated { &output_folder } else { image_folder };
             resolve_paths(spec, base, image_folder, &output_folder);
             prepare(spec)?;
@@ -57,9 +57,9 @@ impl Config {
             if let Some(name) = spec.outputs().iter().find(is_taken) {
                 return Err(spec.error(format!("an earlier column is also called {name}")));
             }
-            for field in Recipe::new(spec)?.fields() {
+            for field in InputFormat::new(spec)?.fields() {
                 match earlier.iter().find(|it| it.outputs().contains(&field)) {
-                    Some(source) if source.kind() == Kind::Embedding => {
+                    Some(source) if source.kind() == ColumnKind::Embedding => {
                         return Err(spec.error(format!("{field} is an embedding, which cannot be an input")));
                     }
                     None if later.iter().any(|it| it.outputs().contains(&field)) => {
@@ -109,7 +109,7 @@ fn resolve_paths(spec: &mut Spec, base: &Path, image_folder: &Path, output_folde
         let given = spec.image_folder.as_ref().map(|folder| absolute(base, folder));
         spec.image_folder = Some(given.unwrap_or_else(|| absolute(Path::new(""), image_folder)));
     }
-    if spec.kind() == Kind::Picture {
+    if spec.kind() == ColumnKind::Picture {
         let given = spec.folder.as_ref().map(|folder| absolute(base, folder));
         spec.folder = Some(given.unwrap_or_else(|| output_folder.join(&spec.name)));
     }
@@ -119,10 +119,10 @@ fn resolve_paths(spec: &mut Spec, base: &Path, image_folder: &Path, output_folde
 mod tests {
     use super::*;
 
-    fn read(text: &str) -> Result<Config, Error> {
+    fn read(text: &str) -> Result<ColumnList, Error> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
-        Config::read(file.path(), Path::new("."), Path::new("."))
+        ColumnList::read(file.path(), Path::new("."), Path::new("."))
     }
 
     const FACTS: &str =

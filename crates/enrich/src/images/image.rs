@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use image::codecs::jpeg::JpegEncoder;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Rgb, RgbImage};
 
-/// With base64's extra third, this is under the 3 MB that the strictest provider takes.
+/// With base64's extra third, this size is under the 3 MB that the strictest provider takes.
 const SENT_BYTES: usize = 2 << 20;
 const SENT_SIDE: u32 = 1536;
 
@@ -80,7 +80,8 @@ impl Image {
         if is_small && matches!(self.format, ImageFormat::Jpeg | ImageFormat::Png) {
             return Ok(url(self.format, &self.bytes));
         }
-        let (side, mut bytes) = (self.longest_side.min(SENT_SIDE), Vec::new());
+        let side = self.longest_side.min(SENT_SIDE);
+        let mut bytes = Vec::new();
         let smaller = self.decoded(|image| image.thumbnail(side, side))?;
         smaller.write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, 85)).map_err(unreadable)?;
         Ok(url(ImageFormat::Jpeg, &bytes))

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Url;
-use reqwest::blocking::Client;
+use reqwest::blocking::{Client, ClientBuilder};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::redirect::Policy;
 
 use crate::control::Call;
-use crate::error::{Failure, with_causes};
+use crate::error::{ModelError, with_causes};
 use crate::http;
-use crate::lazy::Lazy;
+use crate::sync::Lazy;
 
 const PRIVATE: &str =
     "the image's address is private; see allow_private_addresses, or for serve --allow-private-addresses";
@@ -59,12 +59,14 @@ impl Resolve for PublicOnly {
     }
 }
 
-fn redirects(allows_private: bool) -> Policy {
-    Policy::custom(move |attempt| match () {
+fn restricted(builder: ClientBuilder, allows_private: bool) -> ClientBuilder {
+    let builder = builder.referer(false).redirect(Policy::custom(move |attempt| match () {
         _ if !allows_private && names_private_address(attempt.url()) => attempt.error(PRIVATE),
         _ if attempt.previous().len() > MAX_REDIRECTS => attempt.error("too many redirects"),
         _ => attempt.follow(),
-    })
+    }));
+    // A proxy would resolve names itself, past the check.
+    if allows_private { builder } else { builder.no_proxy().dns_resolver(Arc::new(PublicOnly)) }
 }
 
 pub(super) struct Web {
@@ -78,41 +80,34 @@ impl Web {
     }
 
     /// The first `bytes` of what `url` holds.
-    pub fn get(&self, url: &Url, bytes: u64, call: Call) -> Result<Vec<u8>, Failure> {
+    pub fn get(&self, url: &Url, bytes: u64, call: Call) -> Result<Vec<u8>, ModelError> {
         if !self.allows_private && names_private_address(url) {
-            return Err(Failure::Unsupported(PRIVATE.into()));
+            return Err(ModelError::Unsupported(PRIVATE.into()));
         }
         for retry in 0..RETRIES {
             match self.attempt(url, bytes, call) {
-                Err(Failure::Broken(reason)) => call.sleep(http::backoff(retry), &reason)?,
+                Err(ModelError::Broken(reason)) => call.sleep(http::backoff(retry), &reason)?,
                 outcome => return outcome,
             }
         }
         self.attempt(url, bytes, call)
     }
 
-    fn attempt(&self, url: &Url, bytes: u64, call: Call) -> Result<Vec<u8>, Failure> {
-        let client = self.client.get(|| {
-            let builder = http::builder().redirect(redirects(self.allows_private)).referer(false);
-            // A proxy would resolve names itself, past the check.
-            http::build(if self.allows_private {
-                builder
-            } else {
-                builder.no_proxy().dns_resolver(Arc::new(PublicOnly))
-            })
-        })?;
+    fn attempt(&self, url: &Url, bytes: u64, call: Call) -> Result<Vec<u8>, ModelError> {
+        let client = self.client.get(|| http::client(|builder| restricted(builder, self.allows_private)))?;
         let broken = |cause: &dyn std::error::Error| match with_causes(cause) {
-            reason if reason.contains(PRIVATE) => Failure::Unsupported(PRIVATE.into()),
-            reason => Failure::Broken(format!("cannot download the image: {reason}")),
+            reason if reason.contains(PRIVATE) => ModelError::Unsupported(PRIVATE.into()),
+            reason => ModelError::Broken(format!("cannot download the image: {reason}")),
         };
         let sent = client.get(url.clone()).timeout(call.within(TIMEOUT)).send();
         let reply = sent.map_err(|cause| broken(&cause.without_url()))?;
-        let (status, mut body) = (reply.status(), Vec::new());
+        let status = reply.status();
+        let mut body = Vec::new();
         if !status.is_success() {
             let failure = if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
-                Failure::Broken
+                ModelError::Broken
             } else {
-                Failure::Refused
+                ModelError::Refused
             };
             return Err(failure(format!("cannot download the image: HTTP {status}")));
         }
@@ -127,7 +122,6 @@ mod tests {
 
     use super::*;
 
-    /// Nothing is connected to.
     #[test]
     fn private_ranges_are_known_in_every_spelling() {
         let is_private = |host: &str| names_private_address(&format!("http://{host}/").parse().unwrap());
@@ -150,7 +144,7 @@ mod tests {
             assert!(stream.read(&mut [0; 4096]).unwrap() > 0);
             stream.write_all(reply.as_bytes()).unwrap();
         });
-        let client = http::build(http::builder().no_proxy().redirect(redirects(false))).unwrap();
+        let client = http::client(|builder| restricted(builder, false)).unwrap();
         assert!(with_causes(&client.get(url).send().unwrap_err()).contains(PRIVATE));
     }
 }

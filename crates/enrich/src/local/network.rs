@@ -3,36 +3,30 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use rten::{Dimension, Model, ModelOptions, NodeId, RunOptions, ThreadPool, Value};
+use rten::{Dimension, ModelOptions, NodeId, RunOptions, ThreadPool, Value};
+use rten_tensor::Layout;
 
 use super::files::unreadable;
 use super::pooling::pool;
-use crate::error::Failure;
+use crate::error::ModelError;
 use crate::spec::Pooling;
 
 thread_local! {
-    /// A batch for each core is faster than all cores on one batch.
+    /// One batch on each core is faster than all cores on one batch.
     static ONE_THREAD: Arc<ThreadPool> = Arc::new(ThreadPool::with_num_threads(1));
 }
 
-pub(super) struct Network {
-    model: Model,
+pub(super) struct OnnxGraph {
+    model: rten::Model,
     output: NodeId,
 }
 
-fn failed(cause: impl std::fmt::Display) -> Failure {
-    Failure::Broken(format!("the model failed: {cause}"))
+pub(super) fn failed(cause: impl std::fmt::Display) -> ModelError {
+    ModelError::Broken(format!("the model failed: {cause}"))
 }
 
-pub(super) fn tensor<T>(shape: &[usize], values: Vec<T>) -> Value
-where
-    Value: From<rten_tensor::Tensor<T>>,
-{
-    rten_tensor::Tensor::from_data(shape, values).into()
-}
-
-impl Network {
-    /// The output is the first of `outputs` that the graph has, or else its own first.
+impl OnnxGraph {
+    /// The output is the first of `outputs` that the graph has, or else the graph's first output.
     pub fn load(path: &Path, outputs: &[&str]) -> Result<Self, String> {
         let model =
             ModelOptions::with_all_ops().prepack_weights(true).load_file(path).map_err(|it| unreadable(path, it))?;
@@ -62,12 +56,17 @@ impl Network {
     }
 
     /// A vector for each of the `count` members of the batch.
-    pub fn run(&self, inputs: Vec<(NodeId, Value)>, count: usize, pooling: Pooling) -> Result<Vec<Vec<f32>>, Failure> {
+    pub fn run(
+        &self,
+        inputs: Vec<(NodeId, Value)>,
+        count: usize,
+        pooling: Pooling,
+    ) -> Result<Vec<Vec<f32>>, ModelError> {
         let options = RunOptions::default().with_thread_pool(Some(ONE_THREAD.with(Arc::clone)));
         let inputs = inputs.into_iter().map(|(id, value)| (id, value.into())).collect();
         let [output] = self.model.run_n(inputs, [self.output], Some(options)).map_err(failed)?;
         let output = output.into_tensor::<f32>().ok_or_else(|| failed("its output is not floats"))?;
-        let shape = rten_tensor::Layout::shape(&output).to_vec();
+        let shape = output.shape().to_vec();
         let values = output.into_data();
         if shape.first() != Some(&count) || values.is_empty() {
             return Err(failed(format!("its output has the shape {shape:?}")));

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::files::{Files, is_plain_name};
+use super::files::Files;
+use super::hub::is_plain_name;
 use crate::spec::Pooling;
 
 const USUAL_TOKEN_LIMIT: u64 = 512;

@@ -7,22 +7,22 @@ use serde_json::Value;
 use tokenizers::{EncodeOptions, Tokenizer, TruncationParams};
 
 use super::files::{Files, unreadable};
-use super::network::{Network, tensor};
+use super::network::{OnnxGraph, failed};
 use super::pipeline::Pipeline;
 use super::pooling::pool;
-use crate::error::Failure;
+use crate::error::ModelError;
 use crate::spec::{Pooling, Spec};
 
 pub(super) const TOKENIZER: &str = "tokenizer.json";
-/// More at once would only spill out of the processor's cache.
+/// More tokens in one run would only spill out of the processor's cache.
 const TOKENS_A_RUN: usize = 1024;
 /// Outputs of graphs that make the text's one vector by themselves.
 const POOLED_OUTPUTS: [&str; 2] = ["text_embeds", "sentence_embedding"];
 
 enum Runner {
-    /// About twice as fast, for the graphs and processors that it suits.
+    /// About twice as fast as rten, for the graphs and processors that it suits.
     Bert(Box<dyn Bert>, Shape),
-    Graph(Box<Network>),
+    Graph(Box<OnnxGraph>),
 }
 
 fn bert_shape(config: &Value) -> Option<Shape> {
@@ -60,26 +60,22 @@ impl TextTower {
         let other_output = if pipeline.siglip_tokens.is_some() { "pooler_output" } else { "last_hidden_state" };
         let runner = match bert_shape(&files.json("config.json")?) {
             Some(shape) if let Some(bert) = alsike_bert::load(graph, shape) => Runner::Bert(bert, shape),
-            _ => match Network::load(graph, &[&POOLED_OUTPUTS[..], &[other_output]].concat())? {
+            _ => match OnnxGraph::load(graph, &[&POOLED_OUTPUTS[..], &[other_output]].concat())? {
                 network if network.input("input_ids").is_some() => Runner::Graph(network.into()),
                 _ => return Ok(None),
             },
         };
         let is_pooled = matches!(&runner, Runner::Graph(network)
             if network.output_name().is_some_and(|name| POOLED_OUTPUTS.contains(&name)));
-        let lacks = |step: &str| {
-            format!(
-                "{} needs {step}, which its ONNX graph lacks; export it with a sentence_embedding output",
-                spec.model()
-            )
-        };
+        let model = spec.model();
+        let lacks = |step: &str| format!("{model} needs {step}; export it to ONNX with a sentence_embedding output");
         let pooling = match (spec.pooling.or(pipeline.pooling), &pipeline.further_module) {
             (pooling, _) if is_pooled => pooling.unwrap_or(Pooling::Mean),
             (_, Some(module)) => return Err(lacks(&format!("a {module} module"))),
             (pooling, None) => pooling.ok_or_else(|| lacks("several pooling modes or an unknown one"))?,
         };
 
-        let path = files.find(&[TOKENIZER])?.ok_or_else(|| format!("{} has no {TOKENIZER}", spec.model()))?;
+        let path = files.find(&[TOKENIZER])?.ok_or_else(|| format!("{model} has no {TOKENIZER}"))?;
         let tokenizer = tokenizers::from_file(&path).map_err(|cause| unreadable(&path, cause))?;
         let mut limit = spec.max_tokens.map_or_else(|| pipeline.token_limit(files), Ok)?;
         let mut padding = None;
@@ -91,16 +87,15 @@ impl TextTower {
         Ok(Some(Self { tokenizer, options, lowercases: pipeline.lowercases, padding, pooling, runner }))
     }
 
-    pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, Failure> {
-        let cased: Vec<String> =
-            texts.iter().map(|&it| if self.lowercases { it.to_lowercase() } else { it.into() }).collect();
+    pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, ModelError> {
+        let refused = |why: &str| ModelError::Refused(why.into());
+        let cased = Vec::from_iter(texts.iter().map(|&it| if self.lowercases { it.to_lowercase() } else { it.into() }));
         let texts: Vec<&str> = cased.iter().map(String::as_str).collect();
         let encoded = self.tokenizer.encode(&texts[..], &self.options).wait();
-        let encoded =
-            encoded.map_err(|cause| Failure::Refused(format!("cannot split the text into tokens: {cause}")))?;
+        let encoded = encoded.map_err(|cause| refused(&format!("cannot split the text into tokens: {cause}")))?;
         let mut tokens: Vec<Vec<u32>> = encoded.iter().map(|encoding| encoding.ids().into()).collect();
         if tokens.iter().any(|tokens| tokens.is_empty()) {
-            return Err(Failure::Refused("the text has no tokens".into()));
+            return Err(refused("the text has no tokens"));
         }
         if let Some((length, pad_id)) = self.padding {
             tokens.iter_mut().for_each(|tokens| tokens.resize(length, pad_id));
@@ -109,20 +104,17 @@ impl TextTower {
         match &self.runner {
             Runner::Graph(network) => self.by_length(network, &tokens),
             Runner::Bert(bert, Shape { width, .. }) => {
-                let unfit =
-                    || Failure::Refused("the text has more tokens than the model takes, or one that it lacks".into());
-                let (states, mut end) = (bert.states(&tokens).ok_or_else(unfit)?, 0);
-                let pooled = |text: &&[u32]| {
-                    end += text.len() * width;
-                    pool(&states[end - text.len() * width..end], *width, self.pooling)
-                };
-                Ok(tokens.iter().map(pooled).collect())
+                let unfit = || refused("the text has more tokens than the model takes, or one that it lacks");
+                let states = bert.states(&tokens).ok_or_else(unfit)?;
+                let mut rest = &states[..];
+                let own_states = tokens.iter().filter_map(|text| rest.split_off(..text.len() * width));
+                Ok(own_states.map(|states| pool(states, *width, self.pooling)).collect())
             }
         }
     }
 
-    /// Texts run together only when they have as many tokens.
-    fn by_length(&self, network: &Network, tokens: &[&[u32]]) -> Result<Vec<Vec<f32>>, Failure> {
+    /// Only texts of equal length run together, so that none needs padding.
+    fn by_length(&self, network: &OnnxGraph, tokens: &[&[u32]]) -> Result<Vec<Vec<f32>>, ModelError> {
         let mut order: Vec<usize> = (0..tokens.len()).collect();
         order.sort_by_key(|&text| tokens[text].len());
         let mut vectors = vec![Vec::new(); tokens.len()];
@@ -135,9 +127,10 @@ impl TextTower {
         Ok(vectors)
     }
 
-    fn run(&self, network: &Network, batch: &[&[u32]]) -> Result<Vec<Vec<f32>>, Failure> {
+    fn run(&self, network: &OnnxGraph, batch: &[&[u32]]) -> Result<Vec<Vec<f32>>, ModelError> {
         let ids: Vec<i32> = batch.concat().into_iter().map(|id| id as i32).collect();
-        let (shape, count) = ([batch.len(), batch[0].len()], ids.len());
+        let shape = [batch.len(), batch[0].len()];
+        let count = ids.len();
         let positions = (0..count).map(|at| (at % shape[1]) as i32).collect();
         let inputs = [
             ("input_ids", ids),
@@ -145,8 +138,8 @@ impl TextTower {
             ("token_type_ids", vec![0; count]),
             ("position_ids", positions),
         ];
-        let taken =
-            inputs.into_iter().filter_map(|(name, values)| Some((network.input(name)?, tensor(&shape, values))));
-        network.run(taken.collect(), batch.len(), self.pooling)
+        let tensor = |(id, values)| Ok((id, rten::Value::from_shape(shape, values).map_err(failed)?));
+        let taken = inputs.into_iter().filter_map(|(name, values)| Some((network.input(name)?, values)));
+        network.run(taken.map(tensor).collect::<Result<_, ModelError>>()?, batch.len(), self.pooling)
     }
 }

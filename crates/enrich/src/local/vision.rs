@@ -8,9 +8,9 @@ use rten::NodeId;
 use serde_json::Value;
 
 use super::files::Files;
-use super::network::{Network, tensor};
+use super::network::{OnnxGraph, failed};
 use super::pipeline::Pipeline;
-use crate::error::Failure;
+use crate::error::ModelError;
 use crate::images::Image;
 use crate::spec::{Pooling, Spec};
 
@@ -21,10 +21,10 @@ const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
 const IMAGENET_DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
 
 #[derive(Debug, PartialEq)]
-struct Preparation {
+struct Preprocessor {
     /// Height and width.
     size: [u32; 2],
-    /// What the image's shorter side is scaled to before its middle is cut out. Without it, the image is squeezed whole.
+    /// What the image's shorter side is scaled to before its middle is cut out. `None` squeezes it whole.
     shorter_side: Option<f64>,
     filter: FilterType,
     scale: f32,
@@ -38,7 +38,7 @@ fn size(value: &Value) -> Option<[u32; 2]> {
     Some([side("height")? as u32, side("width")? as u32])
 }
 
-impl Preparation {
+impl Preprocessor {
     fn new(config: &Value, fixed: Option<[u32; 2]>) -> Self {
         let resized = size(&config["size"]);
         let cropped = size(&config["crop_size"]).filter(|_| config["do_center_crop"] != false);
@@ -64,13 +64,14 @@ impl Preparation {
         }
     }
 
-    /// Channel by channel. The cut comes before the scaling, which would make a long thin image huge.
+    /// The values channel by channel. Cropping comes first, since scaling a long thin image would make it huge.
     fn pixels(&self, mut image: DynamicImage) -> Vec<f32> {
         let [height, width] = self.size;
         if let Some(shorter_side) = self.shorter_side {
             let zoom = f64::from(image.width().min(image.height())) / shorter_side;
             let kept = |side: u32, whole: u32| ((f64::from(side) * zoom).round() as u32).clamp(1, whole);
-            let (across, down) = (kept(width, image.width()), kept(height, image.height()));
+            let across = kept(width, image.width());
+            let down = kept(height, image.height());
             image = image.crop_imm((image.width() - across) / 2, (image.height() - down) / 2, across, down);
         }
         let bytes = image.resize_exact(width, height, self.filter).into_bytes();
@@ -85,9 +86,9 @@ impl Preparation {
 }
 
 pub(super) struct VisionTower {
-    network: Network,
+    network: OnnxGraph,
     input: NodeId,
-    preparation: Preparation,
+    preprocessor: Preprocessor,
     pooling: Pooling,
 }
 
@@ -98,16 +99,16 @@ impl VisionTower {
             Some(_) => &["image_embeds", "pooler_output"],
             None => &["image_embeds", "last_hidden_state", "pooler_output"],
         };
-        let network = Network::load(graph, outputs)?;
+        let network = OnnxGraph::load(graph, outputs)?;
         let Some((input, fixed)) = network.image_input() else { return Ok(None) };
-        let preparation = Preparation::new(&files.json(PREPROCESSOR)?, fixed);
-        Ok(Some(Self { network, input, preparation, pooling: spec.pooling.unwrap_or(Pooling::Cls) }))
+        let preprocessor = Preprocessor::new(&files.json(PREPROCESSOR)?, fixed);
+        Ok(Some(Self { network, input, preprocessor, pooling: spec.pooling.unwrap_or(Pooling::Cls) }))
     }
 
-    pub fn embed(&self, image: &Image) -> Result<Vec<f32>, Failure> {
-        let [height, width] = self.preparation.size.map(|side| side as usize);
-        let pixels = image.decoded(|image| self.preparation.pixels(image)).map_err(Failure::Refused)?;
-        let pixels = tensor(&[1, 3, height, width], pixels);
+    pub fn embed(&self, image: &Image) -> Result<Vec<f32>, ModelError> {
+        let [height, width] = self.preprocessor.size.map(|side| side as usize);
+        let pixels = image.decoded(|image| self.preprocessor.pixels(image)).map_err(ModelError::Refused)?;
+        let pixels = rten::Value::from_shape([1, 3, height, width], pixels).map_err(failed)?;
         Ok(self.network.run(vec![(self.input, pixels)], 1, self.pooling)?.concat())
     }
 }
@@ -128,8 +129,8 @@ mod tests {
             (json!({"size": crop}), None),
             (Value::Null, Some(256.0)),
         ] {
-            let preparation = Preparation::new(&config, None);
-            assert_eq!((preparation.size, preparation.shorter_side), ([224; 2], shorter_side), "{config}");
+            let preprocessor = Preprocessor::new(&config, None);
+            assert_eq!((preprocessor.size, preprocessor.shorter_side), ([224; 2], shorter_side), "{config}");
         }
     }
 }

@@ -5,10 +5,11 @@ use std::sync::{Arc, OnceLock};
 use serde_json::{Value, json};
 
 use super::chat::content_parts;
-use super::{Remote, Request, Setback};
-use crate::column::{Input, Model};
+use super::client::{Remote, Request};
+use super::retry::RetryError;
+use crate::backend::{Backend, ModelInput};
 use crate::control::Call;
-use crate::error::Failure;
+use crate::error::ModelError;
 use crate::spec::Provider;
 use crate::vector;
 
@@ -19,15 +20,15 @@ const TOO_MANY_TOKENS: [&str; 2] = ["context length", "model length"];
 /// Every model takes a text of this many bytes.
 const SHORTEST_CUT: usize = 32;
 
-type Vectors = Vec<Vec<f32>>;
+type UnitVectors = Vec<Vec<f32>>;
 
-pub(crate) struct Embeddings {
+pub(crate) struct Embedder {
     remote: Arc<Remote>,
     width: OnceLock<usize>,
 }
 
-impl Model for Embeddings {
-    fn answer(&self, inputs: &[Input], call: Call) -> Result<Vec<Vec<u8>>, Failure> {
+impl Backend for Embedder {
+    fn answer(&self, inputs: &[ModelInput], call: Call) -> Result<Vec<Vec<u8>>, ModelError> {
         let spec = &self.remote.spec;
         let has_image = inputs.iter().any(|input| input.image.is_some());
         // Search text must take the route that the column's images took.
@@ -50,20 +51,20 @@ impl Model for Embeddings {
         Ok(vectors.iter().map(|vector| vector::to_bytes(vector)).collect())
     }
 
-    fn check_takes_images(&self) -> Result<(), Failure> {
+    fn check_takes_images(&self) -> Result<(), ModelError> {
         match self.is_text_only() {
-            true => Err(Failure::Unsupported(format!("{} embeds text only", self.remote.spec.model()))),
+            true => Err(ModelError::Unsupported(format!("{} embeds text only", self.remote.spec.model()))),
             false => Ok(()),
         }
     }
 }
 
-impl Embeddings {
+impl Embedder {
     pub fn new(remote: Arc<Remote>) -> Self {
         Self { width: remote.spec.dimensions.or(remote.spec.width).map(OnceLock::from).unwrap_or_default(), remote }
     }
 
-    /// For the other providers, only the server can tell.
+    /// `false` also where only the server can tell.
     fn is_text_only(&self) -> bool {
         let spec = &self.remote.spec;
         let is_named_multimodal = ["multimodal", "vision", "-vl-"].iter().any(|word| spec.model().contains(word));
@@ -75,7 +76,7 @@ impl Embeddings {
     }
 
     /// A text that is too long for the model is cut until it fits, by steps that do not depend on its batch.
-    fn texts(&self, inputs: &[Input], call: Call) -> Result<Vectors, Failure> {
+    fn texts(&self, inputs: &[ModelInput], call: Call) -> Result<UnitVectors, ModelError> {
         let mut texts: Vec<&str> = inputs.iter().map(|input| input.text.as_deref().unwrap_or_default()).collect();
         // With -1, vLLM cuts a text to the model's limit by itself.
         let truncation = (self.remote.spec.provider == Provider::Vllm).then_some(-1);
@@ -83,7 +84,7 @@ impl Embeddings {
             let body = json!({"input": texts, "truncate_prompt_tokens": truncation});
             let outcome = self.compatible(body, inputs.len(), inputs, call);
             let is_too_long =
-                matches!(&outcome, Err(Failure::Refused(why)) if TOO_MANY_TOKENS.iter().any(|it| why.contains(it)));
+                matches!(&outcome, Err(ModelError::Refused(why)) if TOO_MANY_TOKENS.iter().any(|it| why.contains(it)));
             match &mut texts[..] {
                 [text] if is_too_long && text.len() > SHORTEST_CUT => {
                     *text = &text[..text.floor_char_boundary(text.len() * 3 / 4)];
@@ -97,23 +98,23 @@ impl Embeddings {
         }
     }
 
-    /// One conversation gives one vector.
-    fn vllm(&self, one: &[Input], call: Call) -> Result<Vec<f32>, Failure> {
+    /// At vLLM one conversation gives one vector.
+    fn vllm(&self, one: &[ModelInput], call: Call) -> Result<Vec<f32>, ModelError> {
         let messages = json!([{"role": "user", "content": content_parts(&one[0])?}]);
         Ok(self.compatible(json!({"messages": messages}), 1, one, call)?.concat())
     }
 
-    /// A request holds one modality.
-    fn infinity(&self, one: &[Input], call: Call) -> Result<Vec<f32>, Failure> {
+    /// At Infinity a request holds text or images, not both.
+    fn infinity(&self, one: &[ModelInput], call: Call) -> Result<Vec<f32>, ModelError> {
         let mut vectors = if one[0].text.is_some() { self.texts(one, call)? } else { Vec::new() };
         if let Some(image) = &one[0].image {
-            let body = json!({"input": [image.data_url().map_err(Failure::Refused)?], "modality": "image"});
+            let body = json!({"input": [image.data_url().map_err(ModelError::Refused)?], "modality": "image"});
             vectors.extend(self.compatible(body, 1, one, call)?);
         }
         Ok(blended(one, vectors)?.concat())
     }
 
-    fn dashscope(&self, inputs: &[Input], call: Call) -> Result<Vectors, Failure> {
+    fn dashscope(&self, inputs: &[ModelInput], call: Call) -> Result<UnitVectors, ModelError> {
         let spec = &self.remote.spec;
         // Fusion makes one vector of everything in a request.
         let is_fused = spec.extra.get("enable_fusion") == Some(&Value::Bool(true));
@@ -130,7 +131,13 @@ impl Embeddings {
         if is_fused { Ok(vectors) } else { blended(inputs, vectors) }
     }
 
-    fn compatible(&self, mut body: Value, count: usize, inputs: &[Input], call: Call) -> Result<Vectors, Failure> {
+    fn compatible(
+        &self,
+        mut body: Value,
+        count: usize,
+        inputs: &[ModelInput],
+        call: Call,
+    ) -> Result<UnitVectors, ModelError> {
         let spec = &self.remote.spec;
         body["model"] = spec.model().into();
         body["dimensions"] = spec.dimensions.into();
@@ -141,8 +148,8 @@ impl Embeddings {
     }
 
     /// Unit vectors in the order of their `index`, which need not be that of the reply.
-    fn placed(&self, entries: &Value, count: usize) -> Result<Vectors, Setback> {
-        let broken = |problem: &str| Setback::Broken(format!("the reply {problem}"));
+    fn placed(&self, entries: &Value, count: usize) -> Result<UnitVectors, RetryError> {
+        let broken = |problem: &str| RetryError::Broken(format!("the reply {problem}"));
         let entries = entries.as_array().map_or(&[][..], Vec::as_slice);
         if entries.len() != count {
             return Err(broken(&format!("has {} embeddings for {count} inputs", entries.len())));
@@ -170,21 +177,22 @@ impl Embeddings {
 }
 
 /// A `{text}` or `{image}` object for each part of each input.
-fn parts(inputs: &[Input], image_value: fn(String) -> String) -> Result<Vec<Value>, Failure> {
+fn parts(inputs: &[ModelInput], image_value: fn(String) -> String) -> Result<Vec<Value>, ModelError> {
     let mut parts = Vec::new();
     for input in inputs {
         parts.extend(input.text.iter().map(|text| json!({"text": text})));
         if let Some(image) = &input.image {
-            parts.push(json!({"image": image_value(image.data_url().map_err(Failure::Refused)?)}));
+            parts.push(json!({"image": image_value(image.data_url().map_err(ModelError::Refused)?)}));
         }
     }
     Ok(parts)
 }
 
 /// From a vector for each part to one for each input.
-fn blended(inputs: &[Input], parts: Vectors) -> Result<Vectors, Failure> {
+fn blended(inputs: &[ModelInput], parts: UnitVectors) -> Result<UnitVectors, ModelError> {
     let mut parts = parts.into_iter();
-    let blend = |input: &Input| vector::blend(parts.by_ref().take(input.text.iter().len() + input.image.iter().len()));
+    let blend =
+        |input: &ModelInput| vector::blend(parts.by_ref().take(input.text.iter().len() + input.image.iter().len()));
     let vectors: Option<_> = inputs.iter().map(blend).collect();
-    vectors.ok_or_else(|| Failure::Refused("the vectors of the text and the image cancel out".into()))
+    vectors.ok_or_else(|| ModelError::Refused("the vectors of the text and the image cancel out".into()))
 }

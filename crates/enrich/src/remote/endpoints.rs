@@ -3,28 +3,28 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::setback::Setback;
-use crate::control::lock;
+use super::retry::RetryError;
 use crate::spec::Spec;
+use crate::sync::lock;
 
-/// How long the others are preferred to an endpoint that failed.
+/// How long an endpoint that failed is passed over.
 const DISTRUST: Duration = Duration::from_secs(30);
 const MAX_REASON_BYTES: usize = 500;
 
 #[derive(Clone, Default)]
-struct Health {
+struct EndpointState {
     failed_at: Option<Instant>,
     paused_until: Option<Instant>,
     pause_reason: String,
 }
 
-impl Health {
+impl EndpointState {
     fn recent_failure(&self) -> Option<Instant> {
         self.failed_at.filter(|when| when.elapsed() < DISTRUST)
     }
 }
 
-pub(super) struct Choice {
+pub(super) struct NextEndpoint {
     pub endpoint: usize,
     /// What is left of the wait that the endpoint asked for, and the reply that asked.
     pub wait: Duration,
@@ -35,14 +35,14 @@ pub(super) struct Endpoints {
     urls: Vec<String>,
     /// One for each endpoint, and empty where there is no key.
     variables: Vec<String>,
-    health: Mutex<Vec<Health>>,
+    health: Mutex<Vec<EndpointState>>,
 }
 
 impl Endpoints {
     pub fn new(spec: &Spec) -> Self {
         let count = spec.endpoints.len();
         let variable = |at: usize| spec.api_key_env.get(at).or(spec.api_key_env.first()).cloned().unwrap_or_default();
-        let health = Mutex::new(vec![Health::default(); count]);
+        let health = Mutex::new(vec![EndpointState::default(); count]);
         Self { urls: spec.endpoints.clone(), variables: (0..count).map(variable).collect(), health }
     }
 
@@ -63,15 +63,16 @@ impl Endpoints {
     }
 
     /// The first in the list that is neither paused nor distrusted, or else the one that is free or failed soonest.
-    pub fn choose(&self, only: Option<usize>) -> Choice {
-        let (health, now) = (lock(&self.health), Instant::now());
+    pub fn choose(&self, only: Option<usize>) -> NextEndpoint {
+        let health = lock(&self.health);
+        let now = Instant::now();
         let wait =
             |at: usize| health[at].paused_until.map_or(Duration::ZERO, |until| until.saturating_duration_since(now));
         let best = || (0..health.len()).min_by_key(|&at| (wait(at), health[at].recent_failure()));
         let endpoint = only.or_else(best).unwrap_or(0);
         let reason =
             if wait(endpoint).is_zero() { "the provider took too long" } else { &health[endpoint].pause_reason };
-        Choice { endpoint, wait: wait(endpoint), reason: reason.into() }
+        NextEndpoint { endpoint, wait: wait(endpoint), reason: reason.into() }
     }
 
     /// Holds back every thread, since a limit is on the account and not on one request.
@@ -93,18 +94,18 @@ impl Endpoints {
     }
 
     /// One short line, without the key, which some servers repeat in their errors.
-    pub fn printable(&self, endpoint: usize, setback: &Setback) -> String {
-        let mut text = setback.to_string();
+    pub fn printable(&self, endpoint: usize, error: &RetryError) -> String {
+        let mut text = error.to_string();
         if let Ok(Some(key)) = self.key(endpoint) {
             text = text.replace(&key, "[key]");
         }
         let line = text[..text.floor_char_boundary(MAX_REASON_BYTES)].replace(char::is_control, " ");
-        let advice = match (setback, self.variables[endpoint].as_str()) {
-            (Setback::Denied(_), "") => {
+        let advice = match (error, self.variables[endpoint].as_str()) {
+            (RetryError::Denied(_), "") => {
                 " (no key was sent; name its variable with api_key_env, or serve with --allow-endpoint URL=VARIABLE)"
                     .into()
             }
-            (Setback::Denied(_), variable) => format!(" (check the key in {variable})"),
+            (RetryError::Denied(_), variable) => format!(" (check the key in {variable})"),
             _ => String::new(),
         };
         format!("{}: {}{advice}", self.urls[endpoint], line.trim().trim_end_matches('.'))

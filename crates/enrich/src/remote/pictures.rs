@@ -8,10 +8,11 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Remote, Request, Setback};
-use crate::column::{Input, Model};
+use super::client::{Remote, Request};
+use super::retry::RetryError;
+use crate::backend::{Backend, ModelInput};
 use crate::control::Call;
-use crate::error::{Error, Failure};
+use crate::error::{Error, ModelError};
 use crate::images::Images;
 use crate::spec::{Provider, Spec};
 
@@ -37,28 +38,31 @@ pub(crate) struct Pictures {
     from_provider: Images,
 }
 
-impl Model for Pictures {
-    fn answer(&self, inputs: &[Input], call: Call) -> Result<Vec<Vec<u8>>, Failure> {
-        let pictures: Result<_, _> = inputs.chunks(1).map(|one| self.picture(one, call)).collect();
-        // A link to a private address fails its row, but stays good for a run that allows it.
-        pictures
-            .map_err(|failure| if let Failure::Unsupported(why) = failure { Failure::Refused(why) } else { failure })
+impl Backend for Pictures {
+    fn answer(&self, inputs: &[ModelInput], call: Call) -> Result<Vec<Vec<u8>>, ModelError> {
+        let picture = |one| match self.picture(one, call) {
+            // A link to a private address fails its row, but stays good for a run that allows it.
+            Err(ModelError::Unsupported(why)) => Err(ModelError::Refused(why)),
+            outcome => outcome,
+        };
+        inputs.chunks(1).map(picture).collect()
     }
 }
 
 impl Pictures {
     pub fn new(remote: Arc<Remote>) -> Self {
         let trusting = Spec { allow_private_addresses: Some(true), ..remote.spec.clone() };
-        Self { from_anywhere: Images::new(&remote.spec, None), from_provider: Images::new(&trusting, None), remote }
+        Self { from_anywhere: Images::new(&remote.spec), from_provider: Images::new(&trusting), remote }
     }
 
-    fn picture(&self, one: &[Input], call: Call) -> Result<Vec<u8>, Failure> {
-        let (key, fatal) = (one[0].key, |error: Error| Failure::Fatal(error.to_string()));
+    fn picture(&self, one: &[ModelInput], call: Call) -> Result<Vec<u8>, ModelError> {
+        let key = one[0].key;
+        let fatal = |error: Error| ModelError::Fatal(error.to_string());
         let noted = call.cache.map_or(Ok(None), |cache| cache.receipt(key)).map_err(fatal)?;
         if let Some(receipt) = noted.and_then(|noted| serde_json::from_str(&noted).ok()) {
             match self.collect(receipt, call) {
-                // It failed or has expired.
-                Err(Failure::Refused(_)) => {}
+                // The noted task failed or its link has expired, so the picture is ordered again.
+                Err(ModelError::Refused(_)) => {}
                 outcome => return outcome,
             }
         }
@@ -69,9 +73,11 @@ impl Pictures {
         self.collect(receipt, call)
     }
 
-    fn order(&self, one: &[Input], call: Call) -> Result<Receipt, Failure> {
-        let (remote, spec, prompt) = (&self.remote, &self.remote.spec, &one[0].text);
-        let missing = |what: &str| Setback::Broken(format!("the reply has no {what}"));
+    fn order(&self, one: &[ModelInput], call: Call) -> Result<Receipt, ModelError> {
+        let remote = &self.remote;
+        let spec = &self.remote.spec;
+        let prompt = &one[0].text;
+        let missing = |what: &str| RetryError::Broken(format!("the reply has no {what}"));
         let mut request = Request { inputs: one, ..Request::default() };
         if spec.provider == Provider::DashScope {
             let parameters =
@@ -94,20 +100,21 @@ impl Pictures {
         })
     }
 
-    fn collect(&self, receipt: Receipt, call: Call) -> Result<Vec<u8>, Failure> {
+    fn collect(&self, receipt: Receipt, call: Call) -> Result<Vec<u8>, ModelError> {
         let link = match receipt {
-            Receipt::Picture(bytes) => return Ok(self.from_anywhere.accept(bytes).map_err(Failure::Refused)?.bytes),
+            Receipt::Picture(bytes) => return Ok(self.from_anywhere.accept(bytes).map_err(ModelError::Refused)?.bytes),
             Receipt::Task { id, endpoint } => self.await_task(&id, &endpoint, call)?,
             Receipt::Link(link) => link,
         };
-        let url =
-            Url::parse(&link).map_err(|cause| Failure::Refused(format!("the picture's link is not valid: {cause}")))?;
+        let url = Url::parse(&link)
+            .map_err(|cause| ModelError::Refused(format!("the picture's link is not valid: {cause}")))?;
         let is_own = self.remote.spec.endpoints.iter().flat_map(|it| Url::parse(it)).any(|it| it.host() == url.host());
         Ok(if is_own { &self.from_provider } else { &self.from_anywhere }.download(&url, call)?.bytes)
     }
 
-    fn await_task(&self, id: &str, endpoint: &str, call: Call) -> Result<String, Failure> {
-        let (spec, started) = (&self.remote.spec, Instant::now());
+    fn await_task(&self, id: &str, endpoint: &str, call: Call) -> Result<String, ModelError> {
+        let spec = &self.remote.spec;
+        let started = Instant::now();
         let endpoint = spec.endpoints.iter().position(|known| known == endpoint);
         let request = Request { path: format!("/api/v1/tasks/{id}"), endpoint, ..Request::default() };
         let unfinished = "the task is still unfinished, and the next run will look for it again";
@@ -117,21 +124,21 @@ impl Pictures {
                 return Ok(link);
             }
         }
-        Err(Failure::Broken(unfinished.into()))
+        Err(ModelError::Broken(unfinished.into()))
     }
 }
 
 /// `None` while the task runs.
-fn task_link(output: &Value) -> Result<Option<String>, Setback> {
+fn task_link(output: &Value) -> Result<Option<String>, RetryError> {
     let result = &output["results"][0];
     match (output["task_status"].as_str(), result["url"].as_str()) {
-        (None, _) => Err(Setback::Broken("the reply has no task status".into())),
+        (None, _) => Err(RetryError::Broken("the reply has no task status".into())),
         (Some("PENDING" | "RUNNING" | "SUSPENDED"), _) => Ok(None),
         (Some("SUCCEEDED"), Some(link)) => Ok(Some(link.into())),
         (Some(status), _) => {
             let details = [output, result].into_iter().flat_map(|it| ["code", "message"].map(|name| it[name].as_str()));
             let details: Vec<_> = details.flatten().collect();
-            Err(Setback::Refused(format!("the task ended as {status} with no picture. {}", details.join(": "))))
+            Err(RetryError::Refused(format!("the task ended as {status} with no picture. {}", details.join(": "))))
         }
     }
 }

@@ -3,44 +3,37 @@
 //! Each column is a stage with its own threads. Rows wait in a window with only the key of their input, and answers
 //! reach them through the cache, so a slow request holds up no other.
 
+mod batcher;
 mod cells;
 mod estimate;
-mod feeder;
 mod stage;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use serde_json::{Map, Value};
 
-use crate::cache::{Cache, Key};
-use crate::column::Column;
-use crate::config::Config;
+use crate::cache::Cache;
+use crate::column::Enricher;
+use crate::config::ColumnList;
 use crate::control::Control;
 use crate::error::Error;
-use crate::images::ObjectReader;
-use crate::spec::Kind;
-use crate::usage::{self, Usage};
-use stage::Stage;
+use crate::spec::{ColumnKind, Spec};
+use crate::usage;
+use batcher::PendingRows;
+use stage::ColumnRun;
+pub use stage::Summary;
 
 pub struct RunOptions {
     pub cache: PathBuf,
     pub max_cost: Option<f64>,
     /// How many processes share the rate limits and the budget.
     pub share: usize,
-    pub objects: Option<ObjectReader>,
 }
 
-impl RunOptions {
-    pub fn usual_cache() -> PathBuf {
-        crate::local::user_cache().join("alsike/answers")
-    }
-}
-
-/// Some rows of the table: for each of [`Config::fields`], its text in each row.
-pub type Rows = Vec<Vec<String>>;
+/// Some rows of the table: for each of [`ColumnList::fields`], its text in each row.
+pub type FieldTexts = Vec<Vec<String>>;
 
 pub struct Enriched {
     pub columns: RecordBatch,
@@ -48,63 +41,28 @@ pub struct Enriched {
 }
 
 pub struct FailedRow {
-    /// Among the rows that it came with.
+    /// Counted within its own [`FieldTexts`].
     pub row: usize,
     pub column: String,
     pub reason: String,
 }
 
-/// What one column did, or in an estimate would do.
-#[derive(Clone, Default)]
-pub struct Summary {
-    pub column: String,
-    /// Rows that have a value.
-    pub filled: u64,
-    /// Distinct inputs that the model answered. The other filled rows repeat one, or were cached.
-    pub answered: u64,
-    pub blank: u64,
-    pub failed: u64,
-    /// Rows whose text passed `max_text_bytes`.
-    pub cut: u64,
-    pub usage: Usage,
-    /// Unknown without prices.
-    pub cost: Option<f64>,
-    pub first_failure: Option<String>,
-}
-
-/// A row's place in a column's queue.
-enum Ticket {
-    Blank,
-    Failed(String),
-    For(Key),
-}
-
-/// The text of each field that a column may read. It is `None` where an earlier column failed.
-type Texts = HashMap<String, Vec<Option<String>>>;
-
-struct Block {
-    rows: usize,
-    texts: Texts,
-    /// For each stage that the block has passed.
-    tickets: Vec<Vec<Ticket>>,
-}
-
 pub struct Run {
-    stages: Vec<Stage>,
+    stages: Vec<ColumnRun>,
     fields: Vec<String>,
     control: Control,
 }
 
 impl Run {
-    pub fn new(config: &Config, options: RunOptions) -> Result<Self, Error> {
-        let stage = |spec: &crate::Spec| {
-            let unbounded = (spec.kind() == Kind::Prompt && spec.max_tokens.is_none()).then_some("max_tokens");
+    pub fn new(config: &ColumnList, options: RunOptions) -> Result<Self, Error> {
+        let stage = |spec: &Spec| {
+            let unbounded = (spec.kind() == ColumnKind::Prompt && spec.max_tokens.is_none()).then_some("max_tokens");
             if let Some(setting) = usage::missing_price(spec).or(unbounded).filter(|_| options.max_cost.is_some()) {
                 return Err(spec.error(format!("--max-cost needs its {setting}")));
             }
-            let column = Column::open(spec.clone(), options.objects.clone(), options.share)?;
+            let column = Enricher::open(spec.clone(), options.share)?;
             let cache = Cache::open(&options.cache, column.identity)?;
-            Ok(Stage::new(column, cache, config.output_folder.clone()))
+            Ok(ColumnRun::new(column, cache, config.output_folder.clone()))
         };
         Ok(Self {
             stages: config.columns.iter().map(stage).collect::<Result<_, _>>()?,
@@ -130,14 +88,14 @@ impl Run {
     /// Hands `take` every block of `source`, in order, unless the run has to stop.
     pub fn fill<E: From<Error>>(
         &self,
-        source: impl Iterator<Item = Rows> + Send,
+        source: impl Iterator<Item = FieldTexts> + Send,
         progress: &AtomicU64,
         mut take: impl FnMut(Enriched) -> Result<(), E>,
     ) -> Result<(), E> {
         let taken = std::thread::scope(|scope| {
-            let mut blocks: Box<dyn Iterator<Item = Block> + Send> = Box::new(source.map(|rows| self.block(rows)));
+            let mut blocks: Box<dyn Iterator<Item = _> + Send> = Box::new(source.map(|rows| self.block(rows)));
             for at in 0..self.stages.len() {
-                blocks = Box::new(feeder::start(scope, &self.stages[..=at], &self.control, progress, blocks));
+                blocks = Box::new(batcher::start(scope, &self.stages[..=at], &self.control, progress, blocks));
             }
             let taken = blocks.try_for_each(|block| match self.enriched(block)? {
                 _ if self.control.is_stopped() => Ok(()),
@@ -152,7 +110,12 @@ impl Run {
 
     /// Fails if a column has failed rows and not one value.
     pub fn check_some_row_worked(&self) -> Result<(), Error> {
-        self.stages.iter().try_for_each(Stage::check_some_row_worked)
+        self.stages.iter().try_for_each(ColumnRun::check_some_row_worked)
+    }
+
+    /// What a run would send, worked out without calling any model.
+    pub fn estimate(&self, source: impl Iterator<Item = FieldTexts>) -> Result<Vec<Summary>, Error> {
+        estimate::summaries(&self.stages, source.map(|rows| self.block(rows)))
     }
 
     pub fn summaries(&self) -> Vec<Summary> {
@@ -161,27 +124,28 @@ impl Run {
 
     /// The spec behind each added column, by name.
     pub fn record(&self) -> Map<String, Value> {
-        let entries = |stage: &Stage| {
-            let mut spec = crate::Spec { width: stage.width.get().copied(), ..stage.column.spec.clone() };
+        let entries = |stage: &ColumnRun| {
+            let mut spec = Spec { width: stage.width.get().copied(), ..stage.column.spec.clone() };
             spec.extra.retain(|name, _| !is_secret(name));
             spec.outputs().into_iter().map(move |name| (name, spec.record().into()))
         };
         self.stages.iter().flat_map(entries).collect()
     }
 
-    fn block(&self, fields: Rows) -> Block {
+    fn block(&self, fields: FieldTexts) -> PendingRows {
         let rows = fields.first().map_or(0, Vec::len);
         let texts = fields.into_iter().map(|cells| cells.into_iter().map(Some).collect());
-        Block { rows, texts: self.fields.iter().cloned().zip(texts).collect(), tickets: Vec::new() }
+        PendingRows { rows, texts: self.fields.iter().cloned().zip(texts).collect(), tickets: Vec::new() }
     }
 
-    fn enriched(&self, block: Block) -> Result<Enriched, Error> {
-        let (mut columns, mut failures) = (Vec::new(), Vec::new());
+    fn enriched(&self, block: PendingRows) -> Result<Enriched, Error> {
+        let mut columns = Vec::new();
+        let mut failures = Vec::new();
         for (stage, tickets) in self.stages.iter().zip(&block.tickets) {
             let cells = stage.redeem(tickets)?;
             stage.count(&cells);
             for (row, cell) in cells.iter().enumerate() {
-                if let cells::Cell::Failed(reason) = cell {
+                if let cells::Answer::Failed(reason) = cell {
                     failures.push(FailedRow { row, column: stage.column.spec.name.clone(), reason: reason.clone() });
                 }
             }

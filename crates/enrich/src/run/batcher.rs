@@ -5,27 +5,36 @@ use std::sync::mpsc::{self, SyncSender, TrySendError};
 use std::sync::{Arc, Mutex};
 use std::thread::Scope;
 
-use super::stage::{Job, Stage};
-use super::{Block, Ticket, cells};
-use crate::control::{Control, lock};
+use super::cells::{self, Answer, Texts};
+use super::stage::{ColumnRun, KeyedInput, Ticket};
+use crate::control::Control;
 use crate::error::Error;
-use crate::spec::Kind;
+use crate::spec::ColumnKind;
+use crate::sync::lock;
 
 /// How many blocks may wait behind one whose request has stalled.
 const WINDOW: usize = 64;
 /// OpenAI takes 300,000 tokens in a request, and no token is shorter than a byte.
 const BATCH_BYTES: usize = 250_000;
 
+/// A block of rows on its way through the columns.
+pub(super) struct PendingRows {
+    pub rows: usize,
+    pub texts: Texts,
+    /// For each stage that the block has passed.
+    pub tickets: Vec<Vec<Ticket>>,
+}
+
 /// Starts the last of `stages`. The blocks come out with its tickets, which may not be answered yet.
 pub(super) fn start<'scope, 'run>(
     scope: &'scope Scope<'scope, 'run>,
-    stages: &'run [Stage],
+    stages: &'run [ColumnRun],
     control: &'run Control,
     progress: &'run AtomicU64,
-    blocks: Box<dyn Iterator<Item = Block> + Send + 'scope>,
-) -> mpsc::IntoIter<Block> {
+    blocks: Box<dyn Iterator<Item = PendingRows> + Send + 'scope>,
+) -> mpsc::IntoIter<PendingRows> {
     let (stage, earlier) = stages.split_last().expect("a stage");
-    let (batches, queue) = mpsc::sync_channel::<Vec<Job>>(stage.workers());
+    let (batches, queue) = mpsc::sync_channel::<Vec<KeyedInput>>(stage.workers());
     let queue = Arc::new(Mutex::new(queue));
     for _ in 0..stage.workers() {
         let queue = queue.clone();
@@ -39,62 +48,57 @@ pub(super) fn start<'scope, 'run>(
     }
     let (window, passed) = mpsc::sync_channel(WINDOW);
     scope.spawn(move || {
-        let mut feeder = Feeder { stage, earlier, progress, batches, batch: Vec::new(), batch_bytes: 0 };
+        let mut batcher = Batcher { stage, earlier, progress, batches, batch: Vec::new(), batch_bytes: 0 };
         for mut block in blocks.take_while(|_| !control.is_stopped()) {
-            if let Err(error) = feeder.admit(&mut block) {
+            if let Err(error) = batcher.admit(&mut block) {
                 control.stop(Some(error));
                 break;
             }
             // The oldest block may be waiting for an input of the unfinished batch.
             if let Err(TrySendError::Full(block)) = window.try_send(block) {
-                feeder.flush();
+                batcher.flush();
                 window.send(block).ok();
             }
         }
-        feeder.flush();
+        batcher.flush();
     });
     passed.into_iter()
 }
 
-struct Feeder<'a> {
-    stage: &'a Stage,
-    earlier: &'a [Stage],
+struct Batcher<'a> {
+    stage: &'a ColumnRun,
+    earlier: &'a [ColumnRun],
     progress: &'a AtomicU64,
-    batches: SyncSender<Vec<Job>>,
-    batch: Vec<Job>,
+    batches: SyncSender<Vec<KeyedInput>>,
+    batch: Vec<KeyedInput>,
     batch_bytes: usize,
 }
 
-impl Feeder<'_> {
-    fn admit(&mut self, block: &mut Block) -> Result<(), Error> {
-        let fields = self.stage.column.recipe.fields();
+impl Batcher<'_> {
+    fn admit(&mut self, block: &mut PendingRows) -> Result<(), Error> {
+        let fields = self.stage.column.format.fields();
         for (source, tickets) in self.earlier.iter().zip(&block.tickets) {
             let spec = &source.column.spec;
             let is_wanted = |name: &String| fields.contains(name) && !block.texts.contains_key(name);
-            if spec.kind() != Kind::Embedding && spec.outputs().iter().any(is_wanted) {
+            if spec.kind() != ColumnKind::Embedding && spec.outputs().iter().any(is_wanted) {
                 block.texts.extend(cells::texts(spec, &source.redeem(tickets)?));
             }
         }
         let mut tickets = Vec::with_capacity(block.rows);
         for row in 0..block.rows {
-            let ticket = match self.stage.job(&fields, &block.texts, row) {
-                Ok(job) if self.stage.claim(job.key)? => {
-                    tickets.push(Ticket::For(job.key));
-                    self.push(job);
-                    continue;
-                }
-                Ok(job) => Ticket::For(job.key),
-                Err(ticket) => ticket,
-            };
-            tickets.push(ticket);
-            self.progress.fetch_add(1, Ordering::Relaxed);
+            let job = self.stage.job(&fields, &block.texts, row);
+            tickets.push(job.as_ref().map(|job| job.key).map_err(Answer::clone));
+            match job {
+                Ok(job) if self.stage.claim(job.key)? => self.push(job),
+                _ => _ = self.progress.fetch_add(1, Ordering::Relaxed),
+            }
         }
         block.tickets.push(tickets);
         Ok(())
     }
 
-    fn push(&mut self, job: Job) {
-        self.batch_bytes += job.draft.text.as_ref().map_or(0, String::len);
+    fn push(&mut self, job: KeyedInput) {
+        self.batch_bytes += job.input.text.as_ref().map_or(0, String::len);
         self.batch.push(job);
         if self.batch.len() >= self.stage.batch_size() || self.batch_bytes >= BATCH_BYTES {
             self.flush();

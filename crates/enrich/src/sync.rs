@@ -1,6 +1,19 @@
-use std::sync::{Mutex, OnceLock};
+//! Locks and lazy values.
 
-use crate::control::lock;
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+
+/// A panic stops the run by itself, so a poisoned lock need not.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn wait_while<'a, T>(
+    signal: &Condvar,
+    mutex: &'a Mutex<T>,
+    waits: impl FnMut(&mut T) -> bool,
+) -> MutexGuard<'a, T> {
+    signal.wait_while(lock(mutex), waits).unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Made once, on first use. After a failure the next use tries again.
 pub(crate) struct Lazy<T> {

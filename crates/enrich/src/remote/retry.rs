@@ -6,6 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use crate::error::with_causes;
+use crate::http::header;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(86_400);
 /// An empty account, at OpenAI and at DashScope.
@@ -16,36 +17,29 @@ const BAD_KEY: [&str; 2] = ["invalid_api_key", "InvalidApiKey"];
 const TOO_LONG: [&str; 2] = ["physical batch size", "too large to process"];
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(super) enum Setback {
+#[error("{0}")]
+pub(super) enum RetryError {
     /// With the wait that the server asked for.
-    #[error("{0}")]
     Throttled(String, Option<Duration>),
-    #[error("{0}")]
     Unreachable(String),
-    #[error("{0}")]
     Broken(String),
     /// No readable reply came, but the request may have been billed.
-    #[error("{0}")]
-    Lost(String),
+    NoReply(String),
     /// The model's words are not what was asked for.
-    #[error("{0}")]
-    Misfit(String),
-    #[error("{0}")]
+    OffSchema(String),
     Refused(String),
-    #[error("{0}")]
     Denied(String),
-    #[error("{0}")]
     Fatal(String),
 }
 
-impl Setback {
+impl RetryError {
     pub fn of_transport(error: reqwest::Error) -> Self {
         match () {
             _ if error.is_connect() => {
                 Self::Unreachable(format!("cannot connect: {}", with_causes(&error.without_url())))
             }
-            _ if error.is_timeout() => Self::Lost("the request timed out; see timeout_seconds".into()),
-            _ => Self::Lost(with_causes(&error.without_url())),
+            _ if error.is_timeout() => Self::NoReply("the request timed out; see timeout_seconds".into()),
+            _ => Self::NoReply(with_causes(&error.without_url())),
         }
     }
 
@@ -59,7 +53,7 @@ impl Setback {
             format!("HTTP {status}{}: {message}", codes.first().map(|code| format!(" {code}")).unwrap_or_default());
 
         let has = |wanted: &[&str]| codes.iter().any(|code| wanted.contains(code));
-        // At DashScope this is a limit on tokens a minute.
+        // At DashScope this code is only a limit on tokens a minute.
         let is_out_of_quota = has(&["insufficient_quota"]) && !is_dashscope;
         let is_unpaid = is_out_of_quota || has(&UNPAID) || codes.iter().any(|it| it.ends_with("spend_limit_exceeded"));
         let should_retry = headers.get("x-should-retry").map(|value| value == "true");
@@ -82,11 +76,10 @@ impl Setback {
     }
 }
 
-/// A wait of nothing counts as none, so that the retry backs off.
+/// A wait of zero is ignored, so that the retry backs off.
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name: &str| headers.get(name)?.to_str().ok();
-    let number =
-        |name: &str, unit: f64| Duration::try_from_secs_f64(header(name)?.trim().parse::<f64>().ok()? * unit).ok();
+    let header = |name| header(headers, name);
+    let number = |name, unit: f64| Duration::try_from_secs_f64(header(name)?.trim().parse::<f64>().ok()? * unit).ok();
     let date = || httpdate::parse_http_date(header("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
     let wait = number("retry-after-ms", 1e-3).or_else(|| number("retry-after", 1.0)).or_else(date);
     wait.filter(|wait| !wait.is_zero()).map(|wait| wait.min(LONGEST_WAIT))
@@ -115,14 +108,11 @@ mod tests {
             (500, r#"{"error": {"code": 500, "message": "increase the physical batch size: m"}}"#, false, "Refused"),
             (502, "m", false, "Broken"),
         ] {
-            let setback = Setback::of_reply(status, &HeaderMap::new(), body.as_bytes(), is_dashscope);
-            assert!(
-                format!("{setback:?}").starts_with(expected) && setback.to_string().ends_with(": m"),
-                "{setback:?}"
-            );
+            let error = RetryError::of_reply(status, &HeaderMap::new(), body.as_bytes(), is_dashscope);
+            assert!(format!("{error:?}").starts_with(expected) && error.to_string().ends_with(": m"), "{error:?}");
         }
-        let forbidden = Setback::of_reply(500, &headers(&[("x-should-retry", "false")]), b"", false);
-        assert!(matches!(forbidden, Setback::Refused(_)));
+        let forbidden = RetryError::of_reply(500, &headers(&[("x-should-retry", "false")]), b"", false);
+        assert!(matches!(forbidden, RetryError::Refused(_)));
     }
 
     #[test]
