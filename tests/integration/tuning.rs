@@ -140,3 +140,20 @@ fn wrong_clocks_do_not_move_the_log_but_a_burst_does() {
     let early = Workspace::trained(&spoilt(&events, 3, "86400"), &["--factors", "8"]);
     assert!(number(&early.manifest()["settings"]["popular_half_life_days"]) < 120.0);
 }
+
+#[test]
+fn one_busy_day_does_not_take_over_a_model_that_forgets_quickly() {
+    let events = SHOP.csv();
+    let workspace = Workspace::trained(&events, &["--factors", "8"]);
+    let mut manifest = workspace.manifest();
+    manifest["settings"]["half_life_days"] = json!(3.0);
+    workspace.write("quick.json", manifest.to_string());
+    let unit = |events: String| {
+        workspace.train(events, &["--params", "quick.json", "--force"]).succeeds();
+        number(&workspace.manifest()["calibration"]["unit"])
+    };
+    let busy: String = (0..SHOP.items).map(|item| format!("99999,{item},9,1770000000\n")).collect();
+    let without = unit(events.clone());
+    let with = unit(events + &busy);
+    assert!(with < 1.1 * without, "the mean strength went from {without} to {with}");
+}

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::settings::Settings;
@@ -19,6 +20,12 @@ const TOTAL_GAP: usize = 10;
 const RATING_GAP: usize = 5;
 /// A total of 2^24 times the median is stray, gap or no gap.
 const ABOVE_MEDIAN: usize = 24;
+/// The heavy users are the top hundredth by the sum of their strengths, and at least 20.
+const HEAVY_RATIO: usize = 100;
+const LEAST_HEAVY: usize = 20;
+/// A dominant user has this many times the sum of the lightest heavy one, and this share of everyone's.
+const DOMINANT_GAP: f64 = 32.0;
+const DOMINANT_SHARE: f64 = 0.01;
 const POWERS: usize = 64;
 
 /// The default finds nothing out of the ordinary.
@@ -32,6 +39,9 @@ pub struct Outliers {
     pub enormous_history: Option<usize>,
     /// How many items only enormous users have. Their factors are zero.
     pub ignored_items: usize,
+    /// Whether a user whose strengths add up to far more than others' is scaled down.
+    #[serde(default)]
+    pub limits_dominant_users: bool,
 }
 
 impl Outliers {
@@ -43,6 +53,25 @@ impl Outliers {
     #[inline]
     pub fn is_enormous(&self, history_length: usize) -> bool {
         self.enormous_history.is_some_and(|least| history_length >= least)
+    }
+
+    /// What each user's `strengths` are multiplied by where items learn from them: 0 for an enormous user, and for
+    /// a dominant one what makes them merely heavy. Under a short half-life, one busy day is enough to dominate.
+    pub fn user_weights(&self, strengths: &Sparse) -> Vec<f32> {
+        let rows = (0..strengths.pattern.rows()).into_par_iter().map(|user| strengths.row(user).1);
+        let mut weights: Vec<f32> = rows.clone().map(|row| f32::from(!self.is_enormous(row.len()))).collect();
+        let heavy_users = (weights.len() / HEAVY_RATIO).max(LEAST_HEAVY);
+        if !self.limits_dominant_users || weights.len() < 5 * heavy_users {
+            return weights;
+        }
+        let sum = |(row, weight): (&[f32], &f32)| row.iter().map(|value| f64::from(weight * value.abs())).sum();
+        let sums: Vec<f64> = rows.zip(&weights).map(sum).collect();
+        let heavy = *sums.clone().select_nth_unstable_by(heavy_users, |a, b| b.total_cmp(a)).1;
+        let dominant = (DOMINANT_GAP * heavy).max(DOMINANT_SHARE * sums.iter().sum::<f64>());
+        for (weight, sum) in weights.iter_mut().zip(sums).filter(|(_, sum)| heavy > 0.0 && *sum > dominant) {
+            *weight = (heavy / sum) as f32;
+        }
+        weights
     }
 }
 
@@ -130,6 +159,7 @@ impl Histogram {
             typical_total: if settings.objective.explicit { mean } else { (median as f32).exp2() },
             enormous_history: Some(enormous),
             ignored_items: 0,
+            limits_dominant_users: !settings.plain && !settings.objective.explicit,
         }
     }
 }

@@ -56,6 +56,10 @@ impl StrengthSums {
         strengths.iter().map(one).fold(Self::default(), Self::plus)
     }
 
+    fn times(self, weight: f64) -> Self {
+        Self { signed: weight * self.signed, magnitudes: weight * self.magnitudes, ..self }
+    }
+
     pub fn plus(self, more: Self) -> Self {
         Self {
             pairs: self.pairs + more.pairs,
@@ -121,7 +125,9 @@ impl Data {
 
     pub fn problem(&self, settings: &Settings) -> Result<(Calibration, Problem), Error> {
         let mut by_user = strengths(&self.histories, Weighting { settings, calibration: &self.uncalibrated });
-        let sums = self.ordinary_entries().map(|entries| StrengthSums::of(&by_user.values[entries]));
+        let weights = self.uncalibrated.outliers.user_weights(&by_user).into_iter().enumerate();
+        let weights = weights.filter(|&(_, weight)| weight > 0.0);
+        let sums = weights.map(|(user, weight)| StrengthSums::of(by_user.row(user).1).times(weight.into()));
         let calibration =
             sums.fold(StrengthSums::default(), StrengthSums::plus).calibrate(settings, self.uncalibrated)?;
         if calibration.unit != 1.0 {

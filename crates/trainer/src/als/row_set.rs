@@ -35,16 +35,16 @@ impl Builder {
     }
 }
 
-/// The events that items are solved from: all but those of enormous users.
+/// The events that items are solved from, each times its user's [weight](Outliers::user_weights).
 pub(super) fn by_item(by_user: &Sparse, items: usize, outliers: &Outliers) -> Sparse {
-    let rows = (0..by_user.pattern.rows()).map(|user| by_user.row(user));
-    if !rows.clone().any(|(columns, _)| outliers.is_enormous(columns.len())) {
+    let weights = outliers.user_weights(by_user);
+    if weights.iter().all(|&weight| weight == 1.0) {
         return by_user.transpose(items);
     }
     let mut ordinary = Builder::default();
-    for (user, (columns, values)) in (0..).zip(rows) {
-        let kept = if outliers.is_enormous(columns.len()) { 0 } else { columns.len() };
-        ordinary.push(user, columns[..kept].iter().copied(), values[..kept].iter().copied());
+    for (user, weight) in weights.into_iter().enumerate() {
+        let (columns, values) = if weight > 0.0 { by_user.row(user) } else { Default::default() };
+        ordinary.push(user as u32, columns.iter().copied(), values.iter().map(|value| weight * value));
     }
     ordinary.finish().events.transpose(items)
 }
