@@ -4,14 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use alsike_api::live::{Served, StateLocation};
-use alsike_engine::filter::Filter;
+use alsike_api::train::{Input, Params, Recipe};
 use alsike_engine::settings::RegScaling;
 use alsike_engine::weighting::{RatingScale, ValueKind};
-use alsike_state::PostgresUrl;
-use alsike_store::events::{ColumnNames, ReadOptions};
-use alsike_store::models::{ModelDirectory, read_settings};
+use alsike_store::events::{ColumnNames, ReadFlags};
+use alsike_store::models::ModelDirectory;
 use alsike_store::spark::SparkSettings;
-use alsike_tables::table::{Source, sources};
 use alsike_tables::time::DateOrder;
 use alsike_trainer::Choices;
 use anyhow::{Context, Result, bail};
@@ -168,10 +166,13 @@ pub struct InputFlags {
     query: Option<String>,
     /// A table of item fields, for filters and for showing items
     #[arg(long, value_name = "FILE")]
-    pub catalog: Option<PathBuf>,
+    catalog: Option<PathBuf>,
     /// The catalogue's column of item ids, if it has no usual name
     #[arg(long, value_name = "NAME", requires = "catalog")]
-    pub catalog_id_column: Option<String>,
+    catalog_id_column: Option<String>,
+    /// Columns of the catalogue to leave out
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', requires = "catalog")]
+    catalog_ignore: Vec<String>,
     /// The column of user ids, by name or by number from 1, if it has no usual name
     #[arg(long, value_name = "NAME")]
     user_column: Option<String>,
@@ -187,6 +188,9 @@ pub struct InputFlags {
     /// The column of event types, such as view and purchase, or `none`
     #[arg(long, value_name = "NAME")]
     event_column: Option<String>,
+    /// The column of event ids, by which an event that comes twice counts once, or `none`
+    #[arg(long, value_name = "NAME")]
+    event_id_column: Option<String>,
     /// Whether values add up or the latest stands [default: by the column's name]
     #[arg(long, value_name = "KIND", value_parser = one_of(&[("counts", ValueKind::Counts), ("ratings", ValueKind::Ratings)]))]
     values: Option<ValueKind>,
@@ -195,61 +199,37 @@ pub struct InputFlags {
     rating_scale: Option<RatingScale>,
     /// How to read a date such as 04/03/2026, if no other date shows it
     #[arg(long, value_name = "ORDER", value_parser = one_of(&[("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst)]))]
-    pub date_order: Option<DateOrder>,
+    date_order: Option<DateOrder>,
     /// Keeps only the rows that meet a SQL condition, such as "Quantity > 0 AND Country = 'France'"
     #[arg(long = "where", value_name = "EXPR")]
     condition: Option<String>,
 }
 
-fn query(database: PostgresUrl, sql: &str) -> Source {
-    let sql = sql.to_owned();
-    Source::produced(format!("the query on {database}"), Box::new(move || database.query_as_csv(&sql)))
-}
-
 impl InputFlags {
-    pub fn sources(&self, state: &StateLocation) -> Result<Vec<Source>> {
-        let (mut databases, mut paths) = (Vec::new(), Vec::new());
-        for path in &self.events {
-            match PostgresUrl::parse(&path.to_string_lossy())? {
-                Some(database) => databases.push(database),
-                None => paths.push(path.clone()),
-            }
-        }
-        let mut all = sources(&paths)?;
-        match (&self.query, &databases[..], state) {
-            (None, [], _) => {}
-            (None, ..) => bail!("a postgres:// URL among EVENTS needs --query to say what to read"),
-            (Some(sql), [], StateLocation::Postgres(database)) => all.push(query(database.clone(), sql)),
-            (Some(_), [], _) => bail!("--query needs a database: give its postgres:// URL as EVENTS, or as --state"),
-            (Some(sql), ..) => all.extend(databases.into_iter().map(|database| query(database, sql))),
-        }
-        Ok(all)
-    }
-
-    pub fn read_options(&self, choices: &Choices) -> Result<ReadOptions> {
-        let needs_ratings = choices.is_explicit() || self.rating_scale.is_some();
-        if needs_ratings && self.values == Some(ValueKind::Counts) {
-            bail!("--values counts cannot go with --explicit or --rating-scale, which are for ratings");
-        }
-        Ok(ReadOptions {
-            columns: ColumnNames {
-                user: self.user_column.clone(),
-                item: self.item_column.clone(),
-                value: self.value_column.clone(),
-                time: self.time_column.clone(),
-                event: self.event_column.clone(),
-            },
-            values: self.values.or(needs_ratings.then_some(ValueKind::Ratings)),
-            rating_scale: self.rating_scale,
-            date_order: self.date_order,
-            condition: self
-                .condition
-                .as_deref()
-                .map(|sql| Filter::parse(sql, alsike_tables::time::date_literal))
-                .transpose()
-                .context("--where")?,
-            scale_matters: !choices.is_plain() && !choices.is_explicit(),
-        })
+    pub fn input(self) -> Input {
+        let columns = ColumnNames {
+            user: self.user_column,
+            item: self.item_column,
+            value: self.value_column,
+            time: self.time_column,
+            event: self.event_column,
+            event_id: self.event_id_column,
+            live: None,
+        };
+        let Self {
+            events,
+            query,
+            catalog,
+            condition,
+            values,
+            rating_scale,
+            date_order,
+            catalog_id_column,
+            catalog_ignore,
+            ..
+        } = self;
+        let flags = ReadFlags { columns, values, rating_scale, date_order, catalog_id_column, catalog_ignore };
+        Input { events, query, catalog, flags, condition }
     }
 }
 
@@ -268,7 +248,7 @@ pub struct SettingFlags {
     /// Keep every factor at or above zero
     #[arg(long)]
     nonnegative: bool,
-    /// Reuse the settings of a manifest, or of the version in service, and skip tuning
+    /// Reuse the settings of a manifest, or the settings and column flags of the version in service, and skip tuning
     #[arg(long, value_name = "FILE|current")]
     params: Option<PathBuf>,
     /// The length of each user's and item's vector, up to 1024
@@ -293,20 +273,15 @@ pub struct SettingFlags {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
-    pub threads: ThreadFlags,
+    threads: ThreadFlags,
 }
 
 impl SettingFlags {
-    pub fn choices(&self, models: &ModelDirectory) -> Result<Choices> {
-        let params = match &self.params {
-            Some(path) if path.as_os_str() == "current" => Some(models.manifest(&models.require_current()?)?.settings),
-            path => path.as_deref().map(read_settings).transpose()?,
-        };
-        if self.explicit && params.as_ref().is_some_and(|params| !params.objective.explicit) {
-            bail!("--explicit cannot reuse the settings of an implicit model; leave out --params");
-        }
-        let Self { plain, explicit, nonnegative, factors, iterations, alpha, reg, reg_scaling, seed, .. } = *self;
-        let event_weights = self.event_weight.iter().map(|(name, weight)| (name.to_lowercase(), *weight)).collect();
+    /// Also sets the number of threads.
+    pub fn recipe(self, input: InputFlags) -> Result<Recipe> {
+        self.threads.apply()?;
+        let Self { plain, explicit, nonnegative, factors, iterations, alpha, reg, reg_scaling, seed, .. } = self;
+        let event_weights = self.event_weight.into_iter().collect();
         let choices = Choices {
             plain,
             explicit,
@@ -318,10 +293,10 @@ impl SettingFlags {
             reg_scaling,
             seed,
             event_weights,
-            params,
             ..Choices::default()
         };
-        choices.check()?;
-        Ok(choices)
+        let params =
+            self.params.map(|path| if path.as_os_str() == "current" { Params::Current } else { Params::File(path) });
+        Ok(Recipe { input: input.input(), choices, params })
     }
 }

@@ -4,9 +4,9 @@ mod commands;
 mod demo_shop;
 mod encoders;
 mod flags;
-mod gate;
 mod html_report;
 mod labels;
+mod narrator;
 mod progress;
 mod summary;
 

@@ -9,21 +9,23 @@ use alsike_trainer::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 
 const LOG_EVERY: Duration = Duration::from_secs(5);
+const TICK: Duration = Duration::from_millis(100);
 
+/// Is shown until it is dropped.
 pub struct Meter {
+    gauge: Arc<Gauge>,
+    /// Its drop ends the thread that follows a counter.
+    _following: Option<mpsc::Sender<()>>,
+}
+
+struct Gauge {
     bar: ProgressBar,
     last_logged: Mutex<Instant>,
 }
 
-impl Meter {
-    pub fn new() -> Self {
-        let bar = ProgressBar::no_length();
-        bar.enable_steady_tick(Duration::from_millis(100));
-        Self { bar, last_logged: Mutex::new(Instant::now()) }
-    }
-
+impl Gauge {
     /// `total` is unknown for a pipe or a search.
-    pub fn show(&self, message: String, done: u64, total: Option<u64>) {
+    fn show(&self, message: String, done: u64, total: Option<u64>) {
         if std::io::stderr().is_terminal() {
             let template =
                 if total.is_some() { "{msg} [{bar:30}] {percent}% {elapsed}" } else { "{spinner} {msg} {elapsed}" };
@@ -39,40 +41,52 @@ impl Meter {
             eprintln!("{message}{}", share.unwrap_or_default());
         }
     }
+}
+
+impl Meter {
+    pub fn new() -> Self {
+        let bar = ProgressBar::no_length();
+        bar.enable_steady_tick(TICK);
+        Self { gauge: Arc::new(Gauge { bar, last_logged: Mutex::new(Instant::now()) }), _following: None }
+    }
+
+    pub fn following(message: &'static str, counter: Arc<AtomicU64>, total: Option<u64>) -> Self {
+        let (running, ended) = mpsc::channel::<()>();
+        let mut meter = Self::new();
+        meter._following = Some(running);
+        let gauge = meter.gauge.clone();
+        std::thread::spawn(move || {
+            while ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout) {
+                gauge.show(message.into(), counter.load(Ordering::Relaxed), total);
+            }
+        });
+        meter
+    }
 
     /// Shows a counter for as long as `work` runs.
-    pub fn follow<T>(message: &str, total: Option<u64>, work: impl FnOnce(&Arc<AtomicU64>) -> T) -> T {
-        let (meter, counter) = (Self::new(), Arc::<AtomicU64>::default());
-        let (running, ended) = mpsc::channel::<()>();
-        std::thread::scope(|scope| {
-            let counter = &counter;
-            scope.spawn(move || {
-                while ended.recv_timeout(Duration::from_millis(100)) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    meter.show(message.into(), counter.load(Ordering::Relaxed), total);
-                }
-            });
-            let _running = running;
-            work(counter)
-        })
+    pub fn follow<T>(message: &'static str, total: Option<u64>, work: impl FnOnce(&Arc<AtomicU64>) -> T) -> T {
+        let counter = Arc::<AtomicU64>::default();
+        let _meter = Self::following(message, counter.clone(), total);
+        work(&counter)
     }
 
     pub fn observe(&self, progress: Progress) {
         match progress {
             Progress::Trial { number, setting, best } => {
                 let best = best.map(|best| format!(", best so far {best:.4}")).unwrap_or_default();
-                self.show(format!("Tuning: trial {number}, {setting}{best}"), 0, None);
+                self.gauge.show(format!("Tuning: trial {number}, {setting}{best}"), 0, None);
             }
             Progress::Iteration { done, total } => {
-                self.show(format!("Fitting: iteration {} of {total}", done + 1), done as u64, Some(total as u64));
+                self.gauge.show(format!("Fitting: iteration {} of {total}", done + 1), done as u64, Some(total as u64));
             }
-            Progress::Content => self.show("Learning from embeddings".into(), 0, None),
-            Progress::Neighbours => self.show("Finding neighbours".into(), 0, None),
+            Progress::Content => self.gauge.show("Learning from embeddings".into(), 0, None),
+            Progress::Neighbours => self.gauge.show("Finding neighbours".into(), 0, None),
         }
     }
 }
 
 impl Drop for Meter {
     fn drop(&mut self) {
-        self.bar.finish_and_clear();
+        self.gauge.bar.finish_and_clear();
     }
 }

@@ -1,14 +1,15 @@
 //! What training and evaluation say to a person.
 
-use alsike_api::live::{Absorption, StateLocation};
-use alsike_engine::events::{EventLog, Meaning};
+use alsike_api::Deployment;
+use alsike_api::absorb::Absorption;
+use alsike_api::train::Survey;
 use alsike_engine::model::Model;
 use alsike_engine::quality::{ColdQuality, Measure, Metrics, Quality};
 use alsike_engine::settings::{ContentSettings, Settings};
 use alsike_engine::weighting::ValueKind;
+use alsike_state::StateLocation;
 use alsike_store::catalog::Listing;
-use alsike_store::events::Reading;
-use alsike_trainer::Size;
+use alsike_trainer::{Choices, Tuning};
 use indicatif::HumanCount;
 
 pub fn counted(count: usize, noun: &str) -> String {
@@ -24,18 +25,12 @@ fn line(label: &str, parts: impl IntoIterator<Item = String>) -> String {
     format!("  {label:<10}{}\n", inert(&parts.into_iter().collect::<Vec<_>>().join(", ")))
 }
 
-pub fn reading(reading: &Reading, log: &EventLog, plain: bool, explicit: bool) -> String {
-    let pairs = (0..log.users.len()).map(|user| log.pairs(user).count()).sum();
-    findings(reading, &log.meaning, (Size::of(log), pairs), plain, explicit)
+pub fn in_service(version: &str, deployment: &Deployment) -> String {
+    format!("Version {version} is now in service in {}\n", deployment.models)
 }
 
-pub fn findings(
-    reading: &Reading,
-    meaning: &Meaning,
-    (size, pairs): (Size, usize),
-    plain: bool,
-    explicit: bool,
-) -> String {
+pub fn survey(survey: &Survey, choices: &Choices) -> String {
+    let &Survey { ref reading, ref meaning, size, pairs, .. } = survey;
     let mut text = format!("Read {} from {}\n", counted(reading.rows, "row"), counted(reading.files, "file"));
     let roles = reading.columns.by_role().into_iter().filter_map(|(role, name)| Some(format!("{role} = {}", name?)));
     text += &line("columns", roles);
@@ -44,8 +39,10 @@ pub fn findings(
     }
     let scale = meaning.rating_scale.map(|scale| format!(" on the scale {scale}")).unwrap_or_default();
     let feedback = match meaning.values {
-        _ if explicit => format!("explicit ratings{scale}: the latest stands"),
-        ValueKind::Ratings if plain => format!("implicit, from ratings{scale} as they are: the latest stands"),
+        _ if choices.is_explicit() => format!("explicit ratings{scale}: the latest stands"),
+        ValueKind::Ratings if choices.is_plain() => {
+            format!("implicit, from ratings{scale} as they are: the latest stands")
+        }
         ValueKind::Ratings => {
             format!("implicit, from ratings{scale}: the latest stands, and one under the middle is a dislike")
         }
@@ -56,7 +53,11 @@ pub fn findings(
     };
     text += &line("feedback", [feedback]);
     let number = |count: usize, what: &str| format!("{} {what}", HumanCount(count as u64));
-    let rare = [(reading.filtered, "left out by --where"), (reading.undated, "with no time")];
+    let rare = [
+        (reading.filtered, "left out by --where"),
+        (reading.undated, "with no time"),
+        (survey.absorption.repeats, "dropped for an event id that came before"),
+    ];
     let rows = [
         (reading.events, "kept"),
         (reading.skipped, "skipped for a blank id or value"),
@@ -102,6 +103,48 @@ pub fn catalog(Listing { catalog, embeddings, encoders, reading }: &Listing, ite
         + &line("fields", catalog.fields.iter().map(|field| format!("{} ({})", field.name, field.column.kind())))
         + &vectors.unwrap_or_default()
         + &reading.strays.iter().map(|stray| line("warning", [stray.to_string()])).collect::<String>()
+}
+
+pub fn is_headline(measure: &Measure) -> bool {
+    matches!(measure, Measure::Rmse | Measure::Ndcg | Measure::Recall)
+}
+
+/// `is_reused` says that earlier settings were only checked.
+pub fn tuning(tuning: &Tuning, is_reused: bool, seconds: f64) -> String {
+    let outcome = match tuning {
+        Tuning::NotAsked => return String::new(),
+        Tuning::TooLittleData if is_reused => return "Too little data to check the settings on\n".into(),
+        Tuning::TooLittleData => {
+            return "Too little data to tune: nothing could be evaluated on held-out events, so default settings are used\n".into();
+        }
+        Tuning::Done(outcome) => outcome,
+    };
+    let what = if is_reused {
+        "Checked the settings in".into()
+    } else {
+        format!("Tuned in {} and", counted(outcome.trials, "trial"))
+    };
+    let sample = (outcome.sampled < 1.0).then(|| format!(" on {:.0}% of the users", 100.0 * outcome.sampled));
+    format!("{what} {seconds:.1} s{}\n", sample.unwrap_or_default())
+        + &format!("  held out  {}; {} scored\n", outcome.quality.split, counted(outcome.quality.users, "user"))
+        + &table(&outcome.quality, is_headline)
+}
+
+/// Nothing for a model that was trained here.
+pub fn imported(model: &Model) -> String {
+    let Some(imported) = model.settings.imported else { return String::new() };
+    let users = counted(model.users.len(), "user");
+    let items = counted(model.items.len(), "item");
+    let mut text = format!("Read {users} and {items}, with {}\n", counted(model.settings.factors, "factor"));
+    text += &match imported.has_histories {
+        true => format!("Kept {} as histories\n", counted(model.histories.len(), "pair")),
+        false => "With no --events, seen items stay in the lists, and an unknown user gets the list of the mean user\n"
+            .into(),
+    };
+    if !imported.has_objective {
+        text += "With no --implicit-prefs and --reg, requests with a history or explain are refused\n";
+    }
+    text
 }
 
 /// To three figures.

@@ -1,13 +1,10 @@
-use std::ffi::OsStr;
-
-use alsike_api::live::StateLocation;
-use alsike_store::models::ModelDirectory;
+use alsike_api::Deployment;
+use alsike_api::train::{Recipe, TrainOptions};
 use anyhow::Result;
-use clap::{Args as _, FromArgMatches};
 
 use super::serve::ServerFlags;
-use super::train;
 use crate::demo_shop;
+use crate::narrator::Narrator;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,22 +15,15 @@ pub struct Args {
 pub fn run(Args { server }: Args) -> Result<()> {
     let folder = tempfile::Builder::new().prefix("alsike-demo-").tempdir()?;
     let [events, catalog, models] = ["events.csv", "catalog.csv", "models"].map(|name| folder.path().join(name));
-    let directory = ModelDirectory::open(&models)?;
-    let config = server.config(StateLocation::new(None, directory.folder())?, directory)?;
+    let deployment = Deployment::open(models, None)?;
+    let config = server.config(deployment.state_location.clone(), deployment.models.clone())?;
     demo_shop::write(&events, &catalog)?;
     eprintln!("Generated a shop in {}", folder.path().display());
 
-    // As if typed, but deaf to the ALSIKE_ variables, which are meant for the user's own data.
-    let words: [&OsStr; 6] = [
-        "train".as_ref(),
-        events.as_ref(),
-        "--catalog".as_ref(),
-        catalog.as_ref(),
-        "--models".as_ref(),
-        models.as_ref(),
-    ];
-    let matches = train::Args::augment_args(clap::Command::new("train")).try_get_matches_from(words)?;
-    train::train(train::Args::from_arg_matches(&matches)?)?;
+    let mut recipe = Recipe::for_events(events);
+    recipe.input.catalog = Some(catalog);
+    let options = TrainOptions { recipe, ..TrainOptions::default() };
+    Narrator::of_training(&deployment, |observer| deployment.train(&options, observer))?;
 
     server.serve(config, demo_shop::words::maker(), |address| {
         let request =

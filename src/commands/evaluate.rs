@@ -1,17 +1,13 @@
 use std::path::PathBuf;
 
+use alsike_api::evaluate::{EvaluateOptions, Evaluation, Method, Report};
 use alsike_engine::recommender::MAX_COUNT;
-use alsike_store::events::ReadOptions;
 use alsike_tables::durable::PendingFile;
-use alsike_tables::table::sources;
-use alsike_trainer::evaluate::{Report, cold_quality, report};
-use alsike_trainer::metrics::{Items, Truth, TruthOptions};
-use alsike_trainer::split::{Method, Split, SplitOptions};
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
-use super::learning::{learn, read_catalog, read_events};
 use crate::flags::{InputFlags, ModelFlags, SettingFlags, one_of};
 use crate::html_report;
+use crate::narrator::Narrator;
 use crate::summary::{self, counted};
 
 const METHODS: &[(&str, Method)] =
@@ -49,36 +45,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    ensure!(args.test_share > 0.0 && args.test_share < 1.0, "--test-share must be between 0 and 1");
-    let models = args.models.directory()?;
-    let choices = args.settings.choices(&models)?;
-    let options = args.input.read_options(&choices)?;
-    args.settings.threads.apply()?;
+    let deployment = args.models.open()?;
+    let Args { test, split, test_share, repeats, .. } = args;
+    let options = EvaluateOptions {
+        recipe: args.settings.recipe(args.input)?,
+        test,
+        split,
+        test_share,
+        k: args.k.into(),
+        repeats,
+    };
     let page = args.html.as_deref().map(PendingFile::create).transpose()?;
-
-    let (log, reading) = read_events(&args.input.sources(&args.models.state(&models)?)?, &options, &choices)?;
-    let Split { train, test, description } = match &args.test {
-        Some(path) => {
-            let options = ReadOptions { scale_matters: false, ..options };
-            let (test, _) = read_events(&sources(std::slice::from_ref(path))?, &options, &choices)?;
-            Split { train: log, test, description: "the events of the test file".into() }
-        }
-        None => {
-            let seed = choices.seed.unwrap_or(0);
-            let options = SplitOptions { method: args.split, share: args.test_share, seed, repeats: args.repeats };
-            Split::new(&{ log }, options).context("the events have no times to split by; use --split random")?
-        }
-    };
-    ensure!(!train.is_empty() && !test.is_empty(), "nothing can be evaluated: too few users have more than one event");
-    let listing = read_catalog(&args.input, &reading, &train.items)?;
-    let (model, tuning, _) = learn(train, &choices, listing.as_ref())?;
-
-    // A test file lists what should have been recommended; our own split also holds dislikes.
-    let truth = |items| {
-        Truth::new(&model, &test, TruthOptions { items, repeats: args.repeats, only_likes: args.test.is_none() })
-    };
-    let cold = model.content.as_ref().and_then(|_| cold_quality(&model, truth(Items::Cold), args.k.into()));
-    let report = report(&model, tuning.best_blend(), &truth(Items::Known), cold, args.k.into(), description)?;
+    let Evaluation { report, model } = Narrator::of(&deployment, |observer| deployment.evaluate(&options, observer))?;
     if let Some(page) = page {
         page.commit_with(html_report::render(&report, &model).as_bytes())?;
     }

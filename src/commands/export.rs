@@ -48,7 +48,7 @@ pub fn run(Args { target, out, mut what, models }: Args) -> Result<()> {
         target != Target::Spark || what == [What::Users, What::Items],
         "Spark's model holds users and items; leave out --what"
     );
-    let served = models.served(models.directory()?)?;
+    let served = models.open()?.load()?;
     let (users, mut tables) = (served.users(), Vec::new());
     for part in &what {
         match part {

@@ -1,11 +1,10 @@
-//! One file for each command, and the steps that `train` and `evaluate` share.
+//! One file for each command.
 
 pub mod demo;
 pub mod enrich;
 pub mod evaluate;
 pub mod export;
 pub mod import;
-mod learning;
 pub mod models;
 pub mod recommend;
 pub mod serve;

@@ -1,10 +1,12 @@
+use alsike_api::Deployment;
+use alsike_api::versions::PrunedVersions;
 use alsike_engine::quality::Measure;
 use alsike_store::models::{Manifest, ModelDirectory};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
 
 use crate::flags::ModelFlags;
-use crate::summary::counted;
+use crate::summary::{self, counted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,9 +30,13 @@ enum Action {
         version: Option<String>,
     },
     /// Check a version and put it in service, until the next training
-    Use { version: String },
+    Use {
+        version: String,
+        #[command(flatten)]
+        force: Force,
+    },
     /// Go back to the version that the one in service replaced
-    Rollback,
+    Rollback(Force),
     /// Delete old versions; never the one in service, nor the live state
     Prune {
         /// How many of the newest to keep
@@ -39,17 +45,25 @@ enum Action {
     },
 }
 
+#[derive(clap::Args)]
+struct Force {
+    /// Even if it lacks live events that have been pruned since
+    #[arg(long)]
+    force: bool,
+}
+
 pub fn run(args: Args) -> Result<()> {
-    let models = args.models.directory()?;
+    let deployment = args.models.open()?;
+    let models = &deployment.models;
     match args.action {
-        Action::List { json } => list(&models, json),
+        Action::List { json } => list(models, json),
         Action::Show { version } => {
             let manifest = models.manifest(&version.map_or_else(|| models.require_current(), Ok)?)?;
             super::print(serde_json::to_string_pretty(&manifest)? + "\n")
         }
-        Action::Use { version } => put_in_service(&models, &version),
-        Action::Rollback => put_in_service(&models, &previous(&models)?),
-        Action::Prune { keep } => prune(&models, keep),
+        Action::Use { version, force } => put_in_service(&deployment, &version, force.force),
+        Action::Rollback(Force { force }) => put_in_service(&deployment, &deployment.previous_version()?, force),
+        Action::Prune { keep } => prune(&deployment, keep),
     }
 }
 
@@ -98,43 +112,17 @@ fn list(models: &ModelDirectory, json: bool) -> Result<()> {
     super::print(text)
 }
 
-fn put_in_service(models: &ModelDirectory, version: &str) -> Result<()> {
-    models.load(version)?;
-    models.put_in_service(version)?;
-    eprintln!("Version {version} is now in service in {models}");
+fn put_in_service(deployment: &Deployment, version: &str, force: bool) -> Result<()> {
+    deployment.use_version(version, force)?;
+    eprint!("{}", summary::in_service(version, deployment));
     super::print(format!("{version}\n"))
 }
 
-fn previous(models: &ModelDirectory) -> Result<String> {
-    let (current, versions) = (models.require_current()?, models.versions()?);
-    // If the one in service is too damaged to be listed, the newest that is whole comes before it.
-    let older = versions.iter().position(|manifest| manifest.version == current).map_or(0, |at| at + 1);
-    let replaced = older.checked_sub(1).and_then(|at| versions[at].record.replaces.as_ref());
-    let found = versions.iter().find(|manifest| Some(&manifest.version) == replaced);
-    let found = found.or(versions[older..].iter().find(|manifest| manifest.record.refused.is_none()));
-    Ok(found.with_context(|| format!("there is no version before {current} to go back to"))?.version.clone())
-}
-
-fn prune(models: &ModelDirectory, keep: usize) -> Result<()> {
-    // Refused versions have a count of their own, so that a run of them cannot push out every one to go back to.
-    let (refused, passed): (Vec<_>, Vec<_>) =
-        models.versions()?.into_iter().partition(|it| it.record.refused.is_some());
-    let oldest_kept = passed.get(keep.saturating_sub(1)).map_or(0, Manifest::created_at);
-    let stale =
-        refused.iter().enumerate().filter(|&(at, it)| at >= keep || it.created_at() < oldest_kept).map(|(_, it)| it);
-    let mut pruned = 0;
-    for manifest in passed.iter().skip(keep).chain(stale) {
-        // Read each time, since a trainer or a rollback may be changing it.
-        if models.require_current()? != manifest.version {
-            models.remove(manifest)?;
-            super::print(format!("{}\n", manifest.version))?;
-            pruned += 1;
-        }
-    }
-    models.remove_abandoned()?;
-    for folder in models.strays()? {
+fn prune(deployment: &Deployment, keep: usize) -> Result<()> {
+    let PrunedVersions { deleted, strays } = deployment.prune_versions(keep)?;
+    for folder in strays {
         eprintln!("{folder} has no manifest that can be read, so it was left; delete it by hand if it was a version");
     }
-    eprintln!("Deleted {}", counted(pruned, "version"));
-    Ok(())
+    eprintln!("Deleted {}", counted(deleted.len(), "version"));
+    deleted.iter().try_for_each(|version| super::print(format!("{version}\n")))
 }

@@ -71,7 +71,7 @@ fn training_without_the_state_is_refused() {
     let workspace = Workspace::trained(BASE, QUICK);
     workspace.serve().record(json!([{"user_id": "a", "item_id": "z"}]));
     workspace.train(BASE, QUICK).succeeds();
-    workspace.train(BASE, &[QUICK, &["--state", "typo.db"]].concat()).fails(&["--state", "--force"]);
+    workspace.train(BASE, &[QUICK, &["--state", "typo.db"]].concat()).fails(&["--state", "state accept"]);
 }
 
 #[test]
@@ -128,6 +128,7 @@ fn absorbed_events_leave_memory_and_only_they_are_pruned() {
     prune("2099-01-01").succeeds();
     assert_eq!(stored(), ["w"]);
     assert_eq!(workspace.serve().totals("a"), "w=1 x=1 y=1 z=1");
+    workspace.models(&["rollback"]).fails(&["pruned", "--force"]);
     workspace.train(format!("{TIMED}a,z,1,2024-02-01\n"), QUICK).succeeds();
     assert_eq!(workspace.serve().totals("a"), "w=1 x=1 y=1 z=1");
 }
@@ -166,4 +167,95 @@ fn the_latest_rating_stands() {
 fn of_two_ratings_in_one_batch_the_last_stands() {
     let rating = |value: u8| json!({"user_id": "a", "item_id": "z", "value": value});
     assert_ratings(json!([rating(5), rating(1)]), "x=4 y=2 z=1");
+}
+
+/// The totals of the user a, who bought x long ago, after posting `events` and training on the log with `rows` added.
+#[track_caller]
+fn totals_with(events: Value, rows: &str) -> String {
+    let log = "user,item,event,timestamp\na,x,purchase,2020-01-01T08:00:00Z\nb,x,view,2020-01-01T08:00:00Z\n";
+    let flags = [QUICK, &["--event-weight", "purchase=10"]].concat();
+    let workspace = Workspace::trained(log, &flags);
+    workspace.serve().record(events);
+    workspace.train(format!("{log}{rows}"), &flags).succeeds();
+    workspace.serve().totals("a")
+}
+
+fn purchase(timestamp: &str) -> Value {
+    json!({"user_id": "a", "item_id": "x", "event": "purchase", "timestamp": timestamp})
+}
+
+#[test]
+fn a_row_is_the_copy_of_one_event_of_its_type() {
+    let once = json!([purchase("2024-02-01T10:00:00Z")]);
+    assert_eq!(totals_with(once, "a,x,view,2024-02-01T10:00:00Z\n"), "x=21");
+    let twice = json!([purchase("2024-02-01T10:00:00Z"), purchase("2024-02-01T10:00:05Z")]);
+    assert_eq!(totals_with(twice, "a,x,purchase,2024-02-01T10:00:05Z\n"), "x=30");
+}
+
+#[test]
+fn a_row_with_a_zone_is_no_copy_of_an_event_an_hour_later() {
+    let event = || json!([purchase("2024-02-01T10:00:00Z")]);
+    assert_eq!(totals_with(event(), "a,x,purchase,2024-02-01T09:00:00Z\nb,x,view,2024-02-03T00:00:00Z\n"), "x=30");
+    assert_eq!(totals_with(event(), "a,x,purchase,2024-02-01 09:00:00\n"), "x=20");
+    assert_eq!(totals_with(event(), "a,x,purchase,2024-02-01 08:43:00\n"), "x=30");
+}
+
+#[test]
+fn daily_purchases_do_not_take_the_rows_of_the_day_before() {
+    let events = json!([2, 3, 4].map(|day| purchase(&format!("2024-02-0{day}T06:00:00Z"))));
+    let rows = [1, 2, 3].map(|day| format!("a,x,purchase,2024-02-0{day}\n")).concat();
+    assert_eq!(totals_with(events, &rows), "x=50");
+}
+
+#[test]
+fn ids_that_differ_are_two_events_unless_the_file_numbers_its_rows() {
+    for (column, id, totals) in [("event_id", "e2", "x=2"), ("event_id", "e1", "x=1"), ("id", "7", "x=1")] {
+        let workspace = Workspace::trained("user,item\nb,x\n", QUICK);
+        workspace.serve().record(json!([{"user_id": "a", "item_id": "x", "id": "e1"}]));
+        workspace.train(format!("{column},user,item\n0,b,x\n{id},a,x\n"), QUICK).succeeds();
+        assert_eq!(workspace.serve().totals("a"), totals, "{id}");
+    }
+}
+
+#[test]
+fn row_numbers_that_start_again_in_each_file_are_no_repeats() {
+    let workspace = Workspace::new();
+    workspace.write("days/1.csv", "id,user,item,date\n1,a,x,2024-01-01\n");
+    workspace.write("days/2.csv", "id,user,item,date\n1,a,x,2024-01-02\n");
+    workspace.write("days/both.csv", "id,user,item,date\n1,a,x,2024-01-01\n1,a,x,2024-01-02\n");
+    workspace.run(&[&["train", "days"], QUICK].concat()).succeeds();
+    assert_eq!(workspace.serve().totals("a"), "x=2");
+}
+
+#[test]
+fn an_export_goes_with_ratings_and_with_flags_for_other_columns() {
+    let flags = [QUICK, &["--user-column", "who", "--where", "country = 'fr'"]].concat();
+    let workspace = Workspace::trained("who,item,rating,country\na,x,5,fr\nb,x,1,fr\n", &flags);
+    workspace.serve().record(json!([{"user_id": "a", "item_id": "x", "value": 2, "event": "rate"}]));
+    workspace.write("live.jsonl", workspace.run(&["state", "export"]).succeeds().stdout);
+    workspace.run(&[&["train", "live.jsonl", "events.csv"], &flags[..]].concat()).succeeds();
+    workspace.run(&["state", "prune", "--events-before", "2100-01-01"]).succeeds();
+    workspace.run(&["train", "live.jsonl", "events.csv", "--params", "current"]).succeeds();
+    assert_eq!(workspace.serve().totals("a"), "x=2");
+}
+
+#[test]
+fn a_wrong_clock_does_not_pin_a_rating() {
+    let rating =
+        |value: u8, timestamp: Value| json!({"user_id": "a", "item_id": "z", "value": value, "timestamp": timestamp});
+    assert_ratings(json!([rating(5, json!("2037-01-01")), rating(1, Value::Null)]), "x=4 y=2 z=1");
+}
+
+#[test]
+fn a_live_rating_outranks_a_row_that_only_seems_later() {
+    let in_local_time = alsike_tables::time::format(alsike_state::now() + 8 * 3_600_000)[..19].to_owned();
+    for time in [&in_local_time, "2099-01-01T00:00:00Z", ""] {
+        let ratings = format!("user,item,rating,timestamp\na,x,5,{time}\nb,x,1,2024-01-01\n");
+        let workspace = Workspace::trained(&ratings, QUICK);
+        let server = workspace.serve();
+        server.record(json!([{"user_id": "a", "item_id": "x", "value": 2}]));
+        assert_eq!(server.totals("a"), "x=2", "{time}");
+        workspace.train(&ratings, QUICK).succeeds();
+        assert_eq!(workspace.serve().totals("a"), "x=2", "{time}");
+    }
 }

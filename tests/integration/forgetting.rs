@@ -81,3 +81,21 @@ fn before_any_version_knows_them() {
     workspace.train(BASE, QUICK).succeeds();
     assert_a_is_a_stranger(&workspace, &workspace.serve());
 }
+
+#[test]
+fn in_any_time_zone_and_however_late() {
+    let ten_minutes_ago = alsike_state::now() - 600_000;
+    for hours in [-11, 2, 14] {
+        let local = alsike_tables::time::format(ten_minutes_ago + hours * 3_600_000)[..19].to_owned();
+        let events = format!("{TIMED}a,z,1,{local}\n");
+        let workspace = Workspace::trained(&events, QUICK);
+        let server = workspace.serve();
+        server.delete("/users/a").ok();
+        let late = [local, format!("{}", ten_minutes_ago), "2020-01-01".into()];
+        let late = late.map(|time| json!({"user_id": "a", "item_id": "w", "timestamp": time}));
+        assert_eq!(server.record(json!(late)), json!({"accepted": 0, "duplicates": 0, "forgotten": 3}));
+        assert_a_is_a_stranger(&workspace, &server);
+        workspace.train(&events, QUICK).succeeds();
+        assert_a_is_a_stranger(&workspace, &workspace.serve());
+    }
+}

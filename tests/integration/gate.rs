@@ -77,3 +77,46 @@ fn the_default_passes_on_nothing_but_popularity() {
         assert!(workspace.manifest()["quality"].is_object());
     }
 }
+
+#[test]
+fn a_catalogue_that_is_forgotten_cut_or_short_of_a_field_is_refused() {
+    let workspace = SHOP.trained(QUICK);
+    let before = workspace.current();
+    workspace.train(SHOP.csv(), QUICK).fails(&["no --catalog", "--force"]);
+    let whole = String::from_utf8(workspace.read("items.csv")).unwrap();
+    let first_lines = |count| Vec::from_iter(whole.lines().take(count)).join("\n");
+    let rewritten = |row: fn(usize) -> String| {
+        format!("item_id,title,price,brand\n{}", String::from_iter((0..SHOP.items).map(row)))
+    };
+    let train = |catalog: String| {
+        workspace.write("later.csv", catalog);
+        workspace.train(SHOP.csv(), &[QUICK, &["--catalog", "later.csv"]].concat())
+    };
+    train(first_lines(80)).fails(&["79 items", "120"]);
+    train(whole.replace("brand", "maker")).fails(&["lost", "brand"]);
+    train(rewritten(|item| format!("{item},Item,1,\n"))).fails(&["no values", "brand"]);
+    train(rewritten(|item| format!("{item},Item,1,7\n"))).fails(&["a number", "brand"]);
+    train(rewritten(|item| format!("{},Item,1,b\n", item + 100))).fails(&["covers"]);
+    assert_eq!(workspace.current(), before);
+    train(first_lines(110)).succeeds();
+}
+
+#[test]
+fn the_current_params_bring_their_column_flags() {
+    let events = "buyer,user_id,thing,quantity\na,1,x,5\nb,1,x,7\n";
+    let flags = ["--user-column", "buyer", "--item-column", "thing", "--value-column", "none"];
+    let workspace = Workspace::trained(events, &[QUICK, &flags].concat());
+    let is_read_alike = || {
+        workspace.train(events, &["--params", "current"]).succeeds();
+        assert_eq!(workspace.serve().totals("a"), "x=1");
+    };
+    is_read_alike();
+    // As a version from before flags were recorded.
+    let mut manifest = workspace.manifest();
+    manifest["data"].as_object_mut().unwrap().remove("flags").unwrap();
+    workspace.write(&workspace.version_file("manifest.json"), manifest.to_string());
+    is_read_alike();
+    workspace.train(events, &["--params", "current", "--value-column", "quantity"]).succeeds();
+    assert_eq!(workspace.serve().totals("a"), "x=5");
+    workspace.train(BASE, &["--params", "current"]).succeeds();
+}

@@ -179,3 +179,33 @@ fn an_item_stays_hidden_from_a_reader_that_starts_while_it_is_edited() {
     });
     assert_eq!(lengths, [1; 100]);
 }
+
+#[test]
+fn a_hidden_item_stays_hidden_when_later_catalogues_drop_it() {
+    let workspace = shop("item,price,available\nx,1,true\ny,2,true\nz,3,false\nw,4,true\n");
+    let is_listed = || items(&workspace.serve().list_for("stranger")).contains(&"z".into());
+    workspace.write("items.csv", "item,price,available\nx,1,true\ny,2,true\nw,4,true\n");
+    for events in [BASE, "user,item\na,x\na,y\nb,y\nc,w\n", BASE] {
+        workspace.train(events, &["--catalog", "items.csv"]).succeeds();
+        assert!(!is_listed());
+    }
+    workspace.train(BASE, &["--force"]).succeeds();
+    workspace.train(BASE, &[]).succeeds();
+    assert!(!is_listed());
+    workspace.write("items.csv", CATALOG);
+    workspace.train(BASE, &["--catalog", "items.csv"]).succeeds();
+    assert!(is_listed());
+}
+
+#[test]
+fn a_put_pins_only_what_it_says() {
+    let workspace = shop(CATALOG);
+    let put = workspace.serve().send("PUT", "/items/z", &json!({"price": 9})).ok();
+    assert_eq!(put, json!({"item_id": "z", "available": true, "price": 9, "brand": null}));
+    workspace.write("items.csv", "item,price,brand,available\nx,1,p,true\ny,2,q,true\nz,3,t,false\nw,4,s,true\n");
+    workspace.train(BASE, &["--catalog", "items.csv"]).succeeds();
+    assert_eq!(
+        workspace.serve().get("/items/z").ok(),
+        json!({"item_id": "z", "available": false, "price": 9, "brand": "t"})
+    );
+}

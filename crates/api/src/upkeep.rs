@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::path::Path;
 
-use alsike_engine::catalog::Value;
 use alsike_state::{LiveEvent, State, StateLocation};
 use alsike_store::events::{event_id, types::event_value};
 use alsike_tables::durable::PendingFile;
@@ -11,6 +10,7 @@ use alsike_tables::error::Context;
 use alsike_tables::time::{self, Millis};
 use serde::Serialize;
 
+use crate::availability::describes;
 use crate::deployment::Deployment;
 use crate::error::{Error, Result};
 
@@ -71,13 +71,9 @@ impl Deployment {
     /// Drops the fields that were set live, so that the catalogue's hold again. Gives the number of items.
     pub fn prune_item_fields(&self) -> Result<usize> {
         let catalog = self.models.catalog(&self.models.manifest(&self.models.require_current()?)?)?.unwrap_or_default();
-        let is_listed = |id: &str| {
-            let row = catalog.ids.find(id);
-            row.is_some_and(|row| catalog.fields.iter().any(|field| field.column.get(row as usize) != Value::Null))
-        };
         let mut state = self.state()?;
         state.require_position()?;
-        Ok(state.prune_item_fields(is_listed)?)
+        Ok(state.prune_item_fields(|id| describes(&catalog, id))?)
     }
 
     /// Writes the whole state to one SQLite file, which appears only once it is whole. Servers go on meanwhile.

@@ -1,7 +1,9 @@
 //! A whole event log in memory, in an order that does not depend on the order of its rows.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -18,8 +20,10 @@ pub struct Event {
     pub item: u32,
     pub value: f32,
     pub time: Millis,
-    /// A row of [`EventLog::kinds`].
+    /// A row of [`Meaning::kinds`].
     pub kind: u8,
+    /// What tells two sightings of one event, or 0. The engine only carries it.
+    pub id: u64,
 }
 
 /// Events by column. A column that the input lacks is empty and takes no memory.
@@ -29,22 +33,75 @@ pub struct Columns {
     pub values: Vec<f32>,
     pub times: Vec<Millis>,
     pub kinds: Vec<u8>,
+    pub ids: Vec<u64>,
 }
 
 impl Columns {
     #[inline]
     pub fn get(&self, at: usize) -> Event {
-        event_at(&self.items, &self.values, &self.times, &self.kinds, at)
+        event_at(&self.items, &self.values, &self.times, &self.kinds, &self.ids, at)
+    }
+
+    /// Fills every column.
+    pub fn push(&mut self, event: Event) {
+        self.items.push(event.item);
+        self.values.push(event.value);
+        self.times.push(event.time);
+        self.kinds.push(event.kind);
+        self.ids.push(event.id);
+    }
+
+    /// A column that only one of the two has is filled up with its default.
+    pub fn append(&mut self, more: &Self) {
+        fn append<T: Copy>(column: &mut Vec<T>, more: &[T], rows: &Range<usize>, absent: T) {
+            if !column.is_empty() || !more.is_empty() {
+                column.resize(rows.start, absent);
+                column.extend_from_slice(more);
+                column.resize(rows.end, absent);
+            }
+        }
+        let rows = self.items.len()..self.items.len() + more.items.len();
+        self.items.extend_from_slice(&more.items);
+        append(&mut self.values, &more.values, &rows, 1.0);
+        append(&mut self.times, &more.times, &rows, UNDATED);
+        append(&mut self.kinds, &more.kinds, &rows, 0);
+        append(&mut self.ids, &more.ids, &rows, 0);
+    }
+
+    pub fn gather(&self, positions: &[u32]) -> Self {
+        fn gather<T: Copy>(column: &[T], positions: &[u32]) -> Vec<T> {
+            if column.is_empty() { Vec::new() } else { positions.iter().map(|&at| column[at as usize]).collect() }
+        }
+        Self {
+            items: gather(&self.items, positions),
+            values: gather(&self.values, positions),
+            times: gather(&self.times, positions),
+            kinds: gather(&self.kinds, positions),
+            ids: gather(&self.ids, positions),
+        }
+    }
+
+    fn remove(&mut self, dropped: &FixedBitSet) {
+        fn remove<T>(column: &mut Vec<T>, dropped: &FixedBitSet) {
+            let mut positions = 0..;
+            column.retain(|_| positions.next().is_some_and(|at| !dropped.contains(at)));
+        }
+        remove(&mut self.items, dropped);
+        remove(&mut self.values, dropped);
+        remove(&mut self.times, dropped);
+        remove(&mut self.kinds, dropped);
+        remove(&mut self.ids, dropped);
     }
 }
 
 #[inline]
-fn event_at(items: &[u32], values: &[f32], times: &[Millis], kinds: &[u8], at: usize) -> Event {
+fn event_at(items: &[u32], values: &[f32], times: &[Millis], kinds: &[u8], ids: &[u64], at: usize) -> Event {
     Event {
         item: items[at],
         value: values.get(at).copied().unwrap_or(1.0),
         time: times.get(at).copied().unwrap_or(UNDATED),
         kind: kinds.get(at).copied().unwrap_or(0),
+        id: ids.get(at).copied().unwrap_or(0),
     }
 }
 
@@ -82,7 +139,8 @@ impl EventLog {
         // One column at a time, so that only one is ever held twice.
         let times = scatter(columns.times, &slots);
         let (event_items, values) = rayon::join(|| scatter(columns.items, &slots), || scatter(columns.values, &slots));
-        let columns = Columns { items: event_items, values, times, kinds: scatter(columns.kinds, &slots) };
+        let kinds = scatter(columns.kinds, &slots);
+        let columns = Columns { items: event_items, values, times, kinds, ids: scatter(columns.ids, &slots) };
         let mut log = Self { users: Arc::new(users), items: Arc::new(items), meaning, offsets, columns };
         log.sort_within_users();
         log
@@ -93,24 +151,26 @@ impl EventLog {
         let spans = balanced_spans(offsets, 8 * rayon::current_num_threads());
         let sizes =
             |len: usize| spans.iter().map(|span| offsets[span.end] - offsets[span.start]).map(move |n| n.min(len));
-        let Columns { items, values, times, kinds } = columns;
-        let lens = [items.len(), values.len(), times.len(), kinds.len()];
+        let Columns { items, values, times, kinds, ids } = columns;
+        let lens = [items.len(), values.len(), times.len(), kinds.len(), ids.len()];
         let parts = (
             &spans,
             split_mut(items, sizes(lens[0])),
             split_mut(values, sizes(lens[1])),
             split_mut(times, sizes(lens[2])),
             split_mut(kinds, sizes(lens[3])),
+            split_mut(ids, sizes(lens[4])),
         );
-        parts.into_par_iter().for_each(|(span, items, values, times, kinds)| {
-            let (mut keys, mut events) = (Vec::new(), Vec::new());
+        parts.into_par_iter().for_each(|(span, items, values, times, kinds, ids)| {
+            let mut keys = Vec::new();
+            let mut events = Vec::new();
             for user in span.clone() {
                 let range = offsets[user] - offsets[span.start]..offsets[user + 1] - offsets[span.start];
                 keys.clear();
                 keys.extend(range.clone().map(|at| u64::from(items[at]) << 32 | at as u64));
                 keys.sort_unstable();
                 events.clear();
-                events.extend(keys.iter().map(|&key| event_at(items, values, times, kinds, key as u32 as usize)));
+                events.extend(keys.iter().map(|&key| event_at(items, values, times, kinds, ids, key as u32 as usize)));
                 for repeats in events.chunk_by_mut(|a, b| a.item == b.item).filter(|repeats| repeats.len() > 1) {
                     repeats.sort_by(|a, b| match (a.time, b.time, meaning.values) {
                         // Only the order of the input tells which of these is the latest.
@@ -123,6 +183,7 @@ impl EventLog {
                     put(values, at, event.value);
                     put(times, at, event.time);
                     put(kinds, at, event.kind);
+                    put(ids, at, event.id);
                 }
             }
         });
@@ -137,7 +198,7 @@ impl EventLog {
     }
 
     /// The positions of a user's events, one range for each item.
-    pub fn pairs(&self, user: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+    pub fn pairs(&self, user: usize) -> impl Iterator<Item = Range<usize>> {
         let mut start = self.offsets[user];
         self.columns.items[start..self.offsets[user + 1]].chunk_by(|a, b| a == b).map(move |repeats| {
             start += repeats.len();
@@ -147,7 +208,9 @@ impl EventLog {
 
     /// The events for which `keep(user, position)` holds, with only the users and items that they mention.
     pub fn select(&self, mut keep: impl FnMut(usize, usize) -> bool) -> Self {
-        let (mut users, mut offsets, mut kept) = (Ids::default(), vec![0], Vec::<u32>::new());
+        let mut users = Ids::default();
+        let mut offsets = vec![0];
+        let mut kept = Vec::<u32>::new();
         for user in 0..self.users.len() {
             kept.extend((self.offsets[user]..self.offsets[user + 1]).filter(|&at| keep(user, at)).map(|at| at as u32));
             if offsets.last() != Some(&kept.len()) {
@@ -155,13 +218,7 @@ impl EventLog {
                 offsets.push(kept.len());
             }
         }
-        let Columns { items, values, times, kinds } = &self.columns;
-        let mut columns = Columns {
-            items: gather(items, &kept),
-            values: gather(values, &kept),
-            times: gather(times, &kept),
-            kinds: gather(kinds, &kept),
-        };
+        let mut columns = self.columns.gather(&kept);
         let mut new_rows = vec![None; self.items.len()];
         columns.items.iter().for_each(|&item| new_rows[item as usize] = Some(0));
         let mut items = Ids::default();
@@ -172,34 +229,21 @@ impl EventLog {
         Self { users: Arc::new(users), items: Arc::new(items), meaning: self.meaning.clone(), offsets, columns }
     }
 
-    /// Keeps the events for which `keep(user, time)` holds and adds `more`, mostly in the log's own memory.
-    pub fn amended(self, keep: impl Fn(usize, Millis) -> bool, more: Additions) -> Self {
-        let Self { users, items, meaning, offsets, mut columns } = self;
-        let mut event_users = Vec::with_capacity(columns.items.len() + more.events.len());
-        let [is_dated, has_kinds] = [columns.times.len(), columns.kinds.len()].map(|len| len == columns.items.len());
-        columns.values.resize(columns.items.len(), 1.0);
-        for user in 0..users.len() {
-            for at in offsets[user]..offsets[user + 1] {
-                let (event, to) = (columns.get(at), event_users.len());
-                if keep(user, event.time) {
-                    event_users.push(user as u32);
-                    (columns.items[to], columns.values[to]) = (event.item, event.value);
-                    put(&mut columns.times, to, event.time);
-                    put(&mut columns.kinds, to, event.kind);
-                }
-            }
-        }
-        let kept = event_users.len();
-        let added = || more.events.iter().map(|(_, event)| event);
-        event_users.extend(more.events.iter().map(|(user, _)| users.len() as u32 + user));
-        columns.items.splice(kept.., added().map(|event| items.len() as u32 + event.item));
-        columns.values.splice(kept.., added().map(|event| event.value));
-        if is_dated {
-            columns.times.splice(kept.., added().map(|event| event.time));
-        }
-        if has_kinds {
-            columns.kinds.splice(kept.., added().map(|event| event.kind));
-        }
+    /// The user of each event.
+    pub fn event_users(&self) -> impl Iterator<Item = u32> {
+        self.offsets.windows(2).zip(0..).flat_map(|(ends, user)| std::iter::repeat_n(user, ends[1] - ends[0]))
+    }
+
+    /// Drops the events at some positions and adds `more`, mostly in the log's own memory.
+    pub fn amended(self, dropped: &FixedBitSet, mut more: Additions) -> Self {
+        let mut event_users = Vec::with_capacity(self.len() + more.event_users.len());
+        event_users
+            .extend(self.event_users().enumerate().filter(|(at, _)| !dropped.contains(*at)).map(|(_, user)| user));
+        let Self { users, items, meaning, mut columns, .. } = self;
+        columns.remove(dropped);
+        event_users.extend(more.event_users.iter().map(|user| users.len() as u32 + user));
+        more.columns.items.iter_mut().for_each(|item| *item += items.len() as u32);
+        columns.append(&more.columns);
         let (users, items) = rayon::join(
             || renumber(&users, &more.users, &mut event_users),
             || renumber(&items, &more.items, &mut columns.items),
@@ -208,12 +252,13 @@ impl EventLog {
     }
 }
 
-/// Events to add to a log, each with its user. Their rows are those of these ids.
+/// Events to add to a log. Their rows are those of these ids.
 #[derive(Default)]
 pub struct Additions {
     pub users: Ids,
     pub items: Ids,
-    pub events: Vec<(u32, Event)>,
+    pub event_users: Vec<u32>,
+    pub columns: Columns,
 }
 
 /// `rows` count through `first` and on through `second`. Gives the ids that they use, and points them at those.
@@ -241,8 +286,4 @@ fn scatter<T: Copy + Default>(column: Vec<T>, slots: &[u32]) -> Vec<T> {
         moved[slot as usize] = value;
     }
     moved
-}
-
-fn gather<T: Copy>(column: &[T], positions: &[u32]) -> Vec<T> {
-    if column.is_empty() { Vec::new() } else { positions.iter().map(|&at| column[at as usize]).collect() }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alsike_engine::catalog::{AVAILABLE_FIELD, Catalog, Column, Field, FieldType, ID_FIELD, Value, find_field};
+use alsike_engine::catalog::{Catalog, Column, Field, FieldType, ID_FIELD, Value, find_field};
 use alsike_engine::ids::Ids;
 use alsike_engine::recommender::{ItemBits, Recommender};
 use alsike_state::{ItemChange, ItemEdit, Stamp};
@@ -10,6 +10,7 @@ use alsike_tables::time::{self, Millis};
 use serde_json::{Map, Value as Json};
 
 use super::vectors;
+use crate::availability::{is_availability, is_hidden};
 use crate::requests::FieldValue;
 use alsike_store::models::Manifest;
 
@@ -39,10 +40,6 @@ fn typed(json: &Json, kind: FieldType) -> Option<Value<'_>> {
 fn natural_type(json: &Json) -> Option<FieldType> {
     use FieldType::*;
     [Number, Boolean, Date, Text, List].into_iter().find(|&kind| !json.is_null() && typed(json, kind).is_some())
-}
-
-fn is_availability(name: &str) -> bool {
-    name.eq_ignore_ascii_case(AVAILABLE_FIELD)
 }
 
 /// Fails with the name of a field and what is wrong with it.
@@ -137,23 +134,14 @@ impl Listed {
         self.ids().find(id).map(|row| row as usize)
     }
 
-    fn availability(&self) -> Option<&Column> {
-        self.catalog.fields.iter().find(|field| is_availability(&field.name)).map(|field| &*field.column)
-    }
-
     fn is_available(&self, row: Option<usize>, change: &ItemChange) -> bool {
-        !change.removed
-            && change
-                .available
-                .unwrap_or_else(|| !self.availability().zip(row).is_some_and(|(column, row)| says_no(column, row)))
+        !change.removed && change.available.unwrap_or_else(|| !row.is_some_and(|row| is_hidden(&self.catalog, row)))
     }
 
     /// The recommender with the items hidden that the catalogue itself calls unavailable.
     pub fn hide_unavailable(&self, recommender: &Recommender) -> Recommender {
         let mut hidden = ItemBits::with_capacity(self.ids().len());
-        if let Some(column) = self.availability() {
-            hidden.extend((0..self.ids().len()).filter(|&row| says_no(column, row)));
-        }
+        hidden.extend((0..self.ids().len()).filter(|&row| is_hidden(&self.catalog, row)));
         recommender.with_items(recommender.model().catalog.clone(), Arc::new(hidden))
     }
 
@@ -243,13 +231,5 @@ impl Listed {
         };
         let fields = fields.filter(|(_, field)| !is_availability(&field.name)).map(entry).collect();
         Some(ItemView { available: self.is_available(row, change), fields })
-    }
-}
-
-/// One cell such as `soon` makes the column text, which must not bring the other items back.
-fn says_no(availability: &Column, row: usize) -> bool {
-    match availability.get(row) {
-        Value::Text(text) => ["false", "f", "no", "n", "0"].iter().any(|word| text.eq_ignore_ascii_case(word)),
-        value => matches!(value, Value::Boolean(false) | Value::Number(0.0)),
     }
 }

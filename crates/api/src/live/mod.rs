@@ -1,6 +1,5 @@
 //! A model with the live state laid over it.
 
-pub mod absorb;
 mod activity;
 mod items;
 mod overlay;
@@ -9,7 +8,6 @@ mod served;
 mod spill;
 mod vectors;
 
-pub use absorb::{Absorption, absorb, files_reach};
 pub use alsike_state::{Deletion, ItemChange, ItemEdit, LiveEvent, LiveVector, Position, State, StateLocation, now};
 pub use items::{EncoderInput, ItemView, item_edit};
 pub use overlay::Overlay;

@@ -6,11 +6,12 @@ use alsike_engine::time::Millis;
 use alsike_engine::weighting::MAX_VALUE;
 
 use super::condition::EventRows;
+use super::event_id::EventId;
+use super::options::ReadOptions;
 use super::roles::Roles;
-use super::{ReadOptions, TimeReader};
 use crate::id_column::{IdColumn, NO_ID, is_blank};
 use alsike_tables::error::Result;
-use alsike_tables::table::{Cell, Chunk};
+use alsike_tables::table::{Cell, Chunk, TimeReader};
 
 /// The events of a chunk. A column that the file lacks is empty.
 pub(super) struct Batch<'a> {
@@ -23,24 +24,27 @@ pub(super) struct Batch<'a> {
     pub times: Vec<Millis>,
     /// In lower case.
     pub kinds: Vec<Cow<'a, str>>,
+    pub ids: Vec<u64>,
     pub time_reader: TimeReader,
     pub skipped: usize,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(chunk: &'a Chunk, roles: &Roles, [users, items]: [&IdColumn; 2], options: &ReadOptions) -> Result<Self> {
-        let mut rows: Vec<u32> = match &options.condition {
+        let mut rows: Vec<u32> = match options.condition.as_ref().filter(|_| roles.in_condition.is_some()) {
             Some(condition) => {
-                let selected =
-                    condition.select(&EventRows { chunk, date_order: options.date_order }).map_err(|error| error.0)?;
+                let selected = condition
+                    .select(&EventRows { chunk, date_order: options.flags.date_order })
+                    .map_err(|error| error.0)?;
                 selected.ones().map(|row| row as u32).collect()
             }
             None => (0..chunk.rows as u32).collect(),
         };
         let selected = rows.len();
-        let (mut users, mut items) =
-            (users.find_all(chunk, &rows, roles.user), items.find_all(chunk, &rows, roles.item));
-        let (mut values, mut kept) = (Vec::with_capacity(roles.value.map_or(0, |_| selected)), 0);
+        let mut users = users.find_all(chunk, &rows, roles.user);
+        let mut items = items.find_all(chunk, &rows, roles.item);
+        let mut values = Vec::with_capacity(roles.value.map_or(0, |_| selected));
+        let mut kept = 0;
         for at in 0..selected {
             let row = rows[at] as usize;
             let lacks = |id: u32, column: usize| id == NO_ID && is_blank(chunk.cell(row, column));
@@ -55,13 +59,14 @@ impl<'a> Batch<'a> {
             kept += 1;
         }
         [&mut rows, &mut users, &mut items].into_iter().for_each(|column| column.truncate(kept));
-        let mut time_reader = TimeReader::new(options.date_order);
+        let mut time_reader = TimeReader::new(options.flags.date_order);
         Ok(Self {
             users,
             items,
             values,
             times: convert(&rows, roles.time, |row, column| time_reader.read(chunk, row, column))?,
             kinds: convert(&rows, roles.event, |row, column| Ok(kind(chunk.cell(row, column))))?,
+            ids: convert(&rows, roles.event_id, |row, column| Ok(event_id(chunk, row, column, roles.live).0))?,
             time_reader,
             skipped: selected - rows.len(),
             rows,
@@ -91,7 +96,7 @@ fn value(chunk: &Chunk, row: usize, column: usize, options: &ReadOptions) -> Res
     if number.abs() > MAX_VALUE {
         return Err(chunk.error(row, column, &format!("is beyond the largest value, {MAX_VALUE:e}")));
     }
-    match options.rating_scale.filter(|scale| !scale.contains(number)) {
+    match options.flags.rating_scale.filter(|scale| !scale.contains(number)) {
         Some(scale) => Err(chunk.error(row, column, &format!("is outside the rating scale {scale}"))),
         None => Ok(Some(number)),
     }
@@ -100,4 +105,9 @@ fn value(chunk: &Chunk, row: usize, column: usize, options: &ReadOptions) -> Res
 fn kind(cell: Cell<'_>) -> Cow<'_, str> {
     let name = cell.or_null().text();
     if name.chars().any(char::is_uppercase) { name.to_lowercase().into() } else { name }
+}
+
+fn event_id(chunk: &Chunk, row: usize, column: usize, live_column: Option<usize>) -> EventId {
+    let is_live = live_column.is_some_and(|column| chunk.cell(row, column).boolean() == Some(true));
+    EventId::new(&chunk.cell(row, column).or_null().text(), is_live)
 }

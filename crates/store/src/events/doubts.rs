@@ -2,7 +2,7 @@
 
 use alsike_engine::weighting::RatingScale;
 
-use super::{ColumnNames, ReadOptions};
+use super::options::{ColumnNames, ReadOptions};
 
 /// Fewer values than this say little about their column.
 const LEAST_VALUES: usize = 100;
@@ -13,7 +13,7 @@ const EARLIEST_TIME: f32 = 5e8;
 
 /// In a file with no header, the third column is the value by its place alone.
 pub(super) fn of_third_column(values: &[f32], found: &ColumnNames, options: &ReadOptions) -> Option<String> {
-    let is_by_place = options.columns.value.is_none() && found.value.as_deref() == Some("column_3");
+    let is_by_place = options.flags.columns.value.is_none() && found.value.as_deref() == Some("column_3");
     let are_times = !values.is_empty() && values.iter().all(|&value| value > EARLIEST_TIME);
     (is_by_place && found.time.is_none() && are_times).then(|| {
         "has no header, and its third column looks like times; pass --time-column 3 --value-column none, or else --value-column 3".into()

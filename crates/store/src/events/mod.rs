@@ -4,6 +4,8 @@ mod batch;
 mod condition;
 mod doubts;
 pub mod event_id;
+mod options;
+mod reading;
 mod roles;
 pub mod types;
 
@@ -11,14 +13,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use alsike_engine::events::{Columns, EventLog, MAX_EVENTS, Meaning};
-use alsike_engine::filter::Filter;
 use alsike_engine::ids::Ids;
 use alsike_engine::weighting::{RatingScale, ValueKind};
-use alsike_tables::time::{self, DateOrder, UNDATED};
+use alsike_tables::time::{self, UNDATED};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-pub use roles::ColumnNames;
+pub use options::{ColumnNames, ReadFlags, ReadOptions};
+pub use reading::Reading;
+pub use roles::EXPORT_COLUMNS;
 
 use crate::id_column::{IdColumn, NO_ID};
 use alsike_tables::error::{Error, Result};
@@ -28,51 +30,6 @@ use batch::Batch;
 use roles::Roles;
 
 pub const MAX_EVENT_TYPES: usize = 255;
-
-#[derive(Default)]
-pub struct ReadOptions {
-    /// Columns that the user named. `none` says that there is no such column.
-    pub columns: ColumnNames,
-    /// Otherwise the value column's name decides.
-    pub values: Option<ValueKind>,
-    pub rating_scale: Option<RatingScale>,
-    pub date_order: Option<DateOrder>,
-    pub condition: Option<Filter>,
-    /// Whether the scale of ratings will decide what is a like.
-    pub scale_matters: bool,
-}
-
-/// How the input was read.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Reading {
-    pub files: usize,
-    /// Those of the first file.
-    pub columns: ColumnNames,
-    pub unused_columns: Vec<String>,
-    pub rows: usize,
-    /// Rows with a blank id or value.
-    pub skipped: usize,
-    /// Rows that `--where` left out.
-    pub filtered: usize,
-    /// Rows that were kept with a blank time.
-    pub undated: usize,
-    pub events: usize,
-    pub first_time: Option<String>,
-    pub last_time: Option<String>,
-}
-
-impl Reading {
-    pub fn require_events(&self, input: &str) -> Result<()> {
-        let Self { events, rows, skipped, filtered, .. } = self;
-        let problem = match (events, rows, filtered) {
-            (1.., ..) => return Ok(()),
-            (_, 0, _) => "has no rows of events".into(),
-            (.., 0) => format!("has no events: all {rows} rows have a blank id or value"),
-            _ => format!("has no events: --where left out {filtered} rows, and {skipped} have a blank id or value"),
-        };
-        Err(Error::table(input, problem))
-    }
-}
 
 /// Bytes are added to `progress` as they are read.
 pub fn read(sources: &[Source], options: &ReadOptions, progress: &Arc<AtomicU64>) -> Result<(EventLog, Reading)> {
@@ -86,8 +43,8 @@ pub fn read(sources: &[Source], options: &ReadOptions, progress: &Arc<AtomicU64>
 
 /// Like [`read`], for a part of a log, which may have no events.
 pub fn read_part(sources: &[Source], options: &ReadOptions, progress: &Arc<AtomicU64>) -> Result<(EventLog, Reading)> {
-    let hints = options.columns.hints();
-    let mut log = Collector { times: TimeReader::new(options.date_order), ..Collector::default() };
+    let hints = roles::hints(&options.flags.columns);
+    let mut log = Collector { times: TimeReader::new(options.flags.date_order), ..Collector::default() };
     let mut header: Option<Vec<String>> = None;
     for source in sources {
         let Some(mut table) = Table::open(source, &hints, progress)? else { continue };
@@ -97,13 +54,13 @@ pub fn read_part(sources: &[Source], options: &ReadOptions, progress: &Arc<Atomi
         }
         header = table.has_header.then(|| table.names.clone());
         let roles = Roles::find(&table, options)?;
-        if *log.values.get_or_insert(roles.values) != roles.values {
+        if roles.values.is_some_and(|values| *log.values.get_or_insert(values) != values) {
             return Err(Error::table(
                 &table.file,
                 "and an earlier file differ: only one has ratings; pass --values counts or --value-column none",
             ));
         }
-        if log.reading.files == 0 {
+        if log.reading.files == 0 || log.reading.columns.live.is_some() && roles.live.is_none() {
             (log.reading.columns, log.reading.unused_columns) = roles.describe(&table);
         }
         log.reading.files += 1;
@@ -124,14 +81,6 @@ struct Collector {
     values: Option<ValueKind>,
     times: TimeReader,
     reading: Reading,
-}
-
-/// Appends to a column that earlier files may have lacked.
-fn append<T: Copy>(column: &mut Vec<T>, at: usize, absent: T, values: &[T]) {
-    if !values.is_empty() {
-        column.resize(at, absent);
-        column.extend_from_slice(values);
-    }
 }
 
 impl Collector {
@@ -164,39 +113,38 @@ impl Collector {
                 }
                 kinds.push(u8::try_from(self.kinds.intern(name)).map_err(too_many)?);
             }
-            append(&mut self.columns.kinds, at, 0, &kinds);
-            append(&mut self.columns.values, at, 1.0, &batch.values);
-            append(&mut self.columns.times, at, UNDATED, &batch.times);
+            let values = std::mem::take(&mut batch.values);
+            let times = std::mem::take(&mut batch.times);
+            let ids = std::mem::take(&mut batch.ids);
+            self.columns.append(&Columns { items: std::mem::take(&mut batch.items), values, times, kinds, ids });
             self.times.absorb(std::mem::take(&mut batch.time_reader));
             at += batch.users.len();
             self.reading.rows += chunk.rows;
             self.reading.skipped += batch.skipped;
             self.reading.filtered += chunk.rows - batch.skipped - batch.users.len();
         }
-        let number =
-            |ids: &mut IdColumn, column: usize, found: for<'a> fn(&'a Batch) -> &'a [u32], out: &mut Vec<u32>| {
-                for (batch, chunk) in batches.iter().zip(chunks) {
-                    let start = out.len();
-                    out.extend_from_slice(found(batch));
-                    for (id, &row) in out[start..].iter_mut().zip(&batch.rows).filter(|(id, _)| **id == NO_ID) {
-                        *id = ids.intern(chunk, row as usize, column)?.expect("rows with a blank id were skipped");
-                    }
-                }
-                Ok(())
-            };
+        let start = self.users.len();
+        batches.iter().for_each(|batch| self.users.extend_from_slice(&batch.users));
+        // Ids that no earlier chunk had get their rows now, in the order of the file.
+        let number = |ids: &mut IdColumn, column: usize, found: &mut [u32]| {
+            let cells =
+                batches.iter().zip(chunks).flat_map(|(batch, chunk)| batch.rows.iter().map(move |&row| (chunk, row)));
+            for (id, (chunk, row)) in found.iter_mut().zip(cells).filter(|(id, _)| **id == NO_ID) {
+                *id = ids.intern(chunk, row as usize, column)?.expect("rows with a blank id were skipped");
+            }
+            Ok(())
+        };
         let (users, items) = rayon::join(
-            || number(&mut self.user_ids, roles.user, |batch| &batch.users, &mut self.users),
-            || number(&mut self.item_ids, roles.item, |batch| &batch.items, &mut self.columns.items),
+            || number(&mut self.user_ids, roles.user, &mut self.users[start..]),
+            || number(&mut self.item_ids, roles.item, &mut self.columns.items[start..]),
         );
         users.and(items)
     }
 
     fn finish(self, options: &ReadOptions) -> Result<(EventLog, Reading)> {
-        let Self { user_ids, item_ids, kinds, mut users, mut columns, values, times, mut reading } = self;
+        let Self { user_ids, item_ids, mut kinds, mut users, mut columns, values, times, mut reading } = self;
         let count = users.len();
-        columns.values.resize(if columns.values.is_empty() { 0 } else { count }, 1.0);
-        columns.times.resize(if columns.times.is_empty() { 0 } else { count }, UNDATED);
-        columns.kinds.resize(if columns.kinds.is_empty() { 0 } else { count }, 0);
+        reading.has_local_times = times.has_local_times();
         times.finish(&mut columns.times)?;
 
         let renumber = |ids: IdColumn, rows: &mut [u32]| {
@@ -213,11 +161,17 @@ impl Collector {
         };
         let ((user_ids, no_user), (item_ids, no_item)) =
             rayon::join(|| renumber(user_ids, &mut users), || renumber(item_ids, &mut columns.items));
+        if values == Some(ValueKind::Ratings) {
+            // Only an export has types here, and its values already say what they mean.
+            kinds = Ids::default();
+            columns.kinds = Vec::new();
+        }
         let (kinds, new_kinds) = Ids::sorted(kinds.iter());
         columns.kinds.iter_mut().for_each(|kind| *kind = new_kinds[*kind as usize] as u8);
 
         let meaning = meaning(values.unwrap_or(ValueKind::Counts), &columns.values, kinds, options);
-        let is_guessed = options.scale_matters && options.rating_scale.is_none() && values == Some(ValueKind::Ratings);
+        let is_guessed =
+            options.scale_matters && options.flags.rating_scale.is_none() && values == Some(ValueKind::Ratings);
         let doubt = match is_guessed {
             true => doubts::of_guessed_scale(&columns.values, meaning.rating_scale),
             false => doubts::of_third_column(&columns.values, &reading.columns, options),
@@ -244,8 +198,8 @@ fn meaning(kind: ValueKind, values: &[f32], kinds: Ids, options: &ReadOptions) -
             values.iter().fold((f32::MAX, f32::MIN), |(least, most), &value| (least.min(value), most.max(value)));
         RatingScale::fitting(least, most)
     };
-    let rating_scale = (kind == ValueKind::Ratings).then(|| options.rating_scale.or_else(fitting)).flatten();
+    let rating_scale = (kind == ValueKind::Ratings).then(|| options.flags.rating_scale.or_else(fitting)).flatten();
     // Spark calls every value a rating. Those that fit no scale are play counts and the like.
-    let values = options.values.unwrap_or(if rating_scale.is_some() { kind } else { ValueKind::Counts });
+    let values = options.flags.values.unwrap_or(if rating_scale.is_some() { kind } else { ValueKind::Counts });
     Meaning { values, rating_scale, kinds: kinds.iter().map(String::from).collect() }
 }

@@ -3,43 +3,39 @@
 use alsike_engine::catalog::find_field;
 use alsike_engine::filter::FilterError;
 use alsike_engine::weighting::ValueKind;
-use serde::{Deserialize, Serialize};
 
-use super::ReadOptions;
+use super::options::{ColumnNames, NONE, ROLE_NAMES, ReadOptions};
 use alsike_tables::error::{Error, Result};
 use alsike_tables::names::{self, Tiers};
 use alsike_tables::table::{Hints, Table};
 
-const ROLES: [(&str, Tiers); 5] = [
-    ("user", names::USER),
-    ("item", names::ITEM),
-    ("value", names::VALUE),
-    ("time", names::TIME),
-    ("event", names::EVENT),
+/// The keys of the lines that `state export` writes.
+pub const EXPORT_COLUMNS: [&str; 7] = ["user_id", "item_id", "value", "timestamp", "event", "id", "alsike_live"];
+
+/// The usual names of each of [`ROLE_NAMES`].
+const USUAL_NAMES: [Tiers; ROLE_NAMES.len()] = [
+    names::USER,
+    names::ITEM,
+    names::VALUE,
+    names::TIME,
+    names::EVENT,
+    &["eventid", "messageid", "insertid", "id"],
+    &["alsikelive"],
 ];
+/// A header is known by the names of this many of the first roles.
+const TELLING: usize = 5;
 /// With no header, the first columns have the first of these roles.
 const POSITIONAL: usize = 4;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct ColumnNames {
-    pub user: Option<String>,
-    pub item: Option<String>,
-    pub value: Option<String>,
-    pub time: Option<String>,
-    pub event: Option<String>,
+pub(super) fn hints(columns: &ColumnNames) -> Hints {
+    let given = columns.by_role().into_iter().filter_map(|(_, name)| name).filter(|&name| name != NONE);
+    Hints { header_words: names::header_words(&USUAL_NAMES[..TELLING], given), several_columns: true }
 }
 
-impl ColumnNames {
-    /// Each role with its column, in the order of a file with no header.
-    pub fn by_role(&self) -> [(&'static str, Option<&str>); 5] {
-        let names = [&self.user, &self.item, &self.value, &self.time, &self.event];
-        std::array::from_fn(|role| (ROLES[role].0, names[role].as_deref()))
-    }
-
-    pub(super) fn hints(&self) -> Hints {
-        let given = self.by_role().into_iter().filter_map(|(_, name)| name).filter(|&name| name != "none");
-        Hints { header_words: names::header_words(&ROLES.map(|(_, tiers)| tiers), given), several_columns: true }
-    }
+/// For a version of format 1, which recorded the columns that were found and not the flags: flags that find the same.
+pub(super) fn flags_that_find(found: &ColumnNames, unused: &[String]) -> ColumnNames {
+    let was_passed_over = |role: usize| role < TELLING && !names::matching(unused, USUAL_NAMES[role]).is_empty();
+    found.or(&ColumnNames::from_roles(|role| was_passed_over(role).then(|| NONE.into())))
 }
 
 pub(super) struct Roles {
@@ -48,24 +44,39 @@ pub(super) struct Roles {
     pub value: Option<usize>,
     pub time: Option<usize>,
     pub event: Option<usize>,
-    pub values: ValueKind,
-    in_condition: Vec<usize>,
+    pub event_id: Option<usize>,
+    pub live: Option<usize>,
+    /// `None` for an export of the live state, whose values are whatever those of the other files are.
+    pub values: Option<ValueKind>,
+    /// `None` if no condition applies.
+    pub in_condition: Option<Vec<usize>>,
 }
 
 impl Roles {
     pub fn find(table: &Table, options: &ReadOptions) -> Result<Self> {
-        let (columns, given) = (&table.names, options.columns.by_role());
+        let columns = &table.names;
+        let is_export = columns.len() == EXPORT_COLUMNS.len()
+            && EXPORT_COLUMNS.iter().all(|it| columns.iter().any(|name| name == it));
         let fail = |problem: String| Error::table(&table.file, problem);
         let listed =
             columns.iter().take(40).map(|name| name.chars().take(60).collect()).collect::<Vec<String>>().join(", ");
-        let mut found = [None; ROLES.len()];
-        for (slot, (role, name)) in found.iter_mut().zip(given) {
-            if let Some(name) = name.filter(|&name| name != "none") {
-                let missing = || fail(format!("has no column {name}, which --{role}-column names (found: {listed})"));
-                *slot = Some(names::named(columns, name).ok_or_else(missing)?);
+        let mut found = [None; ROLE_NAMES.len()];
+        let mut open_roles = Vec::new();
+        for (at, (role, name)) in options.flags.columns.by_role().into_iter().enumerate() {
+            // Flags describe the user's own files.
+            let name = if is_export { Some(EXPORT_COLUMNS[at]) } else { name };
+            found[at] = name.filter(|&name| name != NONE).and_then(|name| names::named(columns, name));
+            match (found[at], name, options.required.by_role()[at].1) {
+                (Some(_), ..) | (_, Some(NONE), _) => {}
+                (None, _, Some(name)) => {
+                    return Err(fail(format!("has no column {name}, which --{role}-column names (found: {listed})")));
+                }
+                (None, _, None) => open_roles.push(at),
             }
         }
-        for (at, (role, tiers)) in ROLES.into_iter().enumerate().filter(|(at, _)| given[*at].1.is_none()) {
+        for at in open_roles {
+            let role = ROLE_NAMES[at];
+            let tiers = USUAL_NAMES[at];
             let mut matches = match table.has_header || at >= POSITIONAL.min(table.own_columns()) {
                 // A folder such as `date=2026-03-04` says less than the file's own column.
                 true => Some(names::matching(&columns[..table.own_columns()], tiers))
@@ -84,7 +95,7 @@ impl Roles {
             found[at] = matches.pop();
         }
         let required = |at: usize| {
-            let role = ROLES[at].0;
+            let role = ROLE_NAMES[at];
             found[at].ok_or_else(|| match (0..columns.len()).find(|&column| !found.contains(&Some(column))) {
                 Some(spare) => fail(format!(
                     "has no {role} column (found: {listed}); pass --{role}-column {}",
@@ -95,35 +106,42 @@ impl Roles {
                 }
             })
         };
-        let (user, item, [_, _, value, time, event]) = (required(0)?, required(1)?, found);
+        let user = required(0)?;
+        let item = required(1)?;
+        let [_, _, value, time, event, event_id, live] = found;
         if user == item {
             return Err(fail(format!("cannot have {} as both its user and its item column", columns[user])));
         }
         let is_rating = value.is_some_and(|value| names::is_among(&columns[value], names::RATING));
-        let values = options.values.unwrap_or(if is_rating { ValueKind::Ratings } else { ValueKind::Counts });
-        if values == ValueKind::Ratings && value.is_none() {
+        let by_name = if is_rating { ValueKind::Ratings } else { ValueKind::Counts };
+        let values = options.flags.values.or((!is_export).then_some(by_name));
+        if values == Some(ValueKind::Ratings) && value.is_none() {
             return Err(fail(format!("has no column of ratings (found: {listed}); name it with --value-column")));
         }
-        let mentioned = options.condition.iter().flat_map(|condition| condition.fields());
         let position = |name| condition_column(columns, name).map_err(|error| Error::table("--where:", error));
-        let in_condition = mentioned.map(position).collect::<Result<_>>()?;
+        let mentioned =
+            options.condition.as_ref().map(|condition| condition.fields().into_iter().map(position).collect());
+        // A condition on columns that an export lacks is about the user's own files.
+        let in_condition = mentioned.filter(|found: &Result<_>| found.is_ok() || !is_export).transpose()?;
         // A weight would turn one rating into another.
-        let event = event.filter(|_| values == ValueKind::Counts);
-        Ok(Self { user, item, value, time, event, values, in_condition })
+        let event = event.filter(|_| values != Some(ValueKind::Ratings));
+        Ok(Self { user, item, value, time, event, event_id, live, values, in_condition })
+    }
+
+    fn by_role(&self) -> [Option<usize>; ROLE_NAMES.len()] {
+        [Some(self.user), Some(self.item), self.value, self.time, self.event, self.event_id, self.live]
     }
 
     pub fn wanted(&self) -> Vec<usize> {
-        let roles = [Some(self.user), Some(self.item), self.value, self.time, self.event];
-        roles.into_iter().flatten().chain(self.in_condition.iter().copied()).collect()
+        self.by_role().into_iter().flatten().chain(self.in_condition.iter().flatten().copied()).collect()
     }
 
     /// The names of the columns that have a role, and of the rest.
     pub fn describe(&self, table: &Table) -> (ColumnNames, Vec<String>) {
-        let name = |column: Option<usize>| column.map(|column| table.names[column].clone());
-        let [user, item, value, time, event] =
-            [Some(self.user), Some(self.item), self.value, self.time, self.event].map(name);
-        let unused = (0..table.names.len()).filter(|column| !self.wanted().contains(column));
-        (ColumnNames { user, item, value, time, event }, unused.filter_map(|column| name(Some(column))).collect())
+        let name = |column: usize| table.names[column].clone();
+        let wanted = self.wanted();
+        let unused = (0..table.names.len()).filter(|column| !wanted.contains(column));
+        (ColumnNames::from_roles(|role| self.by_role()[role].map(name)), unused.map(name).collect())
     }
 }
 

@@ -99,8 +99,6 @@ pub struct Absorbed {
     pub position: Option<Position>,
     /// Live events that were trained on. The others were copies of rows of the files.
     pub events: usize,
-    /// The latest time that the files reach, if they have times.
-    pub files_reach: Option<Millis>,
     /// When the files had been read. No later event is in them.
     pub files_read: Millis,
 }

@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
+use alsike_api::absorb::{Absorber, Absorption, FileFacts, Snapshot, StoredEvents};
 use alsike_engine::events::{Columns, EventLog, Meaning};
 use alsike_engine::ids::Ids;
 use alsike_engine::timeline::TIME_SAMPLE;
 use alsike_engine::weighting::{RatingScale, ValueKind};
-use alsike_tables::time::{self, Millis, UNDATED};
+use alsike_state::LiveEvent;
+use alsike_store::events::{ReadFlags, Reading};
+use alsike_tables::time::{self, Millis};
 use serde::{Deserialize, Serialize};
 
-use super::users::{all_kinds, by_shard, united};
-use super::{Changes, Parcel};
-use alsike_api::live::Absorption;
-use alsike_api::live::absorb::{NOBODY_LEFT, files_reach};
-use alsike_store::events::{ReadOptions, Reading};
-use alsike_tables::error::{Error, Result};
+use alsike_tables::Result;
+
+use crate::message::{Message, misshapen};
+use crate::users::{all_kinds, by_shard, united};
 
 /// What only the whole input can tell. Every shard learns it of every piece, and so needs no word from the driver.
 #[derive(Serialize, Deserialize)]
@@ -22,12 +23,13 @@ struct Overview {
     reading: Reading,
     least_value: f32,
     most_value: f32,
-    files_reach: Option<Millis>,
+    files: FileFacts,
 }
 
 impl Overview {
     fn plus(self, more: Self) -> Self {
-        let (a, b) = (self.reading, more.reading);
+        let a = self.reading;
+        let b = more.reading;
         let reading = Reading {
             files: a.files + b.files,
             rows: a.rows + b.rows,
@@ -36,21 +38,22 @@ impl Overview {
             events: a.events + b.events,
             first_time: a.first_time.into_iter().chain(b.first_time).min_by_key(|text| time::parse(text)),
             last_time: a.last_time.into_iter().chain(b.last_time).max_by_key(|text| time::parse(text)),
+            has_local_times: a.has_local_times | b.has_local_times,
             ..a
         };
         Self {
             reading,
             least_value: self.least_value.min(more.least_value),
             most_value: self.most_value.max(more.most_value),
-            files_reach: self.files_reach.max(more.files_reach),
+            files: self.files.plus(more.files),
         }
     }
 
     /// The values are ratings only if those of every piece are.
-    fn meaning(&self, pieces: &[EventLog], options: &ReadOptions) -> Result<Meaning> {
+    fn meaning(&self, pieces: &[EventLog], flags: &ReadFlags) -> Result<Meaning> {
         let meanings = || pieces.iter().map(|piece| &piece.meaning);
         let are_ratings = meanings().all(|meaning| meaning.values == ValueKind::Ratings);
-        let scale = options.rating_scale.or(RatingScale::fitting(self.least_value, self.most_value));
+        let scale = flags.rating_scale.or(RatingScale::fitting(self.least_value, self.most_value));
         Ok(Meaning {
             values: if are_ratings { ValueKind::Ratings } else { ValueKind::Counts },
             rating_scale: scale.filter(|_| meanings().all(|meaning| meaning.rating_scale.is_some())),
@@ -59,12 +62,13 @@ impl Overview {
     }
 }
 
-/// A piece of the input, as one parcel for each of the `shards`.
-pub fn cut(piece: &EventLog, reading: Reading, now: Millis, shards: usize) -> Result<impl Iterator<Item = Parcel>> {
+/// A piece of the input, as one message for each of the `shards`.
+pub fn cut(piece: &EventLog, reading: Reading, now: Millis, shards: usize) -> Result<impl Iterator<Item = Message>> {
     let values = || piece.columns.values.iter().copied();
-    let (least_value, most_value) = (values().fold(f32::MAX, f32::min), values().fold(f32::MIN, f32::max));
-    let overview = Overview { reading, least_value, most_value, files_reach: files_reach(piece, now) };
-    let overview = Parcel::default().with_json(&overview)?;
+    let least_value = values().fold(f32::MAX, f32::min);
+    let most_value = values().fold(f32::MIN, f32::max);
+    let overview = Overview { reading, least_value, most_value, files: FileFacts::of(piece, now) };
+    let overview = Message::default().with_json(&overview)?;
     Ok(by_shard(piece, shards).map(move |log| overview.clone().with(&log)))
 }
 
@@ -88,29 +92,22 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// `parcels` are what [`cut`] made for shard `place.0` of `place.1`, in the order of the input.
+    /// `messages` are what [`cut`] made for one shard, in the order of the input. `events` are the live ones of its users.
     pub fn gather(
-        parcels: Vec<Parcel>,
-        place: (usize, usize),
-        options: &ReadOptions,
-        changes: Changes,
+        messages: Vec<Message>,
+        flags: &ReadFlags,
+        (snapshot, events): (&Snapshot, &[(i64, LiveEvent)]),
         plain: bool,
     ) -> alsike_api::Result<Self> {
-        let open = |mut parcel: Parcel| Ok((parcel.take_json::<Overview>()?, parcel.take::<EventLog>()?));
-        let (overviews, pieces): (Vec<_>, Vec<_>) = parcels.into_iter().map(open).collect::<Result<_>>()?;
-        let overview = overviews.into_iter().reduce(Overview::plus).ok_or_else(super::parcel::misshapen)?;
-        let meaning = overview.meaning(&pieces, options)?;
-        let (mut log, absorption) = changes.absorb(united(pieces, meaning), place, overview.files_reach, plain)?;
-        // A shard of live events alone must not have columns that the others lack.
-        if overview.reading.columns.time.is_none() {
-            log.columns.times = Vec::new();
-        }
-        if overview.reading.columns.event.is_none() {
-            log.columns.kinds = Vec::new();
-        }
+        let open = |mut message: Message| Ok((message.take_json::<Overview>()?, message.take::<EventLog>()?));
+        let (overviews, pieces): (Vec<_>, Vec<_>) = messages.into_iter().map(open).collect::<Result<_>>()?;
+        let overview = overviews.into_iter().reduce(Overview::plus).ok_or_else(misshapen)?;
+        let meaning = overview.meaning(&pieces, flags)?;
+        let mut absorber = Absorber::new(united(pieces, meaning), &overview.reading, overview.files, snapshot);
+        absorber.add(events);
+        let (log, absorption) = absorber.finish(StoredEvents::Absorb, plain)?;
 
         let step = overview.reading.events / TIME_SAMPLE + 1;
-        let dated = log.columns.times.iter().copied().filter(|&time| time != UNDATED);
         let latest = (step > 1).then(|| log.timeline()).flatten().map(|timeline| timeline.reference);
         let findings = Findings {
             reading: overview.reading,
@@ -118,7 +115,7 @@ impl Shard {
             absorption,
             events: log.len(),
             pairs: (0..log.users.len()).map(|user| log.pairs(user).count()).sum(),
-            times: dated.step_by(step).chain(latest).collect(),
+            times: log.ordinary_times().step_by(step).chain(latest).collect(),
         };
         Ok(Self { findings, log })
     }
@@ -135,26 +132,27 @@ pub struct Census {
 }
 
 impl Census {
-    pub fn of(shards: Vec<Findings>) -> Result<Self> {
+    pub fn of(shards: Vec<Findings>) -> alsike_api::Result<Self> {
         let reading = shards.first().map(|shard| shard.reading.clone()).unwrap_or_default();
         reading.require_events("the input")?;
         let sum = |count: fn(&Findings) -> usize| shards.iter().map(count).sum::<usize>();
         let events = sum(|shard| shard.events);
         if events == 0 {
-            return Err(Error::table("the input", NOBODY_LEFT));
+            return Err(alsike_api::Error::NobodyLeft);
         }
         let mut absorption = Absorption {
             absorbed: shards[0].absorption.absorbed.clone(),
             copies: sum(|shard| shard.absorption.copies),
+            repeats: sum(|shard| shard.absorption.repeats),
             forgotten: sum(|shard| shard.absorption.forgotten),
         };
         absorption.absorbed.events = sum(|shard| shard.absorption.absorbed.events);
-        absorption.absorbed.files_read = alsike_api::live::now();
+        absorption.absorbed.files_read = alsike_state::now();
         let meaning = Meaning { kinds: all_kinds(shards.iter().map(|shard| &shard.meaning))?, ..shards[0].meaning };
 
         let times: Vec<Millis> = shards.iter().flat_map(|shard| &shard.times).copied().collect();
-        let (ids, columns) =
-            (Arc::<Ids>::default(), Columns { items: vec![0; times.len()], times, ..Columns::default() });
+        let ids = Arc::<Ids>::default();
+        let columns = Columns { items: vec![0; times.len()], times, ..Columns::default() };
         let dates = EventLog { users: ids.clone(), items: ids, meaning: meaning.clone(), offsets: vec![0], columns };
         let reference_time = dates.timeline().map(|timeline| timeline.reference);
         Ok(Self { reading, meaning, absorption, events, pairs: sum(|shard| shard.pairs), reference_time })

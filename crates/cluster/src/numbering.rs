@@ -2,23 +2,19 @@
 
 use std::sync::Arc;
 
-use alsike_cluster::exchange::{Findings, Parcel, among_items};
 use alsike_engine::events::EventLog;
 use alsike_engine::histories::Histories;
 use alsike_engine::ids::Ids;
 use alsike_engine::settings::Settings;
-use alsike_engine::weighting::{Calibration, Weighting};
+use alsike_engine::weighting::Calibration;
 use alsike_trainer::Size;
-use alsike_trainer::als::RowSet;
-use alsike_trainer::assemble::strengths;
 use anyhow::{Context, Result, ensure};
 
-use super::pipes::{Pipes, incoming, shared};
-use super::reading::open_shard;
-use super::solving::answer_in_slices;
-
-pub const INPUT_CHANGED: &str =
-    "the input gave other rows when Spark read it again; train on a table that stays as it is, or save the rows first";
+use crate::message::Message;
+use crate::pipes::{INPUT_CHANGED, Pipes, shared};
+use crate::reading::open_shard;
+use crate::shard::Findings;
+use crate::users::among_items;
 
 pub struct Numbering {
     pub items: Arc<Ids>,
@@ -31,8 +27,10 @@ pub struct Numbering {
 
 impl Numbering {
     /// Takes the answers to `census`. Also gives the users' ids, and what each shard found.
-    pub fn of(answers: impl Iterator<Item = Result<Parcel>>) -> Result<(Self, Ids, Vec<Findings>)> {
-        let (mut findings, mut users, mut items) = (Vec::<Findings>::new(), Vec::<Ids>::new(), Ids::default());
+    pub fn of(answers: impl Iterator<Item = Result<Message>>) -> Result<(Self, Ids, Vec<Findings>)> {
+        let mut findings = Vec::<Findings>::new();
+        let mut users = Vec::<Ids>::new();
+        let mut items = Ids::default();
         let mut starts = vec![0];
         for answer in answers {
             let mut answer = answer?;
@@ -47,23 +45,24 @@ impl Numbering {
         Ok((Self { items: Arc::new(Ids::sorted(items.iter()).0), user_rows, starts, events }, users, findings))
     }
 
-    pub fn parcel(&self) -> Parcel {
-        Parcel::default().with(&self.items).with(&self.user_rows).with(&self.starts).with(&self.events)
+    pub fn message(&self) -> Message {
+        Message::default().with(&self.items).with(&self.user_rows).with(&self.starts).with(&self.events)
     }
 
-    fn take(from: &mut Parcel) -> Result<Self> {
+    fn take(from: &mut Message) -> Result<Self> {
         Ok(Self { items: from.take()?, user_rows: from.take()?, starts: from.take()?, events: from.take()? })
     }
 
     /// A shard's log and its users' rows. Spark makes a lost shard anew, which is sound only if the input stayed.
-    fn open(&self, number: u32, shard: Parcel) -> Result<(EventLog, &[u32])> {
-        let (number, (_, log)) = (number as usize, open_shard(shard)?);
+    fn open(&self, number: u32, shard: Message) -> Result<(EventLog, &[u32])> {
+        let number = number as usize;
+        let (_, log) = open_shard(shard)?;
         let rows = &self.user_rows[self.starts[number]..self.starts[number + 1]];
         ensure!((log.users.len(), log.len()) == (rows.len(), self.events[number]), INPUT_CHANGED);
         Ok((log, rows))
     }
 
-    fn histories(&self, number: u32, shard: Parcel, settings: &Settings) -> Result<(Histories, Vec<u32>)> {
+    pub fn histories(&self, number: u32, shard: Message, settings: &Settings) -> Result<(Histories, Vec<u32>)> {
         let (log, rows) = self.open(number, shard)?;
         let log = among_items(log, &self.items).context(INPUT_CHANGED)?;
         Ok((Histories::from_log(log, &settings.event_weights), rows.to_vec()))
@@ -77,7 +76,7 @@ pub fn sample(pipes: &mut Pipes) -> Result<()> {
     pipes.map(|number, shard| {
         let (log, rows) = numbering.open(number, shard)?;
         let is_drawn: Vec<bool> = rows.iter().map(|&row| whole.samples(seed, row as usize)).collect();
-        Ok(Parcel::default().with(&log.select(|user, _| is_drawn[user])))
+        Ok(Message::default().with(&log.select(|user, _| is_drawn[user])))
     })
 }
 
@@ -88,23 +87,11 @@ pub fn packing() -> Result<(Numbering, Settings, Calibration)> {
     Ok((numbering, settings, calibration))
 }
 
-/// A shard's users, ready to be solved.
-pub fn weigh(pipes: &mut Pipes) -> Result<()> {
-    let (numbering, settings, calibration) = packing()?;
-    for next in incoming() {
-        let (number, shard) = next?;
-        let (histories, rows) = numbering.histories(number, shard, &settings)?;
-        let events = strengths(&histories, Weighting { settings: &settings, calibration: &calibration });
-        answer_in_slices(pipes, &RowSet { rows, events })?;
-    }
-    Ok(())
-}
-
 /// A shard's users, as a model stores them.
 pub fn merge(pipes: &mut Pipes) -> Result<()> {
     let (numbering, settings, _) = packing()?;
     pipes.map(|number, shard| {
         let (histories, rows) = numbering.histories(number, shard, &settings)?;
-        Ok(Parcel::default().with(&rows).with(&histories))
+        Ok(Message::default().with(&rows).with(&histories))
     })
 }

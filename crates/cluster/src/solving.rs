@@ -2,31 +2,32 @@
 
 use std::sync::Arc;
 
-use alsike_cluster::exchange::Parcel;
 use alsike_engine::matrix::{Matrix, PackedBlock};
 use alsike_engine::model::Side;
 use alsike_engine::outliers::Histogram;
 use alsike_engine::sparse::{Pattern, Sparse};
+use alsike_engine::weighting::Weighting;
 use alsike_trainer::als::{Fixed, Goal, RowSet, Step, counted};
-use alsike_trainer::assemble::StrengthSums;
+use alsike_trainer::assemble::{StrengthSums, strengths};
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::numbering::packing;
-use super::pipes::{Pipes, incoming, shared};
+use crate::message::Message;
+use crate::numbering::packing;
+use crate::pipes::{Pipes, incoming, shared};
 
 /// Rows pass through the JVM and Python at every step. In slices this small, all three reuse their memory.
 const SLICE_EVENTS: usize = 1 << 17;
 
-fn parcel_of(set: &RowSet) -> Parcel {
+fn message_of(set: &RowSet) -> Message {
     let values = &set.events.values;
     // Where every event counts alike, one value stands for all, which halves the size.
     let values = if values.iter().all(|&value| value == values[0]) { &values[..values.len().min(1)] } else { values };
-    Parcel::default().with(&set.rows).with(&set.events.pattern).with(&values.to_vec())
+    Message::default().with(&set.rows).with(&set.events.pattern).with(&values.to_vec())
 }
 
-fn open(mut parcel: Parcel) -> Result<RowSet> {
-    let (rows, pattern, mut values): (_, Arc<Pattern>, Vec<f32>) = (parcel.take()?, parcel.take()?, parcel.take()?);
+fn open(mut message: Message) -> Result<RowSet> {
+    let (rows, pattern, mut values): (_, Arc<Pattern>, Vec<f32>) = (message.take()?, message.take()?, message.take()?);
     values.resize(pattern.columns.len(), values.first().copied().unwrap_or_default());
     Ok(RowSet { rows, events: Sparse { pattern, values } })
 }
@@ -36,18 +37,30 @@ fn joined() -> Result<RowSet> {
     Ok(RowSet::joined(&incoming().map(|next| open(next?.1)).collect::<Result<Vec<_>>>()?))
 }
 
-pub fn answer_in_slices(pipes: &mut Pipes, set: &RowSet) -> Result<()> {
-    set.sliced(SLICE_EVENTS).try_for_each(|slice| pipes.answer(0, parcel_of(&slice)))
+fn answer_in_slices(pipes: &mut Pipes, set: &RowSet) -> Result<()> {
+    set.sliced(SLICE_EVENTS).try_for_each(|slice| pipes.answer(0, message_of(&slice)))
 }
 
 /// Answers each slice with its rows and what `work` gives for them.
 fn map_slices(pipes: &mut Pipes, work: impl Fn(&mut RowSet) -> Side + Sync) -> Result<()> {
-    let answer = |next: Result<(u32, Parcel)>| {
+    let answer = |next: Result<(u32, Message)>| {
         let mut set = open(next?.1)?;
-        Ok(Parcel::default().with(&set.rows).with(&work(&mut set)))
+        Ok(Message::default().with(&set.rows).with(&work(&mut set)))
     };
-    let answers: Vec<Parcel> = incoming().par_bridge().map(answer).collect::<Result<_>>()?;
-    answers.into_iter().try_for_each(|parcel| pipes.answer(0, parcel))
+    let answers: Vec<Message> = incoming().par_bridge().map(answer).collect::<Result<_>>()?;
+    answers.into_iter().try_for_each(|message| pipes.answer(0, message))
+}
+
+/// A shard's users, ready to be solved.
+pub fn weigh(pipes: &mut Pipes) -> Result<()> {
+    let (numbering, settings, calibration) = packing()?;
+    for next in incoming() {
+        let (number, shard) = next?;
+        let (histories, rows) = numbering.histories(number, shard, &settings)?;
+        let events = strengths(&histories, Weighting { settings: &settings, calibration: &calibration });
+        answer_in_slices(pipes, &RowSet { rows, events })?;
+    }
+    Ok(())
 }
 
 /// Sends each event of a set of users to the set of its item.
@@ -55,7 +68,7 @@ pub fn deal(pipes: &mut Pipes, parts: usize) -> Result<()> {
     let (numbering, _, calibration) = packing()?;
     let users = joined()?;
     let sets = users.dealt(numbering.items.len(), parts, &calibration.outliers);
-    sets.zip(0..).try_for_each(|(set, part)| pipes.answer(part, parcel_of(&set)))
+    sets.zip(0..).try_for_each(|(set, part)| pipes.answer(part, message_of(&set)))
 }
 
 pub fn join(pipes: &mut Pipes) -> Result<()> {
@@ -73,7 +86,7 @@ pub struct Counts {
 
 impl Counts {
     /// Takes the answers to `count` for a side of `rows` rows.
-    pub fn of(answers: impl Iterator<Item = Result<Parcel>>, rows: usize) -> Result<Self> {
+    pub fn of(answers: impl Iterator<Item = Result<Message>>, rows: usize) -> Result<Self> {
         let mut counts = Self {
             counted: vec![0; rows],
             pairs: vec![0; rows],
@@ -99,20 +112,20 @@ pub fn count(pipes: &mut Pipes) -> Result<()> {
         let RowSet { rows, events } = open(set)?;
         let pairs: Vec<u32> = (0..rows.len()).map(|row| events.pattern.range(row).len() as u32).collect();
         let sums =
-            Parcel::default().with_json(&StrengthSums::of(&events.values))?.with_json(&Histogram::of(&events))?;
+            Message::default().with_json(&StrengthSums::of(&events.values))?.with_json(&Histogram::of(&events))?;
         Ok(sums.with(&rows).with(&counted(&events, &objective)).with(&pairs))
     })
 }
 
 /// The broadcast for `solve`.
-pub fn step_parcel(step: &Step, unit: f32, solved: &Side) -> Result<Parcel> {
+pub fn step_message(step: &Step, unit: f32, solved: &Side) -> Result<Message> {
     let header = (step.goal, unit, matches!(step.fixed, Fixed::Packed(_)), step.prior.is_some());
-    let parcel = Parcel::default().with_json(&header)?.with(solved).with(&step.biases.to_vec());
-    let parcel = parcel.with_gram(step.gram, solved.factors.width()).with(&step.rotation.map(<[f32]>::to_vec));
-    let parcel = step.prior.into_iter().fold(parcel, Parcel::with);
+    let message = Message::default().with_json(&header)?.with(solved).with(&step.biases.to_vec());
+    let message = message.with_gram(step.gram, solved.factors.width()).with(&step.rotation.map(<[f32]>::to_vec));
+    let message = step.prior.into_iter().fold(message, Message::with);
     Ok(match step.fixed {
-        Fixed::Packed(factors) => parcel.with(factors),
-        Fixed::Exact(factors) => parcel.with(factors),
+        Fixed::Packed(factors) => message.with(factors),
+        Fixed::Exact(factors) => message.with(factors),
     })
 }
 

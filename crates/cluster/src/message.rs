@@ -1,6 +1,6 @@
 //! Values in the order that they were added, sent as one Arrow row with a list for each array.
 //!
-//! On a stream, a parcel follows its key (32 bits) and its length (64 bits), both little-endian.
+//! On a stream, a message follows its key (32 bits) and its length (64 bits), both little-endian.
 
 use std::collections::VecDeque;
 use std::io::{BufRead, Write};
@@ -15,21 +15,27 @@ use arrow_schema::Field;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Contents;
 use alsike_tables::error::{Cause, Context, Error, Result};
 
 const NAME: &str = "a message between the processes of a cluster";
 
+/// What can travel in a message.
+pub trait Contents: Sized {
+    fn add_to(&self, message: Message) -> Message;
+
+    fn take_from(message: &mut Message) -> Result<Self>;
+}
+
 #[derive(Clone, Default)]
-pub struct Parcel {
+pub struct Message {
     arrays: VecDeque<ArrayRef>,
 }
 
-pub(super) fn misshapen() -> Error {
+pub fn misshapen() -> Error {
     Error::table(NAME, "is not as expected; run the same alsike on every machine")
 }
 
-impl Parcel {
+impl Message {
     pub fn with(self, value: &impl Contents) -> Self {
         value.add_to(self)
     }
@@ -46,12 +52,12 @@ impl Parcel {
         serde_json::from_slice(&self.take::<Vec<u8>>()?).map_err(|_| misshapen())
     }
 
-    pub(super) fn with_array(mut self, array: impl Array + 'static) -> Self {
+    pub fn with_array(mut self, array: impl Array + 'static) -> Self {
         self.arrays.push_back(Arc::new(array));
         self
     }
 
-    pub(super) fn take_array<A: Array + Clone + 'static>(&mut self) -> Result<A> {
+    pub fn take_array<A: Array + Clone + 'static>(&mut self) -> Result<A> {
         self.arrays.pop_front().and_then(|array| array.as_any().downcast_ref().cloned()).ok_or_else(misshapen)
     }
 
@@ -87,7 +93,8 @@ impl Parcel {
     /// `None` at the end of a series. A stream that just stops is an error.
     pub fn receive(input: &mut impl BufRead) -> Result<Option<(u32, Self)>> {
         let mut receive = || -> std::result::Result<_, Cause> {
-            let (mut key, mut length) = ([0; 4], [0; 8]);
+            let mut key = [0; 4];
+            let mut length = [0; 8];
             input.read_exact(&mut key)?;
             input.read_exact(&mut length)?;
             let length = usize::try_from(u64::from_le_bytes(length))?;
@@ -114,26 +121,27 @@ mod tests {
 
     fn sent() -> Vec<u8> {
         let mut stream = Vec::new();
-        let parcel = Parcel::default().with(&Ids::from_iter(["007", "é"])).with(&vec![0.5f32]).with(&Vec::<u32>::new());
-        parcel.send(7, &mut stream).unwrap();
+        let message =
+            Message::default().with(&Ids::from_iter(["007", "é"])).with(&vec![0.5f32]).with(&Vec::<u32>::new());
+        message.send(7, &mut stream).unwrap();
         stream
     }
 
     #[test]
     fn values_come_back_in_order_and_only_as_their_own_type() {
-        let (key, mut parcel) = Parcel::receive(&mut &sent()[..]).unwrap().unwrap();
-        assert_eq!((key, Vec::from_iter(parcel.take::<Ids>().unwrap().iter())), (7, vec!["007", "é"]));
-        assert!(parcel.clone().take::<Vec<u32>>().is_err());
-        assert_eq!(parcel.take::<Vec<f32>>().unwrap(), [0.5]);
-        assert!(parcel.take::<Vec<u32>>().unwrap().is_empty());
+        let (key, mut message) = Message::receive(&mut &sent()[..]).unwrap().unwrap();
+        assert_eq!((key, Vec::from_iter(message.take::<Ids>().unwrap().iter())), (7, vec!["007", "é"]));
+        assert!(message.clone().take::<Vec<u32>>().is_err());
+        assert_eq!(message.take::<Vec<f32>>().unwrap(), [0.5]);
+        assert!(message.take::<Vec<u32>>().unwrap().is_empty());
     }
 
     #[test]
     fn a_stream_that_is_cut_short_is_not_taken_for_a_whole_one() {
         let stream = sent();
         for length in [0, 5, stream.len() - 1] {
-            assert!(Parcel::receive(&mut &stream[..length]).is_err());
+            assert!(Message::receive(&mut &stream[..length]).is_err());
         }
-        assert!(Parcel::receive(&mut &[0; 12][..]).unwrap().is_none());
+        assert!(Message::receive(&mut &[0; 12][..]).unwrap().is_none());
     }
 }

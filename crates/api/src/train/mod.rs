@@ -1,0 +1,17 @@
+//! From events to a version in service. One pipeline serves this machine, an import and a cluster.
+
+mod amendments;
+mod gate;
+mod import;
+mod job;
+mod local;
+mod options;
+mod pipeline;
+mod progress;
+
+pub use amendments::Amendments;
+pub use import::ImportOptions;
+pub use job::{Job, read_catalog};
+pub use options::{Input, Params, Recipe, TrainOptions};
+pub use pipeline::Backend;
+pub use progress::{Observer, Progress, Survey};

@@ -1,0 +1,58 @@
+//! Choosing the version in service, and deleting old ones.
+
+use alsike_store::models::Manifest;
+
+use crate::deployment::Deployment;
+use crate::error::{Error, Result};
+
+/// What [`Deployment::prune_versions`] did.
+pub struct PrunedVersions {
+    pub deleted: Vec<String>,
+    /// Folders with no manifest that can be read, which were left.
+    pub strays: Vec<String>,
+}
+
+impl Deployment {
+    /// Checks a version and puts it in service, until the next training. One that lacks live events which have since
+    /// been pruned is refused, unless `force` gives those up.
+    pub fn use_version(&self, version: &str, force: bool) -> Result<()> {
+        let (_, manifest) = self.models.load(version)?;
+        // The directory's own note stands in for a state that cannot be read just now.
+        let position = self.state()?.position().ok().flatten().or(self.models.state_position()?);
+        if !force && position.is_some_and(|head| manifest.record.absorbed.through(&head) < head.pruned) {
+            return Err(Error::LacksPrunedEvents { version: version.into() });
+        }
+        Ok(self.models.put_in_service(version)?)
+    }
+
+    /// The version that the one in service replaced or, if that is gone, the one before it.
+    pub fn previous_version(&self) -> Result<String> {
+        let current = self.models.require_current()?;
+        let versions = self.models.versions()?;
+        // If the one in service is too damaged to be listed, the newest that is whole comes before it.
+        let older = versions.iter().position(|manifest| manifest.version == current).map_or(0, |at| at + 1);
+        let replaced = older.checked_sub(1).and_then(|at| versions[at].record.replaces.as_ref());
+        let found = versions.iter().find(|manifest| Some(&manifest.version) == replaced);
+        let found = found.or(versions[older..].iter().find(|manifest| manifest.record.refused.is_none()));
+        Ok(found.ok_or(Error::NoEarlierVersion { current })?.version.clone())
+    }
+
+    /// Deletes all but the newest `keep` versions and the one in service.
+    pub fn prune_versions(&self, keep: usize) -> Result<PrunedVersions> {
+        // Refused versions have a count of their own, so that a run of them cannot push out every one to go back to.
+        let (refused, passed): (Vec<_>, Vec<_>) =
+            self.models.versions()?.into_iter().partition(|it| it.record.refused.is_some());
+        let oldest_kept = passed.get(keep.saturating_sub(1)).map_or(0, Manifest::created_at);
+        let stale = refused.iter().enumerate().filter(|&(at, it)| at >= keep || it.created_at() < oldest_kept);
+        let mut deleted = Vec::new();
+        for manifest in passed.iter().skip(keep).chain(stale.map(|(_, manifest)| manifest)) {
+            // Read each time, since a trainer or a rollback may be changing it.
+            if self.models.require_current()? != manifest.version {
+                self.models.remove(manifest)?;
+                deleted.push(manifest.version.clone());
+            }
+        }
+        self.models.remove_abandoned()?;
+        Ok(PrunedVersions { deleted, strays: self.models.strays()? })
+    }
+}

@@ -1,0 +1,51 @@
+//! What was found in the input.
+
+use alsike_tables::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::options::{ColumnNames, ReadFlags};
+use super::roles::flags_that_find;
+
+/// How the input was read.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    pub files: usize,
+    /// Those of the first file that is no export of the live state.
+    pub columns: ColumnNames,
+    pub unused_columns: Vec<String>,
+    pub rows: usize,
+    /// Rows with a blank id or value.
+    pub skipped: usize,
+    /// Rows that `--where` left out.
+    pub filtered: usize,
+    /// Rows that were kept with a blank time.
+    pub undated: usize,
+    pub events: usize,
+    pub first_time: Option<String>,
+    pub last_time: Option<String>,
+    /// Whether some times came with no zone, and so may be hours from their instants.
+    #[serde(default)]
+    pub has_local_times: bool,
+    /// Absent in versions from before flags were recorded.
+    pub flags: Option<ReadFlags>,
+}
+
+impl Reading {
+    /// The flags that read such input the same way again.
+    pub fn reusable_flags(&self) -> ReadFlags {
+        let by_columns =
+            || ReadFlags { columns: flags_that_find(&self.columns, &self.unused_columns), ..ReadFlags::default() };
+        self.flags.clone().unwrap_or_else(by_columns)
+    }
+
+    pub fn require_events(&self, input: &str) -> Result<()> {
+        let Self { events, rows, skipped, filtered, .. } = self;
+        let problem = match (events, rows, filtered) {
+            (1.., ..) => return Ok(()),
+            (_, 0, _) => "has no rows of events".into(),
+            (.., 0) => format!("has no events: all {rows} rows have a blank id or value"),
+            _ => format!("has no events: --where left out {filtered} rows, and {skipped} have a blank id or value"),
+        };
+        Err(Error::table(input, problem))
+    }
+}
