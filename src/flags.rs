@@ -1,14 +1,12 @@
 //! Flags that several commands share, checked before any work is done.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use alsike_api::live::{Served, StateLocation};
+use alsike_api::Deployment;
 use alsike_api::train::{Input, Params, Recipe};
 use alsike_engine::settings::RegScaling;
 use alsike_engine::weighting::{RatingScale, ValueKind};
 use alsike_store::events::{ColumnNames, ReadFlags};
-use alsike_store::models::ModelDirectory;
 use alsike_store::spark::SparkSettings;
 use alsike_tables::time::DateOrder;
 use alsike_trainer::Choices;
@@ -24,7 +22,8 @@ pub fn parse_with_variables<T: Parser>() -> T {
             else {
                 return flag;
             };
-            let (value, is_switch) = (std::env::var_os(&name), matches!(flag.get_action(), ArgAction::SetTrue));
+            let value = std::env::var_os(&name);
+            let is_switch = matches!(flag.get_action(), ArgAction::SetTrue);
             let is_off = |value| {
                 is_switch && BoolishValueParser::new().parse_ref(&Command::default(), None, value).is_ok_and(|on| !on)
             };
@@ -78,21 +77,8 @@ pub struct ModelFlags {
 }
 
 impl ModelFlags {
-    pub fn open(&self) -> Result<alsike_api::Deployment> {
-        Ok(alsike_api::Deployment::open(&self.models, self.state.as_deref())?)
-    }
-
-    pub fn directory(&self) -> Result<ModelDirectory> {
-        Ok(ModelDirectory::open(&self.models)?)
-    }
-
-    pub fn state(&self, models: &ModelDirectory) -> Result<StateLocation> {
-        Ok(StateLocation::new(self.state.as_deref(), models.folder())?)
-    }
-
-    /// The version in service, with the live state over it.
-    pub fn served(&self, models: ModelDirectory) -> Result<Arc<Served>> {
-        Ok(alsike_api::Deployment { state_location: self.state(&models)?, models }.load()?)
+    pub fn open(&self) -> Result<Deployment> {
+        Ok(Deployment::open(&self.models, self.state.as_deref())?)
     }
 }
 
@@ -128,13 +114,14 @@ impl SparkFlags {
     }
 
     /// The flags say nothing of an ordinary directory, and may be set by variables that are meant for `train`.
-    pub fn applied_to(&self, models: ModelDirectory) -> Result<ModelDirectory> {
+    pub fn applied_to(&self, deployment: Deployment) -> Result<Deployment> {
+        let models = deployment.models.clone();
         match models.is_spark() {
-            true => Ok(models.with_spark_settings(self.settings()?)),
+            true => Ok(Deployment { models: models.with_spark_settings(self.settings()?), ..deployment }),
             false if self.implicit_prefs.is_some() => {
                 bail!("--implicit-prefs is for a model that Spark saved, and {models} is not one")
             }
-            false => Ok(models),
+            false => Ok(deployment),
         }
     }
 }

@@ -68,6 +68,10 @@ fn run(command: Command) -> anyhow::Result<()> {
     if matches!(command, Command::Train(_) | Command::Evaluate(_) | Command::Worker(_)) {
         keep_freed_memory();
     }
+    // A server has handlers of its own, which let requests finish.
+    if !matches!(command, Command::Serve(_) | Command::Demo(_)) {
+        exit_on_signals();
+    }
     match command {
         Command::Demo(args) => commands::demo::run(args),
         Command::Train(args) => commands::train::run(args),
@@ -108,6 +112,21 @@ fn keep_freed_memory() {
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
+    }
+}
+
+/// The first process of a container has no default handlers, so it would ignore `docker stop` and Ctrl-C.
+fn exit_on_signals() {
+    #[cfg(target_os = "linux")]
+    if std::process::id() == 1 {
+        extern "C" fn exit(signal: libc::c_int) {
+            // SAFETY: `_exit` may be called from a signal handler.
+            unsafe { libc::_exit(128 + signal) }
+        }
+        for signal in [libc::SIGTERM, libc::SIGINT] {
+            // SAFETY: the handler touches no memory.
+            unsafe { libc::signal(signal, exit as *const () as libc::sighandler_t) };
+        }
     }
 }
 

@@ -12,6 +12,8 @@ use alsike_store::catalog::Listing;
 use alsike_trainer::{Choices, Tuning};
 use indicatif::HumanCount;
 
+use crate::labels;
+
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }
@@ -196,12 +198,12 @@ pub fn content(model: &Model) -> String {
 
 pub fn cold(cold: &ColdQuality, k: usize, shown: impl Fn(&Measure) -> bool) -> String {
     format!("Cold items: {} with no events, {} scored\n", counted(cold.items, "item"), counted(cold.users, "user"))
-        + &grid(crate::labels::cold_rows(cold), k, shown)
+        + &grid(labels::cold_rows(cold), k, shown)
 }
 
 /// The model and its baselines.
 pub fn table(quality: &Quality, shown: impl Fn(&Measure) -> bool) -> String {
-    grid(crate::labels::rows(quality), quality.k, shown)
+    grid(labels::rows(quality), quality.k, shown)
 }
 
 /// With half the width of each 95% interval. The first row has every measure.
@@ -219,7 +221,7 @@ fn grid<'a>(
         let cells: String = cells.iter().map(|cell| format!("{cell:<16}")).collect();
         format!("{}\n", format!("  {label:<18}{cells}").trim_end())
     };
-    let mut text = row("", measures.iter().map(|measure| crate::labels::heading(measure.to_owned(), k)).collect());
+    let mut text = row("", measures.iter().map(|&measure| labels::heading(measure, k)).collect());
     for (label, metrics) in rows.filter(|(_, metrics)| measures.iter().any(|it| metrics.values.contains_key(it))) {
         let cell = |measure| match (metrics.values.get(measure), metrics.intervals.get(measure)) {
             (Some(value), Some([low, high])) => format!("{value:.4} ±{:.4}", (high - low) / 2.0),

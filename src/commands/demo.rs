@@ -16,7 +16,7 @@ pub fn run(Args { server }: Args) -> Result<()> {
     let folder = tempfile::Builder::new().prefix("alsike-demo-").tempdir()?;
     let [events, catalog, models] = ["events.csv", "catalog.csv", "models"].map(|name| folder.path().join(name));
     let deployment = Deployment::open(models, None)?;
-    let config = server.config(deployment.state_location.clone(), deployment.models.clone())?;
+    let config = server.config(deployment.clone())?;
     demo_shop::write(&events, &catalog)?;
     eprintln!("Generated a shop in {}", folder.path().display());
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use alsike_enrich::{ColumnList, Enriched, Run, RunOptions, Spec, Summary, Usage};
 use alsike_store::lists::Format;
-use alsike_tables::rows::{RECORD_ENDING, RowWriter, Rows, usual_failed_path};
+use alsike_tables::rows::{RowWriter, SpooledTable, record_beside, usual_failed_path};
 use anyhow::{Context, Result, bail};
 
 use crate::progress::Meter;
@@ -64,13 +64,6 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
-/// The record of the columns, which stands beside a CSV or JSON Lines table.
-fn record_beside(table: &Path) -> PathBuf {
-    let mut name = table.as_os_str().to_owned();
-    name.push(RECORD_ENDING);
-    name.into()
-}
-
 /// With links followed, also where the file does not exist yet.
 fn resolved(path: &Path) -> PathBuf {
     let in_folder = || Some(Path::new(".").join(folder_of(path)).canonicalize().ok()?.join(path.file_name()?));
@@ -118,7 +111,7 @@ impl Args {
 pub fn run(args: Args) -> Result<()> {
     let config = args.columns()?;
     let outputs = args.outputs()?;
-    let mut rows = Rows::read(&args.table, config.fields(), args.limit.map(usize::from))?;
+    let mut rows = SpooledTable::read(&args.table, config.fields(), args.limit.map(usize::from))?;
     if let Some(name) = rows.names().find(|name| config.outputs().iter().any(|added| added == name)) {
         bail!("{} already has a column {name}; give the new one another name in a --config", args.table.display());
     }

@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
 use alsike_api::evaluate::{EvaluateOptions, Evaluation, Method, Report};
+use alsike_api::train::Input;
 use alsike_engine::recommender::MAX_COUNT;
 use alsike_tables::durable::PendingFile;
+use alsike_tables::outputs;
 use anyhow::Result;
 
 use crate::flags::{InputFlags, ModelFlags, SettingFlags, one_of};
@@ -55,6 +57,10 @@ pub fn run(args: Args) -> Result<()> {
         k: args.k.into(),
         repeats,
     };
+    if let Some(page) = &args.html {
+        let Input { events, catalog, .. } = &options.recipe.input;
+        outputs::check_html(page, &[events, catalog.as_slice(), options.test.as_slice()].concat())?;
+    }
     let page = args.html.as_deref().map(PendingFile::create).transpose()?;
     let Evaluation { report, model } = Narrator::of(&deployment, |observer| deployment.evaluate(&options, observer))?;
     if let Some(page) = page {

@@ -49,7 +49,8 @@ pub fn run(Args { target, out, mut what, models }: Args) -> Result<()> {
         "Spark's model holds users and items; leave out --what"
     );
     let served = models.open()?.load()?;
-    let (users, mut tables) = (served.users(), Vec::new());
+    let users = served.users();
+    let mut tables = Vec::new();
     for part in &what {
         match part {
             What::Users => tables.push(Vectors::users(&served.recommender, &users, |id| served.profile(id))),

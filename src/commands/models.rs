@@ -6,6 +6,7 @@ use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
 
 use crate::flags::ModelFlags;
+use crate::labels;
 use crate::summary::{self, counted};
 
 #[derive(clap::Args)]
@@ -68,7 +69,8 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn list(models: &ModelDirectory, json: bool) -> Result<()> {
-    let (current, versions) = (models.current().ok().flatten(), models.versions()?);
+    let current = models.current().ok().flatten();
+    let versions = models.versions()?;
     let is_current = |manifest: &Manifest| Some(&manifest.version) == current.as_ref();
     if json {
         #[derive(serde::Serialize)]
@@ -94,11 +96,7 @@ fn list(models: &ModelDirectory, json: bool) -> Result<()> {
         let size = HumanBytes(manifest.files.values().map(|file| file.bytes).sum()).to_string();
         let quality = manifest.record.quality.as_ref().and_then(|quality| {
             let score = |measure: Measure| {
-                Some(format!(
-                    "{} {:.4}",
-                    crate::labels::heading(measure.to_owned(), quality.k),
-                    quality.model.values.get(&measure)?
-                ))
+                Some(format!("{} {:.4}", labels::heading(measure, quality.k), quality.model.values.get(&measure)?))
             };
             score(Measure::Rmse).or_else(|| score(Measure::Ndcg))
         });

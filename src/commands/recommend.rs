@@ -5,6 +5,7 @@ use alsike_api::live::{Person, Served};
 use alsike_api::requests::{Explain, HistoryEntry, Kind, ListRequest, PredictRequest, RequestOptions, SimilarRequest};
 use alsike_engine::ids::Ids;
 use alsike_store::lists::{Format, read_users};
+use alsike_tables::outputs;
 use anyhow::Result;
 use clap::ArgGroup;
 
@@ -72,7 +73,10 @@ pub fn run(args: Args) -> Result<()> {
     args.threads.apply()?;
     let format = args.format.map(Ok).or(args.out.as_deref().map(Format::of)).transpose()?.unwrap_or(Format::Csv);
     let listed = args.users.as_deref().map(read_users).transpose()?;
-    let served = &args.models.served(args.spark.applied_to(args.models.directory()?)?)?;
+    if let Some(out) = &args.out {
+        outputs::check(out, args.users.as_slice())?;
+    }
+    let served = &args.spark.applied_to(args.models.open()?)?.load()?;
     let one = || Ids::from_iter([args.user.as_deref().unwrap_or_default()]);
     let users = listed.unwrap_or_else(|| if args.all { served.users() } else { one() });
 

@@ -1,10 +1,9 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use alsike_api::live::StateLocation;
+use alsike_api::Deployment;
 use alsike_enrich::Permissions;
 use alsike_server::{Config, EncoderMaker, Keys};
-use alsike_store::models::ModelDirectory;
 use anyhow::{Result, anyhow, ensure};
 
 use crate::encoders;
@@ -79,8 +78,8 @@ pub fn run(args: Args) -> Result<()> {
         endpoints: endpoints.map_err(|problem| anyhow!("--allow-endpoint: {problem}"))?,
         private_addresses: args.allow_private_addresses,
     };
-    let models = args.spark.applied_to(args.models.directory()?)?;
-    let config = args.server.config(args.models.state(&models)?, models.clone())?;
+    let config = args.server.config(args.spark.applied_to(args.models.open()?)?)?;
+    let models = config.deployment.models.clone();
     args.server.serve(config, encoders::maker(models, permissions), |address| {
         let request = r#"{"user_id": "ID", "num_recommendations": 3}"#;
         tracing::info!("the API is described at /docs; try: curl {address}/predict -H 'Content-Type: application/json' -d '{request}'");
@@ -98,10 +97,9 @@ fn key(variable: &str) -> Result<Option<String>> {
 }
 
 impl ServerFlags {
-    pub fn config(&self, state: StateLocation, models: ModelDirectory) -> Result<Config> {
+    pub fn config(&self, deployment: Deployment) -> Result<Config> {
         let config = Config {
-            models,
-            state,
+            deployment,
             host: self.host.clone(),
             port: self.port,
             keys: Keys { api: key("ALSIKE_API_KEY")?, admin: key("ALSIKE_ADMIN_KEY")? },

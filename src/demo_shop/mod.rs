@@ -61,9 +61,12 @@ fn catalog_text(random: &mut Xoshiro256PlusPlus) -> anyhow::Result<String> {
     for (shelf, (category, products)) in SHELVES.iter().enumerate() {
         for (product, (name, price)) in products.iter().enumerate() {
             for (at, colour) in COLOURS.iter().enumerate() {
-                let (id, brand) = (item_id(shelf, product, at), BRANDS[random.random_range(0..BRANDS.len())]);
-                let (price, on_sale) = (price * random.random_range(80..130) / 100, random.random_bool(0.2));
-                let (image, colour) = (pictures::url(name, colour), colour.name);
+                let id = item_id(shelf, product, at);
+                let brand = BRANDS[random.random_range(0..BRANDS.len())];
+                let price = price * random.random_range(80..130) / 100;
+                let on_sale = random.random_bool(0.2);
+                let image = pictures::url(name, colour);
+                let colour = colour.name;
                 let embedding = words::embed(&format!("{colour} {name} {category}"));
                 writeln!(
                     text,
@@ -90,8 +93,8 @@ fn events_text(random: &mut Xoshiro256PlusPlus) -> anyhow::Result<String> {
                 random.random_range(0..SHELVES.len())
             };
             let colour = if random.random_bool(0.55) { favourite } else { skewed(random, COLOURS.len()) };
-            let (item, time) =
-                (item_id(shelf, skewed(random, SHELVES[0].1.len()), colour), START + random.random_range(0..SECONDS));
+            let item = item_id(shelf, skewed(random, SHELVES[0].1.len()), colour);
+            let time = START + random.random_range(0..SECONDS);
             writeln!(text, "{user},{item},view,{time}")?;
             if random.random_bool(if hobbies.contains(&shelf) { 0.35 } else { 0.05 }) {
                 writeln!(text, "{user},{item},purchase,{}", time + 300)?;

@@ -6,6 +6,7 @@ use alsike_engine::quality::{Baseline, Measure, Quality};
 use alsike_trainer::evaluate::Slice;
 use maud::{Markup, html};
 
+use crate::labels;
 use crate::summary::counted;
 
 /// Who a bar stands for: a baseline, or else the model.
@@ -14,7 +15,7 @@ struct Series(Option<Baseline>);
 
 impl Series {
     fn label(self) -> &'static str {
-        self.0.map_or("This model", crate::labels::baseline)
+        self.0.map_or("This model", labels::baseline)
     }
 
     fn class(self) -> &'static str {

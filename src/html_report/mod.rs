@@ -11,6 +11,7 @@ use alsike_trainer::metrics::TestRows;
 use indicatif::HumanCount;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use crate::labels;
 use crate::summary::{self, counted};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
@@ -42,14 +43,14 @@ pub fn render(report: &Report, model: &Model) -> String {
                     section #measures {
                         h2 { "Every measure" }
                         p.note { "With half the width of each 95% interval. The best of each column is in bold." }
-                        (table(&Vec::from_iter(crate::labels::rows(quality)), quality.k))
+                        (table(&Vec::from_iter(labels::rows(quality)), quality.k))
                     }
                 }
                 @if let Some(cold) = &quality.cold {
                     section #cold {
                         h2 { "Cold items" }
                         p.note { (counted(cold.items, "item")) " with an embedding and no events, for " (counted(cold.users, "user")) "." }
-                        (table(&Vec::from_iter(crate::labels::cold_rows(cold)), quality.k))
+                        (table(&Vec::from_iter(labels::cold_rows(cold)), quality.k))
                     }
                 }
                 (breakdowns(report))
@@ -93,7 +94,7 @@ fn comparison(quality: &Quality, measures: &[Measure]) -> Markup {
             div.columns {
                 @for &measure in measures.iter().filter(|it| matches!(it, Rmse | Mae | Ndcg | Recall)) {
                     figure {
-                        figcaption { h3 { (crate::labels::heading(measure.to_owned(), quality.k)) } p.note { (meaning(measure)) } }
+                        figcaption { h3 { (labels::heading(measure, quality.k)) } p.note { (meaning(measure)) } }
                         (charts::against_baselines(quality, measure))
                     }
                 }
@@ -123,7 +124,7 @@ fn table(rows: &[(&str, &Metrics)], k: usize) -> Markup {
             table {
                 tr {
                     td {}
-                    @for &measure in measures() { th title=(meaning(measure)) { (crate::labels::heading(measure.to_owned(), k)) } }
+                    @for &measure in measures() { th title=(meaning(measure)) { (labels::heading(measure, k)) } }
                 }
                 @for (label, metrics) in rows.iter().filter(|(_, metrics)| !metrics.values.is_empty()) {
                     tr { th scope="row" { (label) } @for &measure in measures() { (cell(metrics, measure)) } }
@@ -155,7 +156,7 @@ fn breakdowns(report: &Report) -> Markup {
             @for (measure, topic, note, unit, slices) in charts {
                 @if !slices.is_empty() {
                     section {
-                        h2 { (crate::labels::heading(measure.to_owned(), report.quality.k)) " by " (topic) }
+                        h2 { (labels::heading(measure, report.quality.k)) " by " (topic) }
                         p.note { (note) }
                         (charts::by_slice(slices, unit))
                     }

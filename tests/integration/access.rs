@@ -37,7 +37,8 @@ impl Call {
 }
 
 fn every_call(server: &Server) -> Vec<Call> {
-    let (document, mut calls) = (server.get("/openapi.json").ok(), Vec::new());
+    let document = server.get("/openapi.json").ok();
+    let mut calls = Vec::new();
     for (path, operations) in document["paths"].as_object().unwrap() {
         for (method, operation) in operations.as_object().unwrap() {
             let role = match (method.as_str(), path.as_str()) {
@@ -52,7 +53,8 @@ fn every_call(server: &Server) -> Vec<Call> {
             assert_eq!(operation.get("security").is_some(), role > Role::Anyone, "{method} {path}");
             let examples = operation["requestBody"]["content"]["application/json"]["examples"].as_object();
             let body = examples.map(|examples| examples.values().next().unwrap()["value"].to_string());
-            let (method, path) = (method.to_uppercase(), path.replace("{id}", "7"));
+            let method = method.to_uppercase();
+            let path = path.replace("{id}", "7");
             calls.push(Call { method, path, body: body.unwrap_or_default(), role });
         }
     }
@@ -69,7 +71,8 @@ fn with_key(server: &Server, key: &str, method: &str, path: &str, body: Value) -
 fn every_route_needs_its_key() {
     let workspace = SHOP.trained(QUICK);
     let server = workspace.start(&["serve"], KEYS);
-    let (api, admin) = (format!("Bearer {API_KEY}"), format!("bearer {ADMIN_KEY}"));
+    let api = format!("Bearer {API_KEY}");
+    let admin = format!("bearer {ADMIN_KEY}");
     let (open, closed): (Vec<_>, Vec<_>) = every_call(&server).into_iter().partition(|call| call.role == Role::Anyone);
     for call in &closed {
         assert_eq!(call.send(&server, &[]).headers["www-authenticate"], "Bearer", "{call:?}");
@@ -175,7 +178,8 @@ fn off_loopback_the_server_does_not_start_without_a_key() {
 fn with_no_key_a_page_of_another_site_can_neither_read_nor_write() {
     let workspace = SHOP.trained(QUICK);
     let server = workspace.serve();
-    let (calls, own) = (every_call(&server), format!("http://{}", server.address));
+    let calls = every_call(&server);
+    let own = format!("http://{}", server.address);
     let foreign: [&[(&str, &str)]; 7] = [
         &[("Origin", "https://shop.example"), ("Content-Type", "text/plain")],
         &[("Origin", "null")],

@@ -67,8 +67,8 @@ fn a_stored_user_and_the_same_history_agree_and_explanations_add_up() {
         (body["candidates"], body["explain"]) = (json!([3, 9, 243, 249, 500]), json!(1000));
         server.predict(body)
     };
-    let (stored, solved) =
-        (ask(json!({"user_id": 3})), ask(json!({"history": server.get("/users/3").ok()["history"]})));
+    let stored = ask(json!({"user_id": 3}));
+    let solved = ask(json!({"history": server.get("/users/3").ok()["history"]}));
     assert!(items(&stored).contains(&"500".into()));
     for (stored, solved) in array(&stored["recommendations"]).iter().zip(array(&solved["recommendations"])) {
         let shares: f64 = array(&stored["explanation"]["because"]).iter().map(|it| number(&it["contribution"])).sum();

@@ -46,7 +46,8 @@ fn hidden_items_and_deleted_users_stay_out_through_a_rollback() {
         workspace.run(step).succeeds();
         for target in ["spark", "pgvector", "elasticsearch", "opensearch", "parquet", "jsonl"] {
             workspace.run(&["export", target, "--out", target]).succeeds();
-            let (mut paths, mut text) = (vec![workspace.path(target)], String::new());
+            let mut paths = vec![workspace.path(target)];
+            let mut text = String::new();
             while let Some(path) = paths.pop() {
                 match std::fs::read_dir(&path) {
                     Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
@@ -103,7 +104,8 @@ fn a_model_comes_back_from_the_format_of_spark_with_as_much_as_it_is_told() {
     let workspace =
         SHOP.trained(&["--plain", "--factors", "8", "--alpha", "3", "--reg", "0.2", "--reg-scaling", "count"]);
     assert_mentions(&workspace.run(&["export", "spark", "--out", "als"]).succeeds().stderr, &["whole score"]);
-    let (user, visitor) = (json!({"user_id": 7, "include_seen": true}), json!({"history": [1, 7, 13]}));
+    let user = json!({"user_id": 7, "include_seen": true});
+    let visitor = json!({"history": [1, 7, 13]});
     let original = workspace.serve();
     let agrees = |server: &crate::harness::Server, body: &Value| {
         let [ours, theirs] = [&original, server].map(|it| scored(array(&it.predict(body.clone())["recommendations"])));

@@ -9,7 +9,8 @@ use crate::logs::{BASE, QUICK, TIMED};
 fn assert_a_is_a_stranger(workspace: &Workspace, server: &Server) {
     server.get("/users/a").fails(404, &[]);
     assert_eq!(server.get("/users").ok()["user_ids"], json!(["b", "c"]));
-    let (list, popular) = (server.list_for("a"), server.list_for("stranger"));
+    let list = server.list_for("a");
+    let popular = server.list_for("stranger");
     assert_eq!((&list["source"], &list["recommendations"]), (&popular["source"], &popular["recommendations"]));
     assert!(workspace.recommend(&["--all"]).iter().all(|row| row["user_id"] != "a"));
     assert_eq!(workspace.recommend(&["--user", "a"])[0]["source"], "popular");

@@ -85,7 +85,8 @@ fn every_format_reads_like_clean_csv_from_a_file_or_a_pipe() {
 
 #[test]
 fn a_spark_folder_reads_like_clean_csv() {
-    let (workspace, csv) = (Workspace::new(), SHOP.csv());
+    let workspace = Workspace::new();
+    let csv = SHOP.csv();
     workspace.write("out/_SUCCESS", "");
     for part in rows(&csv).chunk_by(|a, b| a[0] == b[0]) {
         let folder = format!("out/user_id={}", part[0][0]);

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use alsike_engine::ids::{Ids, Item, User};
 use alsike_engine::recommender::{ListOptions, Recommender, Similarity};
@@ -120,7 +121,8 @@ fn filters() {
 
 #[test]
 fn text_tables() {
-    let (workspace, items) = (Workspace::new(), Ids::from_iter(["x", "y"]));
+    let workspace = Workspace::new();
+    let items = Ids::from_iter(["x", "y"]);
     let samples = [
         TIMED,
         "Sales\r\n\r\nUser ID;SKU;Rating;Date\r\n1.0;x;4,5;04.03.2026\r\n2;\"y\";1;13.03.2026\r\n",
@@ -148,12 +150,15 @@ fn parquet() {
 #[test]
 fn a_manifest_that_loads_also_serves() {
     let workspace = crate::content::trained(Shape { users: 20, ..SHOP }, &[]);
-    let (name, models) =
-        (workspace.version_file("manifest.json"), ModelDirectory::open(workspace.path("models")).unwrap());
+    let name = workspace.version_file("manifest.json");
+    let models = ModelDirectory::open(workspace.path("models")).unwrap();
+    let loaded = AtomicUsize::new(0);
     fuzz(&[workspace.manifest().to_string()], 600, |bytes| {
         workspace.write(&name, bytes);
         let Ok((model, _)) = models.load(&workspace.current()) else { return };
-        let (recommender, options) = (Recommender::new(model), ListOptions { explain: 2, ..ListOptions::top(3) });
+        loaded.fetch_add(1, Ordering::Relaxed);
+        let recommender = Recommender::new(model);
+        let options = ListOptions { explain: 2, ..ListOptions::top(3) };
         let profile = recommender.profile(Some(User(1)), recommender.model().histories.of(User(2)).collect());
         assert!(
             recommender
@@ -162,4 +167,5 @@ fn a_manifest_that_loads_also_serves() {
         );
         recommender.similar(&[Item(1)], Similarity::Content, &profile, &options).ok();
     });
+    assert!(loaded.into_inner() >= 30, "too few of the damaged manifests load for the test to say anything");
 }

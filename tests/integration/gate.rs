@@ -21,7 +21,8 @@ fn nothing_but_popularity(seed: u64, timed: bool) -> String {
 /// Trains again with some of the settings in service changed, which the gate must refuse until it is forced.
 #[track_caller]
 fn assert_refuses(workspace: &Workspace, changes: Value, words: &[&str]) {
-    let (before, mut settings) = (workspace.current(), workspace.manifest()["settings"].clone());
+    let before = workspace.current();
+    let mut settings = workspace.manifest()["settings"].clone();
     settings.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     workspace.write("params.json", settings.to_string());
     workspace.run(&["train", "events.csv", "--params", "params.json"]).fails(words);
@@ -33,7 +34,9 @@ fn assert_refuses(workspace: &Workspace, changes: Value, words: &[&str]) {
 #[test]
 fn less_than_half_the_events_is_refused_but_kept() {
     let workspace = Workspace::trained(BASE, QUICK);
-    let (before, two, three) = (workspace.current(), "user,item\na,x\nb,y\n", "user,item\na,x\nb,y\nb,x\n");
+    let before = workspace.current();
+    let two = "user,item\na,x\nb,y\n";
+    let three = "user,item\na,x\nb,y\nb,x\n";
     workspace.train(two, QUICK).fails(&["2 events", "half", "--force"]);
     assert_eq!(workspace.current(), before);
     let kept = workspace.models(&["list", "--json"]).json()[0].clone();

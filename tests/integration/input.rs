@@ -48,7 +48,8 @@ fn times_come_as_text_seconds_or_milliseconds() {
 
 #[test]
 fn dates_with_two_readings_ask_for_the_order() {
-    let (workspace, events) = (Workspace::new(), "user,item,date\na,x,04-03-2026\nb,y,04-03-2026\n");
+    let workspace = Workspace::new();
+    let events = "user,item,date\na,x,04-03-2026\nb,y,04-03-2026\n";
     workspace.train(events, &[]).fails(&["line 2", "--date-order"]);
     workspace.train(events, &["--date-order", "mdy"]).succeeds();
     assert_eq!(workspace.manifest()["data"]["first_time"], "2026-04-03T00:00:00Z");
@@ -64,7 +65,8 @@ fn a_minus_may_be_brackets_or_come_last() {
 
 #[test]
 fn an_unusual_column_name_gets_the_flag_to_pass() {
-    let (workspace, events) = (Workspace::new(), BASE.replace("item", "article"));
+    let workspace = Workspace::new();
+    let events = BASE.replace("item", "article");
     workspace.train(&events, &[]).fails(&["--item-column article"]);
     workspace.run_with(&["train", "events.csv"], &[("ALSIKE_ITEM_COLUMN", "article")], b"").succeeds();
 }
@@ -134,7 +136,8 @@ fn bytes_that_are_not_text_matter_only_in_a_column_that_is_used() {
 
 #[test]
 fn one_odd_number_does_not_move_dates_to_1970() {
-    let (workspace, events) = (Workspace::new(), "user,item,date\na,x,20260304\nb,x,20260401\nc,x,20260402\n");
+    let workspace = Workspace::new();
+    let events = "user,item,date\na,x,20260304\nb,x,20260401\nc,x,20260402\n";
     workspace.train(format!("{events}d,x,0\n"), QUICK).succeeds();
     let data = &workspace.manifest()["data"];
     assert_eq!((&data["first_time"], &data["undated"]), (&json!("2026-03-04T00:00:00Z"), &json!(1)));
@@ -143,7 +146,8 @@ fn one_odd_number_does_not_move_dates_to_1970() {
 
 #[test]
 fn a_column_of_times_is_not_taken_for_counts_by_its_place() {
-    let (workspace, events) = (Workspace::new(), "1,10,1772611200\n2,10,1772611300\n");
+    let workspace = Workspace::new();
+    let events = "1,10,1772611200\n2,10,1772611300\n";
     workspace.train(events, &[]).fails(&["--time-column 3"]);
     workspace.train(events, &["--time-column", "3", "--value-column", "none"]).succeeds();
 }
@@ -152,7 +156,8 @@ fn a_column_of_times_is_not_taken_for_counts_by_its_place() {
 fn stray_ratings_do_not_stretch_the_scale() {
     let ratings: String = (0..1000).map(|row| format!("{},{},{}\n", row / 10, row % 37, 1 + row % 5)).collect();
     for stray in ["10", "45", "999", "-1"] {
-        let (workspace, events) = (Workspace::new(), format!("user,item,rating\n{ratings}7,7,{stray}\n"));
+        let workspace = Workspace::new();
+        let events = format!("user,item,rating\n{ratings}7,7,{stray}\n");
         workspace.train(&events, &[]).fails(&[&format!("such as {stray}"), "--rating-scale"]);
         workspace.train(&events, &["--rating-scale", "1..5"]).fails(&["line 1002"]);
     }

@@ -35,7 +35,10 @@ fn random_question(seed: u64) -> (&'static str, Value, Vec<String>) {
     let mut random = seeded(seed);
     let mut pick = |limit: usize| random.random_range(0..limit);
     let mut ids = |count: usize| json!((0..count).map(|_| pick(SHOP.items + 5)).collect::<Vec<_>>());
-    let (cart, history, exclude, candidates) = (ids(2), ids(4), ids(20), ids(60));
+    let cart = ids(2);
+    let history = ids(4);
+    let exclude = ids(20);
+    let candidates = ids(60);
     let is_similar = pick(3) == 0;
     let mut fields = vec![("num_recommendations", "-n", json!(1 + pick(25)))];
     let mut optional = vec![
@@ -55,7 +58,8 @@ fn random_question(seed: u64) -> (&'static str, Value, Vec<String>) {
         optional.push(("history", "--history", history));
     }
     fields.extend(optional.into_iter().filter(|_| pick(3) == 0));
-    let (mut body, mut flags) = (json!({}), Vec::new());
+    let mut body = json!({});
+    let mut flags = Vec::new();
     for (name, flag, value) in fields {
         flags.push(flag.to_owned());
         flags.extend(match &value {
@@ -73,7 +77,8 @@ fn random_question(seed: u64) -> (&'static str, Value, Vec<String>) {
 fn http_batch_and_command_line_agree_under_random_options() {
     let workspace = SHOP.trained(&[]);
     let server = workspace.serve();
-    let (mut requests, mut replies) = (Vec::new(), Vec::new());
+    let mut requests = Vec::new();
+    let mut replies = Vec::new();
     for (route, body, flags) in (0..100).map(random_question) {
         let reply = server.post(route, &body).ok();
         let rows = workspace.recommend(&flags.iter().map(String::as_str).collect::<Vec<_>>());
@@ -125,7 +130,8 @@ fn assert_scores_follow_from_histories(shape: Shape, flags: &[&str]) {
         let sent: HashMap<_, _> = scored(array(&sent["recommendations"])).into_iter().collect();
         assert_eq!(stored["source"], "personal");
         for entry in array(&stored["recommendations"]) {
-            let (score, reasons) = (number(&entry["score"]), &entry["explanation"]);
+            let score = number(&entry["score"]);
+            let reasons = &entry["explanation"];
             let parts = array(&reasons["because"]).iter().map(|reason| number(&reason["contribution"]));
             let total = number(&reasons["bias"]) + parts.sum::<f64>();
             for (what, other) in [("history", sent[&id(&entry["item_id"])]), ("explain", total)] {

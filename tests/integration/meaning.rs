@@ -24,7 +24,8 @@ fn a_dislike_lowers_the_score() {
             let workspace = Workspace::trained(events, flags);
             number(&workspace.recommend(&["--user", "a", "--candidates", "z", "--include-seen"])[0]["score"])
         };
-        let (with, without) = (score(&format!("{BASE}a,z,-5\n")), score(BASE));
+        let with = score(&format!("{BASE}a,z,-5\n"));
+        let without = score(BASE);
         assert!(with < without, "{with} against {without} with {flags:?}");
     }
 }
@@ -33,7 +34,8 @@ fn a_dislike_lowers_the_score() {
 fn a_user_who_likes_nothing_gets_the_popular_list_without_what_they_saw() {
     for value in [0, -1] {
         let server = Workspace::trained(&format!("{BASE}d,x,{value}\n"), &[]).serve();
-        let (reply, mut popular) = (server.list_for("d"), items(&server.list_for("stranger")));
+        let reply = server.list_for("d");
+        let mut popular = items(&server.list_for("stranger"));
         popular.retain(|item| item != "x");
         assert_eq!((&reply["source"], items(&reply)), (&json!("popular"), popular));
     }

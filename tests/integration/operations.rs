@@ -13,7 +13,8 @@ use crate::logs::{BASE, QUICK, SHOP};
 #[test]
 fn ready_and_metrics_tell_what_was_served() {
     let workspace = Workspace::trained(BASE, QUICK);
-    let (server, version) = (workspace.serve(), workspace.current());
+    let server = workspace.serve();
+    let version = workspace.current();
     assert_eq!(server.get("/ready").ok(), json!({"ready": true, "model_version": version, "state_up": true}));
     server.predict(json!({"user_id": "a", "num_recommendations": 2}));
     server.predict(json!({"user_id": "a", "num_recommendations": 3}));

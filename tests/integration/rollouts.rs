@@ -64,7 +64,8 @@ fn under_load_each_reply_has_one_version_and_a_truncated_one_is_refused() {
         new
     };
     let (new, replies) = std::thread::scope(|scope| {
-        let (rollout, mut replies) = (scope.spawn(roll_out), BTreeSet::from([old.to_string()]));
+        let rollout = scope.spawn(roll_out);
+        let mut replies = BTreeSet::from([old.to_string()]);
         while !rollout.is_finished() {
             replies.insert(ask().to_string());
         }

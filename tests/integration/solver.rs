@@ -58,7 +58,9 @@ fn overwrite_factors(workspace: &Workspace, name: &str, value: f32) {
         Arc::new(ListArray::new(field, offsets, Arc::new(Float32Array::from_value(value, values.len())), nulls));
     let mut writer = ArrowWriter::try_new(Vec::new(), schema.clone(), None).unwrap();
     writer.write(&RecordBatch::try_new(schema, columns).unwrap()).unwrap();
-    let (bytes, mut crc, mut manifest) = (writer.into_inner().unwrap(), flate2::Crc::new(), workspace.manifest());
+    let bytes = writer.into_inner().unwrap();
+    let mut crc = flate2::Crc::new();
+    let mut manifest = workspace.manifest();
     crc.update(&bytes);
     manifest["files"][name] = json!({"bytes": bytes.len(), "crc32": crc.sum()});
     workspace.write(&file, bytes);

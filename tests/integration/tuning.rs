@@ -44,8 +44,9 @@ fn given_settings_are_held_fixed() {
 #[test]
 fn params_reproduce_a_tuned_model() {
     let workspace = Workspace::trained(&SHOP.csv(), &["--seed", "4"]);
-    let (tuned, factors, file) =
-        (workspace.manifest(), workspace.factor_files(), workspace.version_file("manifest.json"));
+    let tuned = workspace.manifest();
+    let factors = workspace.factor_files();
+    let file = workspace.version_file("manifest.json");
     assert!(tuned["quality"].is_object());
     for params in ["current", &file] {
         workspace.run(&["train", "events.csv", "--params", params]).succeeds();

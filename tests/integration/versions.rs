@@ -63,7 +63,8 @@ fn a_kill_at_any_moment_leaves_a_whole_version_in_service() {
     let flags = ["train", "events.csv", "--plain", "--iterations", "1"];
     let start = Instant::now();
     let workspace = Workspace::trained(&Shape { users: 8000, events_each: 5, ..SHOP }.csv(), &flags[2..]);
-    let (duration, list) = (start.elapsed(), workspace.recommend(&["--user", "1"]));
+    let duration = start.elapsed();
+    let list = workspace.recommend(&["--user", "1"]);
     let listing = || fs::read_dir(workspace.path("models")).unwrap().count();
     for moment in 0..8 {
         let before = listing();

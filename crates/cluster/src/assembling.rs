@@ -8,7 +8,7 @@ use alsike_engine::ids::Ids;
 use alsike_engine::model::Factors;
 use alsike_engine::settings::Settings;
 use alsike_engine::weighting::Calibration;
-use alsike_store::models::{ModelDirectory, Record};
+use alsike_store::models::{ModelDirectory, Provenance};
 use alsike_trainer::assemble::model_around;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -24,7 +24,7 @@ pub struct Outline {
     pub places: Places,
     pub settings: Settings,
     pub calibration: Calibration,
-    pub record: Record,
+    pub record: Provenance,
     pub amendments: Amendments,
 }
 
@@ -39,7 +39,8 @@ impl Outline {
 pub fn assemble(pipes: &mut Pipes) -> Result<()> {
     let mut shared = shared()?;
     let Outline { places, settings, calibration, record, amendments } = shared.take_json()?;
-    let (users, items): (Arc<Ids>, Arc<Ids>) = (shared.take()?, shared.take()?);
+    let users: Arc<Ids> = shared.take()?;
+    let items: Arc<Ids> = shared.take()?;
     let mut histories = HistoriesBuilder::new(&shared.take::<Vec<u32>>()?);
     let factors = Arc::new(Factors { users: shared.take()?, items: shared.take()?, item_gram: shared.take_gram()? });
     drop(shared);

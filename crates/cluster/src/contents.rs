@@ -8,7 +8,7 @@ use alsike_engine::ids::Ids;
 use alsike_engine::matrix::{Matrix, Stored};
 use alsike_engine::model::Side;
 use alsike_engine::solver::Gram;
-use alsike_engine::sparse::{Pattern, Sparse};
+use alsike_engine::sparse::{CsrIndices, Sparse};
 use arrow_array::{Float32Array, Int64Array, LargeStringArray, UInt8Array, UInt32Array, UInt64Array};
 
 use alsike_tables::error::Result;
@@ -78,7 +78,8 @@ impl<B: Stored> Contents for Matrix<B> {
 
     fn take_from(message: &mut Message) -> Result<Self> {
         let [rows, width] = message.take::<Vec<usize>>()?[..] else { return Err(misshapen()) };
-        let (mut matrix, words) = (Self::zeros(rows, width), message.take_array::<UInt32Array>()?);
+        let mut matrix = Self::zeros(rows, width);
+        let words = message.take_array::<UInt32Array>()?;
         if words.len() != matrix.words().len() {
             return Err(misshapen());
         }
@@ -103,7 +104,7 @@ macro_rules! fields {
 }
 
 fields! {
-    Pattern { offsets, columns }
+    CsrIndices { offsets, columns }
     Sparse { pattern, values }
     Histories { totals, last_times }
     Columns { items, values, times, kinds, ids }
@@ -117,7 +118,9 @@ impl Contents for EventLog {
     }
 
     fn take_from(message: &mut Message) -> Result<Self> {
-        let (meaning, users, items) = (message.take_json()?, message.take()?, message.take()?);
+        let meaning = message.take_json()?;
+        let users = message.take()?;
+        let items = message.take()?;
         Ok(Self { meaning, users, items, offsets: message.take()?, columns: message.take()? })
     }
 }

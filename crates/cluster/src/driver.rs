@@ -14,7 +14,7 @@ use alsike_engine::weighting::Calibration;
 use alsike_state::State;
 use alsike_store::catalog::Listing;
 use alsike_store::events::{ReadFlags, ReadOptions, Reading};
-use alsike_store::models::{Manifest, Record};
+use alsike_store::models::{Manifest, Provenance};
 use alsike_trainer::als::Als;
 use alsike_trainer::{Choices, Plan, Size};
 use anyhow::{Context, Result, ensure};
@@ -93,7 +93,7 @@ impl Backend for Spark {
         Ok(Fitted { shards, settings, calibration, factors, pairs, amendments })
     }
 
-    fn save(&self, job: &Job, fitted: Fitted, record: Record) -> alsike_api::Result<Manifest> {
+    fn save(&self, job: &Job, fitted: Fitted, record: Provenance) -> alsike_api::Result<Manifest> {
         Ok(job.deployment.models.manifest(&assemble(fitted, record).map_err(failed)?)?)
     }
 }
@@ -142,7 +142,7 @@ fn sample(shards: &Shards, choices: &Choices) -> Result<EventLog> {
 }
 
 /// Has one executor write the version, and gives its name.
-fn assemble(fitted: Fitted, record: Record) -> Result<String> {
+fn assemble(fitted: Fitted, record: Provenance) -> Result<String> {
     let Fitted { shards, settings, calibration, factors, pairs, amendments } = fitted;
     let outline = Outline { places: shards.places, settings, calibration, record, amendments };
     let answers =

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use alsike_engine::histories::Histories;
-use alsike_engine::sparse::{Pattern, Sparse};
+use alsike_engine::sparse::{CsrIndices, Sparse};
 use alsike_engine::time::Millis;
 
 pub struct HistoriesBuilder {
-    pattern: Pattern,
+    pattern: CsrIndices,
     totals: Vec<f32>,
     last_times: Vec<Millis>,
     missing: usize,
@@ -19,7 +19,7 @@ impl HistoriesBuilder {
         let mut offsets = vec![0];
         pairs.iter().for_each(|&count| offsets.push(offsets[offsets.len() - 1] + count as usize));
         let missing = offsets[pairs.len()];
-        let pattern = Pattern { offsets, columns: vec![0; missing] };
+        let pattern = CsrIndices { offsets, columns: vec![0; missing] };
         Self { pattern, totals: vec![0.0; missing], last_times: Vec::new(), missing }
     }
 
@@ -29,7 +29,8 @@ impl HistoriesBuilder {
             self.last_times = vec![0; self.totals.len()];
         }
         for (at, &user) in users.iter().enumerate() {
-            let (from, to) = (shard.totals.pattern.range(at), self.pattern.range(user as usize));
+            let from = shard.totals.pattern.range(at);
+            let to = self.pattern.range(user as usize);
             self.missing = self.missing.checked_sub(from.len()).filter(|_| from.len() == to.len())?;
             self.pattern.columns[to.clone()].copy_from_slice(shard.totals.pattern.row(at));
             self.totals[to.clone()].copy_from_slice(&shard.totals.values[from.clone()]);

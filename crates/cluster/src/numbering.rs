@@ -72,7 +72,8 @@ impl Numbering {
 /// The events of the users that tuning looks at.
 pub fn sample(pipes: &mut Pipes) -> Result<()> {
     let mut shared = shared()?;
-    let (numbering, (whole, seed)): (_, (Size, u64)) = (Numbering::take(&mut shared)?, shared.take_json()?);
+    let numbering = Numbering::take(&mut shared)?;
+    let (whole, seed): (Size, u64) = shared.take_json()?;
     pipes.map(|number, shard| {
         let (log, rows) = numbering.open(number, shard)?;
         let is_drawn: Vec<bool> = rows.iter().map(|&row| whole.samples(seed, row as usize)).collect();
@@ -83,7 +84,8 @@ pub fn sample(pipes: &mut Pipes) -> Result<()> {
 /// The broadcast for packing, from which the histories are made as well.
 pub fn packing() -> Result<(Numbering, Settings, Calibration)> {
     let mut shared = shared()?;
-    let (numbering, (settings, calibration)) = (Numbering::take(&mut shared)?, shared.take_json()?);
+    let numbering = Numbering::take(&mut shared)?;
+    let (settings, calibration) = shared.take_json()?;
     Ok((numbering, settings, calibration))
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use alsike_engine::matrix::{Matrix, PackedBlock};
 use alsike_engine::model::Side;
 use alsike_engine::outliers::Histogram;
-use alsike_engine::sparse::{Pattern, Sparse};
+use alsike_engine::sparse::{CsrIndices, Sparse};
 use alsike_engine::weighting::Weighting;
 use alsike_trainer::als::{Fixed, Goal, RowSet, Step, counted};
 use alsike_trainer::assemble::{StrengthSums, strengths};
@@ -27,7 +27,9 @@ fn message_of(set: &RowSet) -> Message {
 }
 
 fn open(mut message: Message) -> Result<RowSet> {
-    let (rows, pattern, mut values): (_, Arc<Pattern>, Vec<f32>) = (message.take()?, message.take()?, message.take()?);
+    let rows = message.take()?;
+    let pattern: Arc<CsrIndices> = message.take()?;
+    let mut values: Vec<f32> = message.take()?;
     values.resize(pattern.columns.len(), values.first().copied().unwrap_or_default());
     Ok(RowSet { rows, events: Sparse { pattern, values } })
 }
@@ -132,8 +134,10 @@ pub fn step_message(step: &Step, unit: f32, solved: &Side) -> Result<Message> {
 pub fn solve(pipes: &mut Pipes) -> Result<()> {
     let mut shared = shared()?;
     let (goal, unit, is_packed, has_prior): (Goal, f32, bool, bool) = shared.take_json()?;
-    let (whole, biases): (Side, Vec<f32>) = (shared.take()?, shared.take()?);
-    let (gram, rotation): (_, Option<Vec<f32>>) = (shared.take_gram()?, shared.take()?);
+    let whole: Side = shared.take()?;
+    let biases: Vec<f32> = shared.take()?;
+    let gram = shared.take_gram()?;
+    let rotation: Option<Vec<f32>> = shared.take()?;
     let prior: Option<Side> = has_prior.then(|| shared.take()).transpose()?;
     let (packed, exact): (Matrix<PackedBlock>, Matrix);
     let fixed = if is_packed {

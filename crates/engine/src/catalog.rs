@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::Ids;
-use crate::sparse::Pattern;
+use crate::sparse::CsrIndices;
 use crate::time::Millis;
 
 /// The name under which filters see the id.
@@ -63,7 +63,7 @@ pub enum Column {
     /// An empty list is a missing value. Members keep the order they came in.
     List {
         words: Arc<Ids>,
-        members: Pattern,
+        members: CsrIndices,
     },
 }
 
@@ -97,7 +97,7 @@ impl Column {
     pub fn new(kind: FieldType) -> Self {
         match kind {
             FieldType::Text => Self::Text { words: Arc::default(), codes: Vec::new() },
-            FieldType::List => Self::List { words: Arc::default(), members: Pattern::default() },
+            FieldType::List => Self::List { words: Arc::default(), members: CsrIndices::default() },
             _ => Self::Numeric { kind, values: Vec::new() },
         }
     }
@@ -131,9 +131,9 @@ impl Column {
         let mut column = match self {
             Self::Numeric { kind, values } => Self::Numeric { kind: *kind, values: values[..kept].to_vec() },
             Self::Text { words, codes } => Self::Text { words: words.clone(), codes: codes[..kept].to_vec() },
-            Self::List { words, members: Pattern { offsets, columns } } => {
+            Self::List { words, members: CsrIndices { offsets, columns } } => {
                 let members =
-                    Pattern { offsets: offsets[..=kept].to_vec(), columns: columns[..offsets[kept]].to_vec() };
+                    CsrIndices { offsets: offsets[..=kept].to_vec(), columns: columns[..offsets[kept]].to_vec() };
                 Self::List { words: words.clone(), members }
             }
         };
@@ -146,7 +146,7 @@ impl Column {
         let mut new = match self {
             Self::Numeric { kind, .. } => Self::new(*kind),
             Self::Text { words, .. } => Self::Text { words: words.clone(), codes: Vec::new() },
-            Self::List { words, .. } => Self::List { words: words.clone(), members: Pattern::default() },
+            Self::List { words, .. } => Self::List { words: words.clone(), members: CsrIndices::default() },
         };
         changes.iter().for_each(|(_, value)| new.push(value));
         fn patched<T: Copy>(old: &[T], changes: &[(usize, Value)], new: &[T]) -> Vec<T> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::events::EventLog;
 use crate::ids::{Item, User};
-use crate::sparse::{Pattern, Sparse};
+use crate::sparse::{CsrIndices, Sparse};
 use crate::time::{Millis, UNDATED};
 use crate::weighting::{ValueKind, Weighting, weighted};
 
@@ -55,7 +55,8 @@ impl Histories {
         let EventLog { mut offsets, mut columns, meaning, .. } = log;
         let weights: Vec<f32> = meaning.kinds.iter().map(|kind| *event_weights.get(kind).unwrap_or(&1.0)).collect();
         columns.values.resize(columns.items.len(), 1.0);
-        let (mut start, mut merged) = (0, 0);
+        let mut start = 0;
+        let mut merged = 0;
         for end in &mut offsets[1..] {
             while start < *end {
                 let repeats =
@@ -74,7 +75,7 @@ impl Histories {
             }
             *end = merged;
         }
-        let pattern = Arc::new(Pattern { offsets, columns: shortened(columns.items, merged) });
+        let pattern = Arc::new(CsrIndices { offsets, columns: shortened(columns.items, merged) });
         let totals = Sparse { pattern, values: shortened(columns.values, merged) };
         Self { totals, last_times: shortened(columns.times, merged) }
     }

@@ -2,7 +2,7 @@
 //!
 //! Items lie in order of falling norm, so the scan ends once `‖query‖·‖item‖` is under the floor. Until then it
 //! reads one byte for each value, and adds a strict bound on the rounding error to the product of those codes.
-//! It reads an item in stages, and stops when the norms of what is left cannot make up the difference.
+//! It reads an item in segments, and stops when the norms of what is left cannot make up the difference.
 
 use std::ops::Range;
 
@@ -16,9 +16,9 @@ use crate::simd::{self, LANES, Lanes, MAX_QUERY_CODE, with_lanes};
 const STRIPES: usize = 4;
 /// Items that are screened together.
 const TILE: usize = STRIPES * LANES;
-/// Looking at the bounds between two stages costs about as much as reading half a short one.
-const MOST_STAGES: usize = 4;
-const LEAST_STAGE_QUADS: usize = 8;
+/// Looking at the bounds between two segments costs about as much as reading half a short segment.
+const MOST_SEGMENTS: usize = 4;
+const LEAST_SEGMENT_QUADS: usize = 8;
 const QUADS_AHEAD: usize = 8;
 const MAX_ITEM_CODE: f32 = 127.0;
 /// Item codes are stored unsigned, with this added.
@@ -45,10 +45,11 @@ struct Tile {
 
 pub struct Index {
     quads: Pages<Quad>,
+    width: usize,
     quads_per_tile: usize,
-    quads_per_stage: usize,
+    quads_per_segment: usize,
     tiles: Vec<Tile>,
-    /// For each tile and stage, the norms of the coordinates after that stage.
+    /// For each tile and segment, the norms of the coordinates after that segment.
     rests: Vec<Stripes>,
     /// Items by falling norm.
     order: Vec<Item>,
@@ -79,9 +80,9 @@ fn quantize<L: Lanes>(lanes: L, values: &mut [Block], max_code: f32, codes: &mut
     (step, step * lanes.dot(values, values).sqrt())
 }
 
-/// The norm of the coordinates after each stage.
-fn rest_norms(vector: &[Block], quads_per_stage: usize) -> impl Iterator<Item = f32> {
-    (1..).map(move |stages| simd::norm(vector.get(stages * quads_per_stage * 4 / BLOCK..).unwrap_or_default()))
+/// The norm of the coordinates after each segment.
+fn rest_norms(vector: &[Block], quads_per_segment: usize) -> impl Iterator<Item = f32> {
+    (1..).map(move |segments| simd::norm(vector.get(segments * quads_per_segment * 4 / BLOCK..).unwrap_or_default()))
 }
 
 impl Index {
@@ -101,13 +102,13 @@ impl Index {
         let quads_per_tile = width.div_ceil(4);
         let mut tiles = vec![Tile::default(); items.div_ceil(TILE)];
         let mut quads = Pages::<Quad>::zeroed(tiles.len() * quads_per_tile);
-        let quads_per_stage = quads_per_tile.div_ceil(MOST_STAGES).next_multiple_of(LEAST_STAGE_QUADS);
-        let stages = quads_per_tile.div_ceil(quads_per_stage);
-        let mut rests = vec![Stripes::default(); tiles.len() * stages];
+        let quads_per_segment = quads_per_tile.div_ceil(MOST_SEGMENTS).next_multiple_of(LEAST_SEGMENT_QUADS);
+        let segments = quads_per_tile.div_ceil(quads_per_segment);
+        let mut rests = vec![Stripes::default(); tiles.len() * segments];
         (
             quads.as_mut_slice().par_chunks_mut(quads_per_tile),
             &mut tiles,
-            rests.par_chunks_mut(stages),
+            rests.par_chunks_mut(segments),
             order.par_chunks(TILE),
         )
             .into_par_iter()
@@ -117,7 +118,7 @@ impl Index {
                     tile.max_norm = norms[members[0].row()];
                     members.iter().zip(&mut *buffers).for_each(|(&item, buffer)| vector(item, buffer));
                     for (at, buffer) in buffers[..members.len()].iter_mut().enumerate() {
-                        for (rest, norm) in rests.iter_mut().zip(rest_norms(buffer, quads_per_stage)) {
+                        for (rest, norm) in rests.iter_mut().zip(rest_norms(buffer, quads_per_segment)) {
                             rest.as_flattened_mut()[at] = norm;
                         }
                         let (step, error) = with_lanes!(|lanes| quantize(lanes, buffer, MAX_ITEM_CODE, codes));
@@ -131,7 +132,11 @@ impl Index {
                     }
                 },
             );
-        Self { quads, quads_per_tile, quads_per_stage, tiles, rests, order, norms }
+        Self { quads, width, quads_per_tile, quads_per_segment, tiles, rests, order, norms }
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
     }
 
     /// The most that one scan reads.
@@ -158,17 +163,18 @@ impl Index {
     pub fn scan(&self, query: &[Block], most_bytes: usize, visitor: &mut impl Visitor) -> bool {
         let mut codes = vec![[0; 4]; self.quads_per_tile];
         let (step, error) = with_lanes!(|lanes| quantize(lanes, &mut query.to_vec(), MAX_QUERY_CODE, &mut codes));
-        let stages =
-            codes.chunks(self.quads_per_stage).zip(rest_norms(query, self.quads_per_stage)).map(|(codes, rest)| {
-                Stage {
+        let segments =
+            codes.chunks(self.quads_per_segment).zip(rest_norms(query, self.quads_per_segment)).map(|(codes, rest)| {
+                Segment {
                     codes,
                     offset: -CODE_OFFSET * codes.as_flattened().iter().map(|&code| i32::from(code)).sum::<i32>(),
                     rest,
                 }
             });
-        let query = CodedQuery { stages: stages.collect(), step, error, norm: simd::norm(query) };
+        let query = CodedQuery { segments: segments.collect(), step, error, norm: simd::norm(query) };
         let end = self.tiles.len().min(most_bytes / (self.quads_per_tile * size_of::<Quad>()));
-        let (mut from, mut bounds) = (0, [[0.0; LANES]; STRIPES]);
+        let mut from = 0;
+        let mut bounds = [[0.0; LANES]; STRIPES];
         loop {
             let floor = visitor.floor();
             let Some((tile, mut hits)) =
@@ -201,8 +207,8 @@ impl Index {
             if query.cannot_reach(tile, floor) {
                 return None;
             }
-            // The CPU cannot foresee a long jump over stages that are left out.
-            if query.stages.len() > 2
+            // The CPU cannot foresee a long jump over segments that are left out.
+            if query.segments.len() > 2
                 && let Some(coming) = self.quads.as_slice().get((at + 2) * self.quads_per_tile..)
             {
                 simd::prefetch(bytemuck::cast_slice::<_, Block>(&coming[..coming.len().min(QUADS_AHEAD)]));
@@ -211,19 +217,20 @@ impl Index {
             // q·y - q̂·ŷ = (q - q̂)·ŷ + q·(y - ŷ)
             let slack = query.error * (tile.max_norm + tile.max_error) + query.norm * tile.max_error + reach * ROUNDING;
             let mut quads = &self.quads.as_slice()[at * self.quads_per_tile..];
-            let (mut sums, mut hits) = ([lanes.splat_ints(0); STRIPES], 0);
-            for (stage, rests) in query.stages.iter().zip(&self.rests[at * query.stages.len()..]) {
-                for (quad, &codes) in quads.iter().zip(stage.codes) {
+            let mut sums = [lanes.splat_ints(0); STRIPES];
+            let mut hits = 0;
+            for (segment, rests) in query.segments.iter().zip(&self.rests[at * query.segments.len()..]) {
+                for (quad, &codes) in quads.iter().zip(segment.codes) {
                     for (sum, items) in sums.iter_mut().zip(&quad.0) {
                         *sum = lanes.add_code_products(*sum, items, codes);
                     }
                 }
-                (quads, hits) = (&quads[stage.codes.len()..], 0);
+                (quads, hits) = (&quads[segment.codes.len()..], 0);
                 for stripe in 0..STRIPES {
-                    sums[stripe] = lanes.add_ints(sums[stripe], lanes.splat_ints(stage.offset));
+                    sums[stripe] = lanes.add_ints(sums[stripe], lanes.splat_ints(segment.offset));
                     let products = lanes.mul(lanes.to_floats(sums[stripe]), lanes.load(&tile.steps[stripe]));
                     let unknown =
-                        lanes.mul_add(lanes.load(&rests[stripe]), lanes.splat(stage.rest), lanes.splat(slack));
+                        lanes.mul_add(lanes.load(&rests[stripe]), lanes.splat(segment.rest), lanes.splat(slack));
                     let bound = lanes.mul_add(products, lanes.splat(query.step), unknown);
                     hits |= u32::from(lanes.at_least(bound, lanes.splat(floor))) << (stripe * LANES);
                     bounds[stripe] = lanes.store(bound);
@@ -238,7 +245,7 @@ impl Index {
     }
 }
 
-struct Stage<'a> {
+struct Segment<'a> {
     codes: &'a [[i8; 4]],
     /// Cancels [`CODE_OFFSET`] in a sum of products.
     offset: i32,
@@ -247,14 +254,14 @@ struct Stage<'a> {
 }
 
 struct CodedQuery<'a> {
-    stages: Vec<Stage<'a>>,
+    segments: Vec<Segment<'a>>,
     step: f32,
     error: f32,
     norm: f32,
 }
 
 impl CodedQuery<'_> {
-    /// Nor then can any later tile.
+    /// Tiles are sorted by norm, so if one cannot reach the floor, no later one can.
     #[inline(always)]
     fn cannot_reach(&self, tile: &Tile, floor: f32) -> bool {
         self.norm * tile.max_norm * (1.0 + ROUNDING) < floor

@@ -7,14 +7,10 @@ use memmap2::MmapMut;
 use ndarray::{ArrayView2, s};
 use rayon::prelude::*;
 
+pub use crate::simd::Block;
 use crate::simd::{LANES, Lanes, add_scaled, inverse_norm};
 
 pub const BLOCK: usize = 2 * LANES;
-
-/// Sixteen floats: one cache line.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-#[repr(C, align(64))]
-pub struct Block(pub [[f32; LANES]; 2]);
 
 /// A [`Block`] rounded to 16 bits a value. Training is bound by fetching rows, and these are half the size.
 #[derive(Clone, Copy, Pod, Zeroable)]

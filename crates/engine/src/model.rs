@@ -2,37 +2,17 @@
 
 use std::sync::Arc;
 
-use crate::catalog::Catalog;
-use crate::content::{Content, FreshItems, Lift};
+use crate::catalog::{Catalog, Field, UnknownField};
+use crate::content::{Content, ContentBoost, FreshItems};
+pub use crate::factors::{Factors, Side};
 use crate::histories::Histories;
 use crate::ids::{Ids, Item, User};
-use crate::matrix::{Block, Matrix};
+use crate::matrix::Block;
 use crate::settings::{Imported, Objective, RegScaling, Settings};
 use crate::simd::dot;
-use crate::solver::{Equation, Gram};
+use crate::solver::Equation;
 use crate::sparse::Sparse;
 use crate::weighting::{Calibration, Weighting};
-
-/// The factors of all users, or of all items.
-pub struct Side {
-    pub factors: Matrix,
-    /// Empty unless the model is explicit.
-    pub biases: Vec<f32>,
-}
-
-impl Side {
-    #[inline]
-    pub fn bias(&self, row: usize) -> f32 {
-        self.biases.get(row).copied().unwrap_or(0.0)
-    }
-}
-
-/// The solver's own result, with no trend in it.
-pub struct Factors {
-    pub users: Side,
-    pub items: Side,
-    pub item_gram: Gram,
-}
 
 #[derive(Clone)]
 pub struct Model {
@@ -51,7 +31,7 @@ pub struct Model {
     pub catalog: Option<Arc<Catalog>>,
     /// Present when the catalogue had embeddings. Items with no events are then among `items`, with mapped factors.
     pub content: Option<Arc<Content>>,
-    /// Those that are new have rows in `items`, `trend` and `catalog` alone.
+    /// Items changed since training. New ones have rows in `items`, `trend` and `catalog` alone.
     pub fresh: Arc<FreshItems>,
 }
 
@@ -75,6 +55,10 @@ impl Model {
         self.users.find(id).map(User)
     }
 
+    pub(crate) fn field(&self, name: &str) -> Result<&Field, UnknownField> {
+        self.catalog.as_deref().ok_or_else(|| UnknownField { name: name.into(), known: Vec::new() })?.field(name)
+    }
+
     pub fn find_item(&self, id: &str) -> Option<Item> {
         self.items.find(id).map(Item)
     }
@@ -87,24 +71,26 @@ impl Model {
     /// The solver's factors, or for an item with no events the mapped ones.
     #[inline]
     pub fn item_factors(&self, item: Item) -> &[Block] {
-        self.fresh.guess(item).map_or_else(|| self.factors.items.factors.row(item.row()), |guess| &guess.factors)
+        self.fresh
+            .cold_start(item)
+            .map_or_else(|| self.factors.items.factors.row(item.row()), |cold_start| &cold_start.factors)
     }
 
     #[inline]
     pub fn item_bias(&self, item: Item) -> f32 {
-        self.fresh.guess(item).map_or_else(|| self.factors.items.bias(item.row()), |guess| guess.bias)
+        self.fresh.cold_start(item).map_or_else(|| self.factors.items.bias(item.row()), |cold_start| cold_start.bias)
     }
 
     #[inline]
-    pub fn lift(&self) -> Option<&Lift> {
+    pub fn content_boost(&self) -> Option<&ContentBoost> {
         self.content.as_ref()?.lift.as_deref()
     }
 
     /// The factors that a person's are multiplied by.
     #[inline]
     pub fn lifted_factors(&self, item: Item) -> &[Block] {
-        let trained = || self.lift().map_or(&self.factors.items.factors, |lift| &lift.factors).row(item.row());
-        self.fresh.guess(item).map_or_else(trained, |guess| &guess.lifted)
+        let trained = || self.content_boost().map_or(&self.factors.items.factors, |lift| &lift.factors).row(item.row());
+        self.fresh.cold_start(item).map_or_else(trained, |cold_start| &cold_start.lifted)
     }
 
     /// Every space, side by side. Empty for a model with no content.
@@ -126,7 +112,8 @@ impl Model {
     /// The equation that training's last step solved for a user with these values.
     pub fn user_equation(&self, values: &[f32]) -> Equation<'_> {
         // The penalty is fixed here, since items that came in by their content were no rows of training.
-        let (objective, factors) = (self.settings.objective, &self.factors.items.factors);
+        let objective = self.settings.objective;
+        let factors = &self.factors.items.factors;
         let fitted = self.content.as_ref().map_or(factors.rows(), |content| content.scale.fitted_items);
         let fitted = fitted.saturating_sub(self.calibration.outliers.ignored_items);
         let reg = objective.penalty(objective.counted(values) as f32, fitted);

@@ -62,7 +62,7 @@ pub struct Trend {
     pub popularity: f32,
 }
 
-/// Links from item to item: the `count` strongest of each row of `Dᵢ^-source · Xᵀ · Dᵤ^-user · X · Dᵢ^-target`,
+/// RP3β links from item to item: the `count` strongest of each row of `Dᵢ^-source · Xᵀ · Dᵤ^-user · X · Dᵢ^-target`,
 /// each raised to `sharpness`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Links {
@@ -74,7 +74,7 @@ pub struct Links {
     pub sharpness: f32,
 }
 
-/// How item neighbours join the score.
+/// How RP3β neighbours join the score.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Blend {
     /// The neighbours' share, from 0 to 1.
@@ -90,14 +90,14 @@ pub struct Blend {
 /// How embeddings stand in for events. [`content`](crate::content) has the formula.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ContentSettings {
-    /// Of the kernel of the map from embeddings to factors.
+    /// The sharpness of the kernel of the map from embeddings to factors.
     pub sharpness: f32,
-    /// The penalty of that map.
+    /// The penalty of the map from embeddings to factors.
     pub reg: f32,
     pub link_weight: f32,
     /// What gave held-out items their share of the lists.
     pub boost: f32,
-    /// How far it may rise to give a catalogue's own new items theirs.
+    /// How far the boost may rise to give a catalogue's own new items their share.
     pub most_boost: f32,
     pub rare_users: f32,
 }

@@ -19,18 +19,18 @@ pub(crate) fn prefetch_at<T>(values: &[T], at: Option<&u32>) {
 
 /// Which columns each row holds, in ascending order.
 #[derive(Debug, PartialEq)]
-pub struct Pattern {
+pub struct CsrIndices {
     pub offsets: Vec<usize>,
     pub columns: Vec<u32>,
 }
 
-impl Default for Pattern {
+impl Default for CsrIndices {
     fn default() -> Self {
         Self { offsets: vec![0], columns: Vec::new() }
     }
 }
 
-impl Pattern {
+impl CsrIndices {
     pub fn rows(&self) -> usize {
         self.offsets.len() - 1
     }
@@ -110,7 +110,7 @@ pub(crate) fn split_mut<T>(mut values: &mut [T], sizes: impl Iterator<Item = usi
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Sparse {
-    pub pattern: Arc<Pattern>,
+    pub pattern: Arc<CsrIndices>,
     pub values: Vec<f32>,
 }
 

@@ -80,7 +80,8 @@ impl TopN {
 
 /// The best `count` allowed items in list order. Quicker than a [`TopN`] when nothing can be skipped unread.
 pub fn best_of(scored: impl Iterator<Item = Scored>, count: usize, allows: impl Fn(Item) -> bool) -> Vec<Scored> {
-    let (mut keys, mut floor) = (Vec::with_capacity((4 * count).min(4096)), f32::NEG_INFINITY);
+    let mut keys = Vec::with_capacity((4 * count).min(4096));
+    let mut floor = f32::NEG_INFINITY;
     let keep_best = |keys: &mut Vec<Reverse<u64>>| {
         let cut = keys.select_nth_unstable(count).1.0;
         keys.truncate(count);

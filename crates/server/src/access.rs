@@ -82,12 +82,12 @@ impl<S: Sync> FromRequestParts<S> for Level {
     }
 }
 
-pub(crate) struct Gate {
+pub(crate) struct Access {
     keys: Keys,
     no_auth: bool,
 }
 
-impl Gate {
+impl Access {
     /// With no key and no `no_auth`, the server is on loopback.
     pub fn new(keys: Keys, no_auth: bool) -> Self {
         Self { keys, no_auth }

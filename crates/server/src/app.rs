@@ -4,32 +4,32 @@ use std::sync::Arc;
 
 use alsike_api::live::{Overlay, Served, State};
 
-use crate::Config;
-use crate::body::BodyBudget;
+use crate::body::MemoryBudget;
+use crate::config::Config;
 use crate::encoders::{EncoderMaker, Encoders};
-use crate::keeper::Keeper;
 use crate::metrics::Metrics;
 use crate::pool::Pool;
 use crate::witness::Witness;
+use crate::writer::Writer;
 
 pub(crate) struct App {
-    pub keeper: Keeper,
+    pub writer: Writer,
     pub pool: Pool,
     pub encoders: Encoders,
-    pub bodies: BodyBudget,
+    pub memory: MemoryBudget,
     pub metrics: Arc<Metrics>,
     pub config: Config,
 }
 
 impl App {
     pub fn start(overlay: Overlay, state: State, config: Config, encoders: EncoderMaker) -> Self {
-        let keeper = Keeper::start(overlay, state, Witness::start(config.deployment()));
+        let writer = Writer::start(overlay, state, Witness::start(config.deployment.clone()));
         let metrics = Arc::new(Metrics::new());
         Self {
-            keeper,
+            writer,
             pool: Pool::new(config.queue),
             encoders: Encoders::new(encoders),
-            bodies: BodyBudget::new(),
+            memory: MemoryBudget::new(),
             metrics,
             config,
         }
@@ -37,6 +37,6 @@ impl App {
 
     /// A request calls this once, and so sees one version.
     pub fn served(&self) -> Arc<Served> {
-        self.keeper.served()
+        self.writer.served()
     }
 }

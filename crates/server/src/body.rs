@@ -9,7 +9,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 
-pub(crate) use budget::{BodyBudget, SLOW_CLIENT, Share};
+pub(crate) use budget::{MemoryBudget, SLOW_CLIENT, Share};
 pub(crate) use reply::Buffer;
 
 use crate::access::Level;
@@ -81,12 +81,12 @@ async fn read(request: Request, share: Share) -> Result<Body, ApiError> {
 
 impl<S: Sync> FromRequest<S> for Body
 where
-    BodyBudget: FromRef<S>,
+    MemoryBudget: FromRef<S>,
 {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
-        let budget = BodyBudget::from_ref(state);
+        let budget = MemoryBudget::from_ref(state);
         let share = budget.share();
         tokio::select! {
             biased;

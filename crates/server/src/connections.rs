@@ -22,7 +22,7 @@ use prometheus::IntGauge;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, watch};
 
-use crate::body::{BodyBudget, SLOW_CLIENT};
+use crate::body::{MemoryBudget, SLOW_CLIENT};
 use socket::Socket;
 
 /// Longer than the 60 s of load balancers, which answer 502 if the server closes first.
@@ -38,7 +38,7 @@ const MAX_HEAD_BYTES: usize = 32 << 10;
 /// What connections are served by.
 pub(crate) trait Service: Send + Sync + 'static {
     fn answer(&self, request: Request<Incoming>) -> impl Future<Output = Response> + Send;
-    fn budget(&self) -> &BodyBudget;
+    fn budget(&self) -> &MemoryBudget;
     fn open_connections(&self) -> &IntGauge;
 }
 
@@ -155,7 +155,7 @@ impl<S: Service> Server<S> {
 
 /// Times hyper's wait for a head, which ends at once when other connections need the place.
 struct LingerTimer {
-    budget: BodyBudget,
+    budget: MemoryBudget,
     past: Instant,
 }
 

@@ -1,6 +1,6 @@
 //! Prometheus metrics.
 
-use alsike_api::live::now;
+use alsike_api::live::{Served, now};
 use alsike_engine::recommender::{List, Source};
 use axum::http::StatusCode;
 use prometheus::core::Collector;
@@ -8,8 +8,6 @@ use prometheus::{
     Gauge, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
     TextEncoder,
 };
-
-use crate::app::App;
 
 const PATTERNS: [&str; 12] = [
     "/predict",
@@ -119,10 +117,9 @@ impl Metrics {
         }
     }
 
-    pub fn text(&self, app: &App) -> String {
-        let served = app.served();
-        self.state_up.set(app.keeper.state_problem().is_none().into());
-        self.queue_depth.set(app.pool.depth() as i64);
+    pub fn text(&self, served: &Served, is_state_up: bool, queue_depth: usize) -> String {
+        self.state_up.set(is_state_up.into());
+        self.queue_depth.set(queue_depth as i64);
         self.live_bytes.set(served.live_bytes() as i64);
         self.model_age.set((now() - served.manifest.created_at()) as f64 / 1000.0);
         self.model.reset();

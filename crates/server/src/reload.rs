@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::allocator;
 use crate::app::App;
 
 /// The most memory that the live events over one version take.
@@ -22,14 +23,14 @@ pub(crate) fn follow(app: &App) -> ! {
     let mut failure: Option<Failure> = None;
     loop {
         std::thread::sleep(LOOK_EVERY);
-        let named = app.config.models.require_current();
+        let named = app.config.deployment.models.require_current();
         let version = named.as_ref().ok().cloned();
         let earlier = failure.take().filter(|failure| failure.version == version);
         if version.as_ref() == Some(&app.served().manifest.version) {
             continue;
         }
         // The writer has logged why, and the version is taken as soon as that is over.
-        if app.keeper.state_problem().is_some() {
+        if app.writer.state_problem().is_some() {
             continue;
         }
         if earlier.as_ref().is_some_and(|failure| failure.at.elapsed() < failure.wait) {
@@ -45,14 +46,15 @@ pub(crate) fn follow(app: &App) -> ! {
                 failure = Some(Failure { version, wait, at: Instant::now() });
             }
         }
-        return_freed_memory();
+        // glibc would keep the pages of a freed model.
+        allocator::trim();
     }
 }
 
 fn swap_in(app: &App, version: &str) -> alsike_api::Result<()> {
     // Most of the catching up is done here, so that writes wait only for the rest.
-    let (overlay, _) = app.config.deployment().follow(version, LIVE_EVENT_BYTES)?;
-    let Some(old) = app.keeper.swap(overlay).transpose()? else { return Ok(()) };
+    let (overlay, _) = app.config.deployment.follow(version, LIVE_EVENT_BYTES)?;
+    let Some(old) = app.writer.swap(overlay).transpose()? else { return Ok(()) };
     app.metrics.reloads.inc();
     // Freeing a model takes a while, so it should happen here and not in whichever request holds it last.
     let start = Instant::now();
@@ -60,13 +62,4 @@ fn swap_in(app: &App, version: &str) -> alsike_api::Result<()> {
         std::thread::sleep(Duration::from_millis(5));
     }
     Ok(())
-}
-
-/// glibc would keep the pages of a freed model.
-fn return_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: the call takes no pointer, and locks each arena as any allocation does.
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }

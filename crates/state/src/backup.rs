@@ -54,7 +54,7 @@ fn copy(source: &mut dyn Database, target: &mut dyn Database) -> Outcome<Positio
     source.run(source.dialect().begin_snapshot)?;
     let head = lineage::head(source, "")?;
     for (table, kinds) in TABLES {
-        target.run(&format!("DELETE FROM {table}"))?;
+        target.execute(&format!("DELETE FROM {table}"), &[])?;
         // Format 1 has no lineage.
         if table == "alsike_lineage" && head.writer.is_empty() {
             continue;

@@ -99,7 +99,8 @@ impl State {
         create: bool,
         work: impl FnOnce(&mut dyn Database) -> Outcome<T>,
     ) -> Result<T> {
-        let outcome = self.connected(create).and_then(|database| database.map_or(Ok(T::default()), |it| work(it)));
+        let outcome =
+            self.connected(create).and_then(|database| database.map_or(Ok(T::default()), |open| work(&mut *open)));
         if outcome.is_err() {
             self.close();
         }

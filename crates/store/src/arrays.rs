@@ -72,8 +72,8 @@ pub(crate) fn extend_field(column: &mut Column, array: &ArrayRef) {
             FieldType::Date => Value::Date(array.as_primitive::<TimestampMillisecondType>().value(row)),
             FieldType::Text => Value::Text(array.as_string::<i32>().value(row)),
             FieldType::List => {
-                let (offsets, members) =
-                    (array.as_list::<i32>().offsets(), array.as_list::<i32>().values().as_string::<i32>());
+                let offsets = array.as_list::<i32>().offsets();
+                let members = array.as_list::<i32>().values().as_string::<i32>();
                 Value::List((offsets[row]..offsets[row + 1]).map(|at| members.value(at as usize)).collect())
             }
         });

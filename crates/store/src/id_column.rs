@@ -1,25 +1,11 @@
 //! Turns the cells of an id column into row numbers.
 
 use alsike_engine::ids::{Ids, MAX_ID_BYTES, whole_number};
-use arrow_array::builder::LargeStringBuilder;
-
-use crate::digests::{Digest, DigestRows};
 use alsike_tables::error::Error;
-use alsike_tables::table::{Cell, Chunk, is_null_mark, is_null_word};
+use alsike_tables::table::{Among, Cell, Chunk, is_missing};
 
 /// In place of a row: the id is not known yet, or turned out to be a word for "missing".
 pub(crate) const NO_ID: u32 = u32::MAX;
-
-#[inline(always)]
-pub(crate) fn is_blank(cell: Cell) -> bool {
-    match cell {
-        Cell::Blank => true,
-        Cell::Text(text) => is_null_mark(text),
-        Cell::Single(number) => number.is_nan(),
-        Cell::Double(number) => number.is_nan(),
-        _ => false,
-    }
-}
 
 /// The id in a cell that is not blank. An error follows the cell's text.
 fn spelled<'a>(cell: Cell<'a>, digits: &'a mut itoa::Buffer) -> Result<&'a str, &'static str> {
@@ -50,41 +36,44 @@ fn spelled<'a>(cell: Cell<'a>, digits: &'a mut itoa::Buffer) -> Result<&'a str, 
 
 #[derive(Default)]
 pub(crate) struct IdColumn {
-    ids: LargeStringBuilder,
-    rows: DigestRows,
+    ids: Ids,
 }
 
 impl IdColumn {
     /// The row of each of these cells' ids, and [`NO_ID`] for blanks and for those that have yet to be interned.
     pub fn find_all(&self, chunk: &Chunk, rows: &[u32], column: usize) -> Vec<u32> {
-        let digests: Vec<Digest> = rows.iter().map(|&row| Digest::of(chunk.cell(row as usize, column))).collect();
-        let mut found = vec![NO_ID; rows.len()];
-        self.rows.find_all(&digests, &mut found);
-        found
+        let mut digits = itoa::Buffer::new();
+        // Logs are often sorted by user, so most rows repeat the id before them.
+        let mut previous = (Cell::Blank, NO_ID);
+        let find = |&row: &u32| {
+            let cell = chunk.cell(row as usize, column);
+            if cell != previous.0 {
+                // Text is checked once, when it is interned.
+                let id = if let Cell::Text(text) = cell { Some(text) } else { spelled(cell, &mut digits).ok() };
+                previous = (cell, id.and_then(|id| self.ids.find(id)).unwrap_or(NO_ID));
+            }
+            previous.1
+        };
+        rows.iter().map(find).collect()
     }
 
     /// The row of a cell's id, which is checked and added if it is new. `None` for a blank.
     pub fn intern(&mut self, chunk: &Chunk, row: usize, column: usize) -> Result<Option<u32>, Error> {
-        let (cell, mut known) = (chunk.cell(row, column), [NO_ID]);
-        let digest = Digest::of(cell);
-        self.rows.find_all(&[digest], &mut known);
-        if known != [NO_ID] || is_blank(cell) {
-            return Ok(Some(known[0]).filter(|&row| row != NO_ID));
+        let cell = chunk.cell(row, column);
+        if cell.is_missing(Among::Text) {
+            return Ok(None);
         }
         let mut digits = itoa::Buffer::new();
-        self.ids.append_value(spelled(cell, &mut digits).map_err(|problem| chunk.error(row, column, problem))?);
-        Ok(Some(self.rows.insert(digest)))
+        let id = spelled(cell, &mut digits).map_err(|problem| chunk.error(row, column, problem))?;
+        Ok(Some(self.ids.intern(id)))
     }
 
     /// The ids in their final order, and the new row of each row given out so far.
     ///
     /// In a column of whole numbers, `17850.0` means `17850`, and a word such as `NA` gets [`NO_ID`].
     pub fn finish(self) -> (Ids, Vec<u32>) {
-        let Self { mut ids, rows } = self;
-        drop(rows);
-        let ids = ids.finish();
-        let all = || ids.iter().flatten();
-        let is_missing = |id: &str| is_null_word(id) || id.eq_ignore_ascii_case("nan");
+        let all = || self.ids.iter();
+        let is_missing = |id: &str| is_missing(id, Among::Values);
         let present = || all().filter(|id| !is_missing(id));
         if present().next().is_none() || !present().all(|id| whole_number(id).is_some()) {
             return Ids::sorted(all());

@@ -2,7 +2,6 @@
 
 mod arrays;
 pub mod catalog;
-mod digests;
 pub mod events;
 pub mod export;
 mod id_column;

@@ -125,6 +125,7 @@ pub struct ListWriter(Sink);
 impl ListWriter {
     /// Writes to standard output, or to a file that appears only once it is whole.
     pub fn create(path: Option<&Path>, layout: &ListLayout) -> Result<Self> {
+        path.map_or(Ok(()), |path| alsike_tables::outputs::check(path, &[]))?;
         let schema = layout.batch(&[]).doing("write", "the lists")?.schema();
         Sink::create(path, layout.format, schema).map(Self)
     }

@@ -20,6 +20,7 @@ fn folder_of(path: &Path) -> &Path {
 
 impl PendingFile {
     pub fn create(path: &Path) -> Result<Self> {
+        crate::location::s3_address(path)?;
         // Not tempfile's own way of opening, which would leave the file readable by its owner alone.
         let file = tempfile::Builder::new().make_in(folder_of(path), |path| File::create_new(path));
         Ok(Self { file: file.doing("write", path)?, path: path.into() })

@@ -3,10 +3,11 @@
 pub mod bucket;
 pub mod durable;
 pub mod error;
+mod location;
 pub mod names;
+pub mod outputs;
 pub mod rows;
 pub mod table;
 pub mod time;
-mod tls;
 
 pub use error::{Error, Result};

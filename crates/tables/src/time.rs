@@ -2,26 +2,27 @@
 
 use alsike_engine::filter::DateLiteral;
 pub use alsike_engine::time::{DAY, Millis, UNDATED};
-use jiff::Timestamp;
-use jiff::civil::Date;
-use jiff::tz::Offset;
+use jiff::SignedDuration;
+use jiff::civil::{Date, DateTime};
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::fmt::temporal::Pieces;
 use serde::{Deserialize, Serialize};
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+pub const MINUTE: Millis = 60_000;
+pub const HOUR: Millis = 60 * MINUTE;
+/// How far local time may be ahead of UTC, and behind it.
+pub const MOST_AHEAD: Millis = 14 * HOUR;
+pub const MOST_BEHIND: Millis = 12 * HOUR;
+
+pub(crate) const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+/// The start of the year 1.
+pub(crate) const EARLIEST: Millis = -62_135_596_800_000;
+/// The end of the year 9999.
+pub(crate) const LATEST: Millis = 253_402_300_799_999;
+
+const MONTHS: &str = "january february march april may june july august september october november december";
+const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
+const DATE_SEPARATORS: [char; 5] = [' ', ',', '-', '/', '.'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DateOrder {
@@ -93,17 +94,34 @@ pub fn from_number(number: f64) -> Option<Millis> {
 
 /// RFC 3339 text in UTC.
 pub fn format(time: Millis) -> String {
-    Timestamp::from_millisecond(time).map_or_else(|_| time.to_string(), |time| time.to_string())
+    EPOCH.checked_add(SignedDuration::from_millis(time)).map_or_else(|_| time.to_string(), |time| format!("{time}Z"))
 }
 
 /// Reads a date, with or without a time of day and a zone. Bare numbers are for [`from_epoch`].
 pub fn parse_date(text: &str) -> Option<ParsedTime> {
-    let mut rest = Scanner(text.trim().as_bytes());
-    rest.name(&WEEKDAYS);
-    let first = rest.date_part()?;
-    let dotted = rest.0.first() == Some(&b'.');
-    let (second, third) = (rest.date_part()?, rest.date_part()?);
-    let clock = rest.clock()?;
+    parse_with_zone(text).map(|(date, _)| date)
+}
+
+/// Also says whether the text names its zone.
+pub(crate) fn parse_with_zone(text: &str) -> Option<(ParsedTime, bool)> {
+    let text = text.trim();
+    // jiff would also take `20260304`, and a zone's name in brackets.
+    if text.as_bytes().get(4) == Some(&b'-')
+        && !text.ends_with(']')
+        && let Ok(iso) = Pieces::parse(text)
+    {
+        let local = iso.date().to_datetime(iso.time().unwrap_or_default()).duration_since(EPOCH);
+        let offset = iso.to_numeric_offset();
+        let seconds_east = offset.map_or(0, |offset| i64::from(offset.seconds()));
+        return Some((ParsedTime::Known(local.as_millis() as Millis - seconds_east * 1000), offset.is_some()));
+    }
+    let (weekday, after_weekday) = split_word(text);
+    let text = if place_among(WEEKDAYS, weekday).is_some() { after_weekday } else { text };
+    let (first, rest) = date_part(text)?;
+    let is_dotted = rest.starts_with('.');
+    let (second, rest) = date_part(rest)?;
+    let (third, rest) = date_part(rest)?;
+    let (clock, is_zoned) = parse_clock(rest)?;
     let at = |year, month, day| Some(midnight(year, month, day)? + clock);
     use DatePart::{Month, Short, Year};
     let year = match third {
@@ -111,19 +129,29 @@ pub fn parse_date(text: &str) -> Option<ParsedTime> {
         Short(year) => year + if year < 69 { 2000 } else { 1900 },
         Month(_) => return None,
     };
-    Some(match (first, second, third) {
+    let date = match (first, second, third) {
         (Year(year), Short(month) | Month(month), Short(day)) => ParsedTime::Known(at(year, month, day)?),
         (Short(day), Month(month), _) | (Month(month), Short(day), _) => ParsedTime::Known(at(year, month, day)?),
         (Short(day), Short(month), _) if day == month => ParsedTime::Known(at(year, month, day)?),
-        (Short(a), Short(b), _) => match (at(year, b, a), at(year, a, b)) {
+        (Short(first), Short(second), _) => match (at(year, second, first), at(year, first, second)) {
             (None, None) => return None,
-            (day_first, month_first) if dotted => ParsedTime::Dotted { day_first, month_first },
+            (day_first, month_first) if is_dotted => ParsedTime::Dotted { day_first, month_first },
             (Some(day_first), Some(month_first)) => ParsedTime::Either { day_first, month_first },
             (Some(time), None) => ParsedTime::Shows(DateOrder::DayFirst, time),
             (None, time) => ParsedTime::Shows(DateOrder::MonthFirst, time?),
         },
         _ => return None,
-    })
+    };
+    Some((date, is_zoned))
+}
+
+/// PostgreSQL's `infinity` and `-infinity`, as times that come after or before every other.
+pub fn unbounded(text: &str) -> Option<Millis> {
+    match text {
+        "infinity" => Some(LATEST),
+        "-infinity" => Some(EARLIEST),
+        _ => None,
+    }
 }
 
 /// A date that reads only one way, or a [number](from_number).
@@ -140,14 +168,17 @@ pub fn date_literal(text: &str) -> DateLiteral {
         .map_or(DateLiteral::NoDate, |date| date.resolve(None).map_or(DateLiteral::Ambiguous, DateLiteral::At))
 }
 
-/// Whether a date names its zone. One that does not may be in any, although it is read as UTC.
-pub fn has_zone(text: &str) -> bool {
-    text.split_once(':').is_some_and(|(_, clock)| clock.contains(['+', '-', 'Z', 'z', 'U', 'u', 'G', 'g']))
+/// Whether a time is a date that names no zone. It may be in any, although it is read as UTC.
+pub fn is_local(text: &str) -> bool {
+    match text.trim().parse() {
+        Ok(number) => from_digits(number).is_some(),
+        Err(_) => parse_with_zone(text).is_some_and(|(_, is_zoned)| !is_zoned),
+    }
 }
 
 fn midnight(year: i64, month: i64, day: i64) -> Option<Millis> {
     let date = Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok()?;
-    Some(date.duration_since(Offset::UTC.to_datetime(Timestamp::UNIX_EPOCH).date()).as_secs() * 1000)
+    Some(date.duration_since(EPOCH.date()).as_secs() * 1000)
 }
 
 fn time_of_day(hour: i64, minute: i64, second: i64) -> Option<Millis> {
@@ -161,87 +192,67 @@ enum DatePart {
     Short(i64),
 }
 
-struct Scanner<'a>(&'a [u8]);
+/// The letters at the start, and the rest.
+fn split_word(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_alphabetic).count())
+}
 
-impl<'a> Scanner<'a> {
-    fn take(&mut self, wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
-        let (taken, rest) = self.0.split_at(self.0.iter().take_while(|byte| wanted(byte)).count());
-        self.0 = rest;
-        taken
-    }
+/// The place of the name that `word` is three or more first letters of, as `Sept` is.
+fn place_among(names: &str, word: &str) -> Option<usize> {
+    let word = Some(word).filter(|word| word.len() >= 3)?;
+    names.split(' ').position(|name| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word)))
+}
 
-    fn skip(&mut self, any_of: &[u8]) -> bool {
-        !self.take(|byte| any_of.contains(byte)).is_empty()
-    }
-
-    /// A number of one to four digits, and how many it has.
-    fn number(&mut self) -> Option<(i64, usize)> {
-        let digits = self.take(u8::is_ascii_digit);
-        (1..=4).contains(&digits.len()).then(|| (value_of(digits), digits.len()))
-    }
-
-    /// Takes the next word if it is one of `names`, or three or more of its first letters.
-    fn name(&mut self, names: &[&str]) -> Option<usize> {
-        let mut ahead = Scanner(self.0);
-        let word = ahead.take(u8::is_ascii_alphabetic);
-        let matches =
-            |name: &&str| name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-        let found = names.iter().position(|name| word.len() >= name.len().min(3) && matches(name))?;
-        *self = ahead;
-        Some(found)
-    }
-
-    fn date_part(&mut self) -> Option<DatePart> {
-        self.skip(b" ,-/.");
-        if self.0.first()?.is_ascii_alphabetic() {
-            return Some(DatePart::Month(self.name(&MONTHS)? as i64 + 1));
+/// The next part of a date, and the rest. A format of jiff would have to know the order of the parts beforehand.
+fn date_part(text: &str) -> Option<(DatePart, &str)> {
+    let text = text.trim_start_matches(DATE_SEPARATORS);
+    let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    match digits.len() {
+        0 => {
+            let (word, rest) = split_word(text);
+            Some((DatePart::Month(place_among(MONTHS, word)? as i64 + 1), rest))
         }
-        match self.number()? {
-            (year, 4) => Some(DatePart::Year(year)),
-            (part, ..=2) => Some(DatePart::Short(part)),
-            _ => None,
-        }
-    }
-
-    /// All that follows the date, as a distance from its midnight in UTC.
-    fn clock(&mut self) -> Option<Millis> {
-        self.skip(b" ,Tt");
-        if self.0.is_empty() {
-            return Some(0);
-        }
-        let (mut hour, _) = self.number()?;
-        let minute = self.skip(b":").then(|| self.number())??.0;
-        let second = if self.skip(b":") { self.number()?.0 } else { 0 };
-        let fraction = if self.skip(b".,") { self.take(u8::is_ascii_digit) } else { &[] };
-        let millis = value_of(&[0, 1, 2].map(|place| *fraction.get(place).unwrap_or(&b'0')));
-        // Some locales put a narrow no-break space before AM.
-        self.skip(" \u{a0}\u{202f}".as_bytes());
-        if let Some(half) = self.name(&["am", "pm"]) {
-            hour = (hour <= 12).then_some(hour % 12 + 12 * half as i64)?;
-        }
-        let offset = self.zone()?;
-        self.0.is_empty().then_some(time_of_day(hour, minute, second)? + millis - offset)
-    }
-
-    fn zone(&mut self) -> Option<Millis> {
-        self.skip(b" ");
-        self.name(&["z", "utc", "gmt"]);
-        let sign = match self.take(|byte| b"+-".contains(byte)) {
-            [] => return Some(0),
-            b"+" => 1,
-            b"-" => -1,
-            _ => return None,
-        };
-        let (hours, minutes) = match self.number()? {
-            (both, 4) => (both / 100, both % 100),
-            (hours, _) => (hours, if self.skip(b":") { self.number()?.0 } else { 0 }),
-        };
-        Some(sign * time_of_day(hours, minutes, 0)?)
+        1 | 2 => Some((DatePart::Short(digits.parse().ok()?), rest)),
+        4 => Some((DatePart::Year(digits.parse().ok()?), rest)),
+        _ => None,
     }
 }
 
-fn value_of(digits: &[u8]) -> i64 {
-    digits.iter().fold(0, |value, digit| value * 10 + i64::from(digit - b'0'))
+/// All that follows a date, as a distance from its midnight in UTC, and whether it names a zone.
+fn parse_clock(text: &str) -> Option<(Millis, bool)> {
+    let text = text.trim_start_matches([' ', ',', 'T', 't']);
+    if text.is_empty() {
+        return Some((0, false));
+    }
+    // jiff knows no 24:00, and no comma before a fraction.
+    let (days, text) = match text.strip_prefix("24:") {
+        Some(rest) => (1, format!("0:{rest}").replace(',', ".")),
+        None => (0, text.replace(',', ".")),
+    };
+    let format = if text.split(['+', '-']).next()?.matches(':').count() > 1 { "%H:%M:%S%.f" } else { "%H:%M" };
+    let (clock, length) = BrokenDownTime::parse_prefix(format, &text).ok()?;
+    let mut millis = days * DAY + clock.to_time().ok()?.duration_since(EPOCH.time()).as_millis() as Millis;
+    let suffix = text[length..].trim_start().to_ascii_lowercase();
+    let mut zone = suffix.as_str();
+    if let Some(half) = ["am", "pm"].iter().position(|half| suffix.starts_with(half)) {
+        millis = (millis < DAY / 24 * 13).then_some(millis % (DAY / 2) + half as i64 * DAY / 2)?;
+        zone = suffix[2..].trim_start();
+    }
+    let offset = ["z", "utc", "gmt"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone);
+    if !offset.is_empty() {
+        let sign = offset.strip_prefix('+').map_or(offset.starts_with('-').then_some(-1), |_| Some(1))?;
+        let is_packed = offset.len() == 5 && !offset.contains(':');
+        let format = if is_packed {
+            "%H%M"
+        } else if offset.contains(':') {
+            "%H:%M"
+        } else {
+            "%H"
+        };
+        let east = BrokenDownTime::parse(format, &offset[1..]).ok()?.to_time().ok()?;
+        millis -= sign * east.duration_since(EPOCH.time()).as_secs() * 1000;
+    }
+    Some((millis, !zone.is_empty()))
 }
 
 #[cfg(test)]
@@ -260,6 +271,8 @@ mod tests {
             "4-Mar-26 8:00 AM",
             "March 4, 2026, 8:00:00\u{202f}am",
             "Wed, 04 Mar 2026 09:00:00 +0100",
+            "3/3/2026 24:00:00,0 GMT-8",
+            "2026-03-04 13:30 +5:30",
             "202603040800",
             "20260304080000",
             "1772611200",
@@ -268,6 +281,16 @@ mod tests {
             "1772611200000000000",
         ] {
             assert_eq!(parse(text), Some(1_772_611_200_000), "{text}");
+        }
+    }
+
+    #[test]
+    fn only_a_named_zone_counts() {
+        for text in ["2026-03-04T08:00Z", "2026-03-04 08:00:00-05", "4 Aug 2026 8:00 pm UTC", "3/25/26 8:00 +0100"] {
+            assert!(!is_local(text), "{text}");
+        }
+        for text in ["2026-03-04", "2026-03-04T08:00:00", "4 Aug 2026 8:00 pm", "20260304"] {
+            assert!(is_local(text), "{text}");
         }
     }
 

@@ -7,8 +7,8 @@ use alsike_engine::events::EventLog;
 use alsike_engine::histories::Histories;
 use alsike_engine::ids::Ids;
 use alsike_engine::model::{Factors, Model};
-use alsike_engine::neighbours::Walks;
 use alsike_engine::outliers::Histogram;
+use alsike_engine::rp3beta::Rp3Beta;
 use alsike_engine::settings::{Links, Settings, Trend};
 use alsike_engine::sparse::Sparse;
 use alsike_engine::weighting::{Calibration, Weighting, decay};
@@ -16,7 +16,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::als::Problem;
-use crate::{Error, Observer, Progress};
+use crate::error::Error;
+use crate::progress::{Observer, Progress};
 
 /// The least that trend may multiply a score by, so that old items keep their order.
 const LEAST_TREND: f64 = 1e-9;
@@ -31,7 +32,7 @@ pub fn model_around(
     factors: Arc<Factors>,
     observer: Observer,
 ) -> Model {
-    Data::merged(users, items, histories, calibration).whole_model(settings, calibration, factors, observer)
+    TrainingSet::merged(users, items, histories, calibration).whole_model(settings, calibration, factors, observer)
 }
 
 /// What the solver sees of each pair.
@@ -81,16 +82,16 @@ impl StrengthSums {
 }
 
 /// A log with its repeats merged under one set of event weights.
-pub(crate) struct Data {
+pub(crate) struct TrainingSet {
     users: Arc<Ids>,
     items: Arc<Ids>,
     /// With a unit of 1 and a mean rating of 0.
     uncalibrated: Calibration,
     histories: Arc<Histories>,
-    walks: OnceLock<Walks>,
+    graph: OnceLock<Rp3Beta>,
 }
 
-impl Data {
+impl TrainingSet {
     pub fn new(log: EventLog, settings: &Settings) -> Self {
         let reference_time = log.timeline().map(|timeline| timeline.reference);
         let mut calibration = Calibration::new(log.meaning.values, log.meaning.rating_scale, reference_time);
@@ -114,7 +115,7 @@ impl Data {
 
     fn merged(users: Arc<Ids>, items: Arc<Ids>, histories: Arc<Histories>, calibration: Calibration) -> Self {
         let uncalibrated = Calibration { unit: 1.0, mean_rating: 0.0, ..calibration };
-        Self { users, items, uncalibrated, histories, walks: OnceLock::new() }
+        Self { users, items, uncalibrated, histories, graph: OnceLock::new() }
     }
 
     /// Where the pairs of each user lie, enormous users aside.
@@ -138,7 +139,7 @@ impl Data {
 
     pub fn links(&self, settings: &Settings, links: Links) -> Arc<Sparse> {
         let weighting = Weighting { settings, calibration: &self.uncalibrated };
-        Arc::new(self.walks.get_or_init(|| Walks::new(&self.histories, weighting, self.items.len())).links(links))
+        Arc::new(self.graph.get_or_init(|| Rp3Beta::new(&self.histories, weighting, self.items.len())).links(links))
     }
 
     /// How many users like each item, counted with decay if there is a half-life.

@@ -1,11 +1,12 @@
 //! Changes of basis, which leave every score as it is and make rows cheaper to solve.
 
+use alsike_engine::linalg::symmetric_eigen;
 use alsike_engine::matrix::{BLOCK, Block, Matrix, floats_mut, view};
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, s};
 use rayon::prelude::*;
 
-use crate::Error;
+use crate::error::Error;
 
 /// Adds up `part(first row, rows)` over pieces that do not depend on the number of threads, so neither does the sum.
 fn sum_over_rows<D: ndarray::Dimension>(
@@ -23,8 +24,10 @@ fn sum_over_rows<D: ndarray::Dimension>(
 pub(crate) fn gram(matrix: &Matrix) -> Array2<f64> {
     sum_over_rows(matrix, |_, rows| {
         // It is symmetric, so one quarter need not be computed.
-        let (width, half) = (rows.ncols(), rows.ncols() / 2);
-        let (left, right) = (rows.slice(s![.., ..half]), rows.slice(s![.., half..]));
+        let width = rows.ncols();
+        let half = rows.ncols() / 2;
+        let left = rows.slice(s![.., ..half]);
+        let right = rows.slice(s![.., half..]);
         let mut gram = Array2::zeros((width, width));
         general_mat_mul(1.0, &rows.t(), &left, 0.0, &mut gram.slice_mut(s![.., ..half]));
         general_mat_mul(1.0, &right.t(), &right, 0.0, &mut gram.slice_mut(s![half.., half..]));
@@ -60,16 +63,14 @@ impl Basis {
         if !fixed_gram.iter().all(|value| value.is_finite()) {
             return Err(Error::Diverged);
         }
-        let scaled =
-            faer::Mat::from_fn(width, width, |row, column| scales[row] * fixed_gram[(row, column)] * scales[column]);
-        let eigen = scaled.self_adjoint_eigen(faer::Side::Lower).map_err(|_| Error::Diverged)?;
-        // Reversed, to put the largest eigenvalue first.
-        let rotation = |row: usize, column: usize| eigen.U()[(row, width - 1 - column)];
+        let scaled = |(row, column)| scales[row] * fixed_gram[(row, column)] * scales[column];
+        let (values, rotation) =
+            symmetric_eigen(Array2::from_shape_fn((width, width), scaled)).ok_or(Error::Diverged)?;
         let cells = || (0..width).flat_map(|row| (0..width).map(move |column| (row, column)));
         Ok(Self {
-            for_fixed: cells().map(|(row, column)| (rotation(row, column) * scales[row]) as f32).collect(),
-            for_solved: cells().map(|(row, column)| (rotation(row, column) / scales[row]) as f32).collect(),
-            gram_diagonal: (0..width).rev().map(|at| eigen.S()[at].max(0.0) as f32).collect(),
+            for_fixed: cells().map(|(row, column)| (rotation[(row, column)] * scales[row]) as f32).collect(),
+            for_solved: cells().map(|(row, column)| (rotation[(row, column)] / scales[row]) as f32).collect(),
+            gram_diagonal: values.iter().map(|value| value.max(0.0) as f32).collect(),
         })
     }
 }
@@ -79,8 +80,8 @@ pub(crate) fn transform(rows: &mut [Block], transform: &[f32], scratch: &mut Vec
     scratch.clear();
     scratch.extend_from_slice(rows);
     let width = transform.len().isqrt();
-    let (source, transform) =
-        (view(scratch, width), ArrayView2::from_shape((width, width), transform).expect("a square"));
+    let source = view(scratch, width);
+    let transform = ArrayView2::from_shape((width, width), transform).expect("a square");
     let padded = ArrayViewMut2::from_shape((source.nrows(), width.next_multiple_of(BLOCK)), floats_mut(rows));
     general_mat_mul(1.0, &source, &transform, 0.0, &mut padded.expect("whole rows").slice_move(s![.., ..width]));
 }

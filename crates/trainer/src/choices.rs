@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use alsike_engine::events::EventLog;
 use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings, Trend};
 
-use crate::{Error, Size};
+use crate::error::Error;
+use crate::sample::Size;
 
 #[derive(Clone, Debug, Default)]
 pub struct Choices {

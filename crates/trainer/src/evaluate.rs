@@ -13,9 +13,9 @@ use alsike_engine::settings::{Blend, Objective, RegScaling, Settings, Trend};
 use alsike_engine::solver::Gram;
 use serde::Serialize;
 
-use crate::Error;
 use crate::als::{Als, Finish};
-use crate::assemble::Data;
+use crate::assemble::TrainingSet;
+use crate::error::Error;
 use crate::metrics::{Estimate, TestRows, Truth, rating_metrics};
 
 const HISTORY_LENGTHS: [(usize, &str); 6] =
@@ -58,7 +58,7 @@ pub struct Report {
 }
 
 /// `model` with nothing but the votes of its neighbours.
-pub(crate) fn neighbours_alone(data: &Data, model: &Model, blend: Blend) -> Model {
+pub(crate) fn neighbours_alone(data: &TrainingSet, model: &Model, blend: Blend) -> Model {
     let side = |rows| Side { factors: Matrix::zeros(rows, 1), biases: Vec::new() };
     let factors =
         Factors { users: side(model.users.len()), items: side(model.items.len()), item_gram: Gram::diagonal(&[0.0]) };
@@ -74,7 +74,7 @@ pub(crate) fn neighbours_alone(data: &Data, model: &Model, blend: Blend) -> Mode
     data.model(&settings, model.calibration, Arc::new(factors), Some(links))
 }
 
-pub(crate) fn biases_alone(data: &Data, model: &Model) -> Result<Model, Error> {
+pub(crate) fn biases_alone(data: &TrainingSet, model: &Model) -> Result<Model, Error> {
     // One factor, which the penalty holds at zero.
     let objective =
         Objective { reg: 1e9, reg_scaling: RegScaling::None, nonnegative: false, ..model.settings.objective };
@@ -123,7 +123,7 @@ pub fn report(
             reason: "no held-out event is of a known user and a known item new to them",
         });
     }
-    let data = Data::of(model);
+    let data = TrainingSet::of(model);
     let lists_of = |model: Model, popular| truth.lists(&Recommender::new(model), k, popular);
     let popular = |popular_half_life_days| {
         let settings = Settings { popular_half_life_days, neighbours: None, ..model.settings.clone() };
@@ -143,18 +143,18 @@ pub fn report(
         quality.model.extend(rating_metrics(&truth.errors(model)));
         quality.baselines.insert(Baseline::Biases, rating_metrics(&truth.errors(&biases_alone(&data, model)?)));
     }
-    let contest = Contest { model, truth, k, own, others };
+    let comparison = Comparison { model, truth, k, own, others };
     Ok(Report {
         quality,
         test: truth.counts,
-        ndcg_by_history_length: contest.by_history_length(),
-        recall_by_item_popularity: contest.by_item_popularity(),
-        samples: contest.samples(),
+        ndcg_by_history_length: comparison.by_history_length(),
+        recall_by_item_popularity: comparison.by_item_popularity(),
+        samples: comparison.samples(),
     })
 }
 
 /// Everyone's lists for the same users.
-struct Contest<'a> {
+struct Comparison<'a> {
     model: &'a Model,
     truth: &'a Truth,
     k: usize,
@@ -162,7 +162,7 @@ struct Contest<'a> {
     others: BTreeMap<Baseline, Vec<Vec<Item>>>,
 }
 
-impl Contest<'_> {
+impl Comparison<'_> {
     /// `cases` gives a label's index and a value for each user or pair.
     fn slices(&self, labels: &[&'static str], cases: impl Fn(&[Vec<Item>]) -> Vec<(usize, f64)>) -> Vec<Slice> {
         let own = cases(&self.own);

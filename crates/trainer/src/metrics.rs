@@ -65,7 +65,8 @@ impl Truth {
             options: ListOptions { include_seen: options.repeats, ..ListOptions::default() },
         };
         for (row, id) in test.users.iter().enumerate() {
-            let (user, mut wanted) = (model.find_user(id), Vec::new());
+            let user = model.find_user(id);
+            let mut wanted = Vec::new();
             for (events, pair) in test.pairs(row).zip(totals.of(User(row as u32))) {
                 let item = items[pair.item.row()];
                 let is_cold = item.is_some_and(|item| !model.has_events(item));
@@ -146,7 +147,8 @@ impl Truth {
     }
 
     pub fn ranking_metrics(&self, lists: &[Vec<Item>], k: usize, items: usize) -> Metrics {
-        let (mut metrics, judgements) = (Metrics::default(), self.judge(lists, k));
+        let mut metrics = Metrics::default();
+        let judgements = self.judge(lists, k);
         if judgements.is_empty() {
             return metrics;
         }
@@ -197,7 +199,9 @@ impl Judgement {
     /// `list` has at most `k` items, and `wanted` at least one.
     pub fn new(list: &[Item], wanted: &ItemSet, k: usize) -> Self {
         let gain = |place: usize| 1.0 / (place as f64 + 2.0).log2();
-        let (mut hits, mut gains, mut precisions) = (0.0, 0.0, 0.0);
+        let mut hits = 0.0;
+        let mut gains = 0.0;
+        let mut precisions = 0.0;
         for place in (0..list.len()).filter(|&place| wanted.contains(list[place])) {
             hits += 1.0;
             gains += gain(place);

@@ -2,15 +2,16 @@
 //!
 //! The penalty of an explicit model pulls each item towards this, and not towards zero. Users are solved as ever.
 
+use alsike_engine::linalg::cholesky_solve;
 use alsike_engine::matrix::{Block, Matrix, floats, floats_mut};
 use alsike_engine::model::Side;
 use alsike_engine::simd::add_scaled;
-use alsike_engine::sparse::Pattern;
-use faer::linalg::solvers::Solve;
+use alsike_engine::sparse::CsrIndices;
 use ndarray::{Array1, Array2, Axis, s};
 use rayon::prelude::*;
 
 use crate::basis::gram;
+use crate::error::Error;
 
 /// An item with this many ratings has half the say in the regression.
 const HALF_SAY: f32 = 5.0;
@@ -22,7 +23,7 @@ const RIDGE: f64 = 0.01;
 const EXTRA_FEATURES: usize = 4;
 
 /// For each row of `raters`, the sum of their factors and that of their biases above the mean.
-pub(crate) fn sum_raters(users: &Side, raters: &Pattern) -> Side {
+pub(crate) fn sum_raters(users: &Side, raters: &CsrIndices) -> Side {
     let mean_bias = users.biases.iter().sum::<f32>() / users.biases.len() as f32;
     let mut factors = Matrix::zeros(raters.rows(), users.factors.width());
     let add_up = |(item, sum): (usize, &mut [Block])| {
@@ -38,8 +39,9 @@ pub(crate) fn sum_raters(users: &Side, raters: &Pattern) -> Side {
 }
 
 /// A ridge regression of each item's factors and bias on the sum of its raters' over the root of their number.
-pub(crate) fn of_items(items: &Side, users: &Side, sums: &Side, raters: &[u32]) -> Side {
-    let (count, width) = (raters.len(), items.factors.width());
+pub(crate) fn of_items(items: &Side, users: &Side, sums: &Side, raters: &[u32]) -> Result<Side, Error> {
+    let count = raters.len();
+    let width = items.factors.width();
     let features = width + EXTRA_FEATURES;
     let mean_user = users.factors.view().mean_axis(Axis(0)).unwrap_or_else(|| Array1::zeros(width));
     let say = |item: usize| (1.0 + HALF_SAY / (raters[item] as f32).max(NO_RATERS)).sqrt().recip();
@@ -48,7 +50,9 @@ pub(crate) fn of_items(items: &Side, users: &Side, sums: &Side, raters: &[u32]) 
     let mut table = Matrix::<Block>::zeros(count, features + width + 1);
     let stride = table.blocks_per_row();
     table.blocks_mut().par_chunks_mut(stride).enumerate().for_each(|(item, row)| {
-        let (row, biases, n) = (floats_mut(row), sums.biases[item], raters[item].max(1) as f32);
+        let row = floats_mut(row);
+        let biases = sums.biases[item];
+        let n = raters[item].max(1) as f32;
         row[..width].copy_from_slice(sums.factors.values(item));
         row.iter_mut().zip(&mean_user).for_each(|(sum, mean)| *sum = (*sum - n * mean) / n.sqrt());
         row[width..features].copy_from_slice(&[biases / n.sqrt(), 1.0, n.ln_1p(), n.ln_1p().powi(2) / 4.0]);
@@ -59,13 +63,12 @@ pub(crate) fn of_items(items: &Side, users: &Side, sums: &Side, raters: &[u32]) 
 
     let products = gram(&table);
     let ridge = RIDGE * products.diag().slice(s![..features]).mean().unwrap_or(1.0);
-    let left = faer::Mat::from_fn(features, features, |a, b| products[(a, b)] + if a == b { ridge } else { 0.0 });
-    let right = faer::Mat::from_fn(features, width + 1, |a, b| products[(a, features + b)]);
-    let map = left.partial_piv_lu().solve(&right);
-    let map = Array2::from_shape_fn((features, width + 1), |(a, b)| map[(a, b)] as f32);
+    let left = &products.slice(s![..features, ..features]) + ridge * Array2::eye(features);
+    let right = products.slice(s![..features, features..]).to_owned();
+    let map = cholesky_solve(left, right).ok_or(Error::Diverged)?.mapv(|weight| weight as f32);
     let expected = table.view().slice(s![.., ..features]).dot(&map);
-    Side {
+    Ok(Side {
         factors: Matrix::from_fn(count, width, |item, column| expected[(item, column)] / say(item)),
         biases: (0..count).map(|item| expected[(item, width)] / say(item)).collect(),
-    }
+    })
 }

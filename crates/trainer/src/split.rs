@@ -50,7 +50,7 @@ pub struct Split {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Side {
+enum Part {
     Train,
     Test,
     Neither,
@@ -77,8 +77,10 @@ impl Split {
             Method::Random => format!("a random {percent} of pairs"),
         };
 
-        let (mut sides, mut pairs) = (vec![Side::Train; log.len()], Vec::new());
-        let (items, times) = (&log.columns.items, &log.columns.times);
+        let mut parts = vec![Part::Train; log.len()];
+        let mut pairs = Vec::new();
+        let items = &log.columns.items;
+        let times = &log.columns.times;
         // An event from a wrong clock cannot be placed before or after a cut.
         let is_misdated = |at: usize| method != Method::Random && times[at] > latest;
         for user in 0..log.users.len() {
@@ -91,8 +93,8 @@ impl Split {
             match (method, cut) {
                 (Method::Time, Some(cut)) => {
                     for pair in &pairs {
-                        let side = if times[pair.start] >= cut || options.repeats { Side::Test } else { Side::Neither };
-                        pair.clone().filter(|&at| times[at] >= cut).for_each(|at| sides[at] = side);
+                        let part = if times[pair.start] >= cut || options.repeats { Part::Test } else { Part::Neither };
+                        pair.clone().filter(|&at| times[at] >= cut).for_each(|at| parts[at] = part);
                     }
                 }
                 (Method::UserTime, _) => {
@@ -100,22 +102,22 @@ impl Split {
                     // Rounded at random, so that short histories give their share too.
                     let rounding = hash(seed, user, 0) as f64 / u64::MAX as f64;
                     let held = ((pairs.len() as f64 * share + rounding) as usize).min(pairs.len() - 1);
-                    pairs[pairs.len() - held..].iter().for_each(|pair| sides[pair.clone()].fill(Side::Test));
+                    pairs[pairs.len() - held..].iter().for_each(|pair| parts[pair.clone()].fill(Part::Test));
                     if options.repeats && held > 0 {
                         let cut = times[pairs[pairs.len() - held].start];
-                        repeats(&pairs).filter(|&at| times[at] >= cut).for_each(|at| sides[at] = Side::Test);
+                        repeats(&pairs).filter(|&at| times[at] >= cut).for_each(|at| parts[at] = Part::Test);
                     }
                 }
                 _ => {
                     let held = pairs.iter().filter(|pair| is_drawn(draw(pair.start), share));
-                    held.take(pairs.len() - 1).for_each(|pair| sides[pair.clone()].fill(Side::Test));
+                    held.take(pairs.len() - 1).for_each(|pair| parts[pair.clone()].fill(Part::Test));
                     let is_held = |&at: &usize| options.repeats && is_drawn(hash(seed, user, at), share);
-                    repeats(&pairs).filter(is_held).for_each(|at| sides[at] = Side::Test);
+                    repeats(&pairs).filter(is_held).for_each(|at| parts[at] = Part::Test);
                 }
             }
         }
-        let select = |side| log.select(|_, at| sides[at] == side && !is_misdated(at));
-        let (train, test) = rayon::join(|| select(Side::Train), || select(Side::Test));
+        let select = |part| log.select(|_, at| parts[at] == part && !is_misdated(at));
+        let (train, test) = rayon::join(|| select(Part::Train), || select(Part::Test));
         Some(Self { train, test, description })
     }
 }

@@ -3,15 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-use alsike_engine::time::{DAY, Millis, UNDATED};
 use alsike_store::events::event_id::{EventId, Scheme};
+use alsike_tables::time::{DAY, HOUR, MINUTE, MOST_AHEAD, MOST_BEHIND, Millis, UNDATED};
 use foldhash::HashMap;
 
-pub(super) const MINUTE: Millis = 60_000;
-const HOUR: Millis = 60 * MINUTE;
-/// How far local time may be ahead of UTC, and behind it.
-pub(super) const MOST_AHEAD: Millis = 14 * HOUR;
-const MOST_BEHIND: Millis = 12 * HOUR;
 /// Where most people live, local time is no further behind than this.
 const USUALLY_BEHIND: Millis = 8 * HOUR;
 /// Two systems stamp one event up to this far apart, and mostly within the second.

@@ -7,19 +7,19 @@ mod matching;
 
 use alsike_engine::events::{Additions, Columns, Event, EventLog, MAX_EVENTS};
 use alsike_engine::ids::Ids;
-use alsike_engine::time::Millis;
 use alsike_engine::weighting::{ValueKind, weighted};
 use alsike_state::{Deletion, LiveEvent, Position, State};
 use alsike_store::events::event_id::{self, EventId};
 use alsike_store::events::types::{event_value, unlisted_event_weight, usual_event_weight};
 use alsike_store::events::{MAX_EVENT_TYPES, Reading};
 use alsike_store::models::Absorbed;
+use alsike_tables::time::{MINUTE, MOST_AHEAD, Millis};
 use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 pub use files::FileFacts;
-use matching::{Clock, MINUTE, MOST_AHEAD, Nature, Sighting};
+use matching::{Clock, Nature, Sighting};
 
 use crate::error::{Error, Result};
 

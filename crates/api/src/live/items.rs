@@ -6,6 +6,7 @@ use alsike_engine::catalog::{Catalog, Column, Field, FieldType, ID_FIELD, Value,
 use alsike_engine::ids::Ids;
 use alsike_engine::recommender::{ItemBits, Recommender};
 use alsike_state::{ItemChange, ItemEdit, Stamp};
+use alsike_tables::table::TypeInference;
 use alsike_tables::time::{self, Millis};
 use serde_json::{Map, Value as Json};
 
@@ -38,8 +39,10 @@ fn typed(json: &Json, kind: FieldType) -> Option<Value<'_>> {
 
 /// The type that a field gets from its first value.
 fn natural_type(json: &Json) -> Option<FieldType> {
-    use FieldType::*;
-    [Number, Boolean, Date, Text, List].into_iter().find(|&kind| !json.is_null() && typed(json, kind).is_some())
+    let mut inference = TypeInference::new(None);
+    inference.observe_json(json);
+    // A date that reads two ways is kept as text.
+    [inference.field_type(), FieldType::Text].into_iter().find(|&kind| !json.is_null() && typed(json, kind).is_some())
 }
 
 /// Fails with the name of a field and what is wrong with it.
@@ -81,7 +84,8 @@ pub fn item_edit(
 
 /// What the item has for `field`, given what a catalogue that was read at `read_at` has.
 fn changed_value<'a>(change: &'a ItemChange, field: &Field, listed: Value<'a>, read_at: Millis) -> Value<'a> {
-    let (kind, given) = (field.column.kind(), change.fields.get(&field.name));
+    let kind = field.column.kind();
+    let given = change.fields.get(&field.name);
     let given = given.or_else(|| {
         change.fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(&field.name)).map(|(_, json)| json)
     });
@@ -152,7 +156,8 @@ impl Listed {
             kept.map(|(id, change)| (id.as_str(), vectors::row(trained, manifest, id, &change.vectors)))
         });
         let recommender = before.with_embeddings(embedded.collect());
-        let (model, known) = (recommender.model(), before.model().items.len());
+        let model = recommender.model();
+        let known = before.model().items.len();
         let mut fields = model.catalog.as_ref().map_or_else(Vec::new, |catalog| catalog.fields.clone());
         for field in fields.iter_mut().filter(|_| model.items.len() > known) {
             field.column = Arc::new(field.column.resized(known, model.items.len()));
@@ -220,7 +225,8 @@ impl Listed {
 
     /// `None` for an item that is neither listed nor was put, or that was removed.
     pub fn view(&self, recommender: &Recommender, id: &str, change: Option<&ItemChange>) -> Option<ItemView> {
-        let (row, unchanged) = (self.row(id), ItemChange::default());
+        let row = self.row(id);
+        let unchanged = ItemChange::default();
         let change = change.or(row.map(|_| &unchanged)).filter(|change| !change.removed)?;
         let fields = recommender.model().catalog.iter().flat_map(|catalog| catalog.fields.iter().enumerate());
         let entry = |(at, field): (usize, &Field)| {

@@ -8,7 +8,9 @@ mod served;
 mod spill;
 mod vectors;
 
-pub use alsike_state::{Deletion, ItemChange, ItemEdit, LiveEvent, LiveVector, Position, State, StateLocation, now};
+pub use alsike_state::{
+    Deletion, ItemChange, ItemEdit, LiveEvent, LiveVector, NewEvent, Position, Receipt, State, StateLocation, now,
+};
 pub use items::{EncoderInput, ItemView, item_edit};
 pub use overlay::Overlay;
 pub use people::Person;

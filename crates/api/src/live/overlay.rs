@@ -4,7 +4,7 @@ use std::sync::{Arc, Once, RwLock};
 
 use alsike_engine::model::Model;
 use alsike_engine::recommender::Recommender;
-use alsike_state::{Position, State, StateLocation};
+use alsike_state::{ItemChange, Mismatch, Position, State, StateLocation};
 use alsike_store::models::Manifest;
 
 use super::items::Listed;
@@ -22,6 +22,8 @@ pub struct Overlay {
     /// How far items and deletions have been read.
     position: Option<Position>,
     memory_limit: usize,
+    /// Whether items are hidden on the word of a state that was refused.
+    is_in_doubt: bool,
 }
 
 impl Overlay {
@@ -39,7 +41,7 @@ impl Overlay {
             memory: empty_memory(memory_limit),
             spill: Arc::new(Spill::new(state.clone())),
         };
-        Self { served: Arc::new(served), position: None, memory_limit }
+        Self { served: Arc::new(served), position: None, memory_limit, is_in_doubt: false }
     }
 
     /// What requests read. It is replaced when an item changes.
@@ -54,16 +56,17 @@ impl Overlay {
 
     /// Applies all that was written since the last call. After a failure, the next call goes on from there.
     pub fn catch_up(&mut self, state: &mut State) -> Result<()> {
-        let Some(latest) = state.position()? else { return Ok(()) };
-        if self
-            .position
-            .as_ref()
-            .is_some_and(|seen| (&seen.state_id, seen.accepted) != (&latest.state_id, latest.accepted))
-        {
-            // Another state was accepted, so what was read from the old one no longer holds.
+        let latest = state.position();
+        if matches!(latest, Err(alsike_state::Error::Mismatch { mismatch: Mismatch::Earlier, .. })) {
+            self.hide_doubtful_items(state)?;
+        }
+        let Some(latest) = latest? else { return Ok(()) };
+        let is_replaced = |seen: &Position| seen.state_id != latest.state_id || seen.accepted != latest.accepted;
+        if self.is_in_doubt || self.position.as_ref().is_some_and(is_replaced) {
+            // What was read from the state that this one replaces no longer holds.
             let recommender = self.served.listed.hide_unavailable(&self.served.recommender.as_trained());
             let served = Served { recommender, memory: empty_memory(self.memory_limit), ..Served::clone(&self.served) };
-            let mut fresh = Self { served: Arc::new(served), position: None, ..*self };
+            let mut fresh = Self { served: Arc::new(served), position: None, is_in_doubt: false, ..*self };
             fresh.catch_up(state)?;
             *self = fresh;
             return Ok(());
@@ -83,14 +86,35 @@ impl Overlay {
         Ok(())
     }
 
+    fn lay_over(&mut self, changes: &[(String, ItemChange)]) {
+        let recommender = self.served.listed.lay_over(&self.served.recommender, &self.served.manifest, changes);
+        self.served = Arc::new(Served { recommender, ..Served::clone(&self.served) });
+    }
+
+    /// Until someone says whether memory or a restored state is right, an item that either hides stays out of lists.
+    fn hide_doubtful_items(&mut self, state: &mut State) -> Result<()> {
+        if self.is_in_doubt {
+            return Ok(());
+        }
+        let mut changes = state.item_changes(0)?;
+        changes.retain(|(_, change)| change.removed || change.available == Some(false));
+        for (id, change) in &mut changes {
+            let remembered = self.served.memory_mut().items.get(id).cloned().unwrap_or_default();
+            *change = ItemChange { available: Some(false), ..remembered };
+        }
+        self.lay_over(&changes);
+        self.served.memory_mut().items.extend(changes);
+        self.is_in_doubt = true;
+        Ok(())
+    }
+
     /// A deletion goes before events: those that it leaves stored are later than it.
     fn apply_items_and_deletions(&mut self, state: &mut State, absorbed: i64) -> Result<()> {
         let after = self.position.as_ref().map_or(0, |seen| seen.sequence);
         let changes = state.item_changes(after)?;
         let deletions = state.deletions(after)?;
         if !changes.is_empty() {
-            let recommender = self.served.listed.lay_over(&self.served.recommender, &self.served.manifest, &changes);
-            self.served = Arc::new(Served { recommender, ..Served::clone(&self.served) });
+            self.lay_over(&changes);
         }
         let mut memory = self.served.memory_mut();
         memory.items.extend(changes);

@@ -29,6 +29,14 @@ impl<C, const MOST: usize> Bounded<C, MOST> {
         Option::deserialize(input).map(Self::inner)
     }
 
+    /// For `serde(deserialize_with)` on a field that has to be there.
+    pub(super) fn required<'de, D: Deserializer<'de>>(input: D) -> Result<C, D::Error>
+    where
+        Self: Deserialize<'de>,
+    {
+        Self::deserialize(input).map(|bounded| bounded.0)
+    }
+
     pub(super) fn inner(bounded: Option<Self>) -> Option<C> {
         bounded.map(|bounded| bounded.0)
     }

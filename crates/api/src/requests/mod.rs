@@ -3,6 +3,7 @@
 //! Build a [`PredictRequest`] or a [`SimilarRequest`], or [`parse`] one from JSON, and pass it to
 //! [`Served::recommend`](crate::live::Served::recommend). [`Question::write_lists`] asks the same for many users.
 
+mod events;
 mod field_value;
 mod files;
 mod invalid;
@@ -14,10 +15,10 @@ mod reply;
 mod request;
 mod scalars;
 
+pub use events::{EventsReply, EventsRequest, ReportedEvent};
 pub use field_value::FieldValue;
 pub use files::WriteListsError;
 pub use invalid::Invalid;
-pub use limits::{Bounded, within_limit};
 pub use options::RequestOptions;
 pub use parse::{parse, parse_batch};
 pub use question::Question;

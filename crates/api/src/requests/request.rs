@@ -228,7 +228,7 @@ impl ListRequest for PredictRequest {
             checked.map_err(|error| Invalid::at(format!("history[{at}]"), error))?;
             let total = alsike_store::events::types::event_total(weighting, value, event);
             // An event with no time is the latest. Wherever age counts, it is clamped to the model's reference time.
-            let last_time = time.map_or(Millis::MAX, |time| time.0);
+            let last_time = time.map_or(Millis::MAX, |time| time.millis);
             let pair = question.find_item(id).map(|item| Pair { item, total, last_time });
             question.events.extend(pair);
         }

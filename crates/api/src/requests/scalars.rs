@@ -179,7 +179,27 @@ deserialize_from_scalar!(Explain, "true, false or a count", |scalar| match scala
 
 /// A time, which JSON spells as [`TimeSchema`] says.
 #[derive(Clone, Copy, Debug)]
-pub struct Time(pub Millis);
+pub struct Time {
+    pub millis: Millis,
+    /// Whether it came with no zone, and so may be hours from its instant.
+    pub is_local: bool,
+}
+
+impl Time {
+    fn parse(text: &str) -> Option<Self> {
+        Some(Self { millis: time::parse(text)?, is_local: time::is_local(text) })
+    }
+
+    fn from_number(number: f64) -> Option<Self> {
+        Some(Self { millis: time::from_number(number)?, is_local: time::from_digits(number as i64).is_some() })
+    }
+
+    /// The earliest instant that it may stand for. A local time that agrees with the clock is in UTC.
+    pub(super) fn earliest(self, now: Millis) -> Millis {
+        let may_be_ahead = self.is_local && (self.millis - now).abs() > time::MINUTE;
+        self.millis - if may_be_ahead { time::MOST_AHEAD } else { 0 }
+    }
+}
 
 /// A time such as `2026-03-04T10:00:00Z`, or seconds or milliseconds since 1970.
 #[derive(ToSchema)]
@@ -191,8 +211,8 @@ pub enum TimeSchema {
 }
 
 deserialize_from_scalar!(Time, "a time such as 2026-03-04T10:00:00Z, or seconds since 1970", |scalar| match scalar {
-    Scalar::Integer(count) => time::from_number(count as f64).map(Time),
-    Scalar::Fraction(count) => time::from_number(count).map(Time),
-    Scalar::Text(text) => time::parse(&text).map(Time),
+    Scalar::Integer(count) => Time::from_number(count as f64),
+    Scalar::Fraction(count) => Time::from_number(count),
+    Scalar::Text(text) => Time::parse(&text),
     Scalar::Flag(_) => None,
 });

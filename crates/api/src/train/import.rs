@@ -10,7 +10,7 @@ use alsike_engine::weighting::Calibration;
 use alsike_state::{Position, State};
 use alsike_store::catalog::Listing;
 use alsike_store::events::Reading;
-use alsike_store::models::{Absorbed, Manifest, Record};
+use alsike_store::models::{Absorbed, Manifest, Provenance};
 use alsike_store::spark::{self, SparkSettings};
 use alsike_trainer::assemble::model_around;
 use alsike_trainer::{Choices, Plan, Size, Tuning};
@@ -109,7 +109,7 @@ impl Backend for Import {
         Ok(model)
     }
 
-    fn save(&self, job: &Job, model: Model, record: Record) -> Result<Manifest> {
+    fn save(&self, job: &Job, model: Model, record: Provenance) -> Result<Manifest> {
         Ok(job.deployment.models.save(&model, record)?)
     }
 

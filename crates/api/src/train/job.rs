@@ -177,6 +177,7 @@ pub fn read_catalog(path: &Path, flags: &ReadFlags, reading: &Reading, items: &I
         id_column: flags.catalog_id_column.as_deref(),
         item_column: reading.columns.item.as_deref(),
         date_order: flags.date_order,
+        ignored: &flags.catalog_ignore,
     };
     Ok(alsike_store::catalog::read(path, items, &options)?)
 }

@@ -7,7 +7,7 @@ use alsike_engine::model::Model;
 use alsike_engine::settings::Settings;
 use alsike_state::State;
 use alsike_store::catalog::Listing;
-use alsike_store::models::{Manifest, Record};
+use alsike_store::models::{Manifest, Provenance};
 use alsike_trainer::Plan;
 
 use super::amendments::Amendments;
@@ -60,7 +60,7 @@ impl Backend for Local {
         job.fit(log, &settings, listing.as_ref(), &amendments)
     }
 
-    fn save(&self, job: &Job, model: Model, record: Record) -> Result<Manifest> {
+    fn save(&self, job: &Job, model: Model, record: Provenance) -> Result<Manifest> {
         Ok(job.deployment.models.save(&model, record)?)
     }
 }

@@ -8,7 +8,7 @@ use alsike_engine::settings::Settings;
 use alsike_state::State;
 use alsike_store::catalog::Listing;
 use alsike_store::events::Reading;
-use alsike_store::models::{self, Manifest, Record, Timings};
+use alsike_store::models::{self, Manifest, Provenance, Timings};
 use alsike_trainer::Plan;
 
 use super::amendments::Amendments;
@@ -36,7 +36,7 @@ pub trait Backend {
         catalog: (Option<Listing>, Amendments),
     ) -> Result<Self::Fitted>;
     /// Writes a version, without putting it in service.
-    fn save(&self, job: &Job, fitted: Self::Fitted, record: Record) -> Result<Manifest>;
+    fn save(&self, job: &Job, fitted: Self::Fitted, record: Provenance) -> Result<Manifest>;
 
     /// Whether the number of events says how good the model is. That of an import does not.
     fn learns_from_events(&self) -> bool {
@@ -80,7 +80,7 @@ impl Deployment {
             timed(&mut timings.tune_seconds, || backend.plan(&job, &events, &survey, listing.as_ref()))?;
         let encoders = listing.as_ref().map(|listing| listing.encoders.clone()).unwrap_or_default();
         let fitted = timed(&mut timings.fit_seconds, || backend.fit(&job, events, settings, (listing, amendments)))?;
-        let record = Record {
+        let record = Provenance {
             item_id_type,
             data: Reading { events: survey.size.events, flags: Some(job.flags.clone()), ..survey.reading },
             catalog_folder: job.input.catalog.as_deref().and_then(folder_of),

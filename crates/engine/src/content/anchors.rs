@@ -1,6 +1,6 @@
 //! Links from known items to a new one that looks like them. Factors blur what these keep: who bought the same mug in blue.
 
-use super::Embeddings;
+use super::embeddings::Embeddings;
 use crate::ids::Item;
 use crate::matrix::Matrix;
 use crate::top::{Scored, best_of};

@@ -77,6 +77,6 @@ impl Embeddings {
     }
 }
 
-pub(super) fn is_present(embedding: &[Block]) -> bool {
+pub(crate) fn is_present(embedding: &[Block]) -> bool {
     dot(embedding, embedding) > 0.0
 }

@@ -2,8 +2,8 @@
 
 use ndarray::{Array2, ArrayView2};
 
+use crate::factors::Side;
 use crate::matrix::{Matrix, floats_mut};
-use crate::model::Side;
 use crate::settings::Objective;
 
 /// `exp(-sharpness · (1 - cosine))` between each row and each landmark, all of length 1.
@@ -24,7 +24,8 @@ impl ContentMap {
     /// `directions` are of length 1.
     pub fn apply(&self, directions: &Matrix, objective: &Objective) -> Side {
         let mapped = kernel(directions.view(), self.landmarks.view(), self.sharpness).dot(&self.weights.view());
-        let (width, least) = (self.weights.width() - 1, if objective.nonnegative { 0.0 } else { f32::MIN });
+        let width = self.weights.width() - 1;
+        let least = if objective.nonnegative { 0.0 } else { f32::MIN };
         let mut factors = Matrix::zeros(directions.rows(), width);
         for (row, values) in mapped.outer_iter().enumerate() {
             floats_mut(factors.row_mut(row))[..width]

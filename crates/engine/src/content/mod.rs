@@ -17,8 +17,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use anchors::Anchors;
+pub(crate) use embeddings::is_present;
 pub use embeddings::{Embeddings, Space, VectorError};
 pub use fresh::FreshItems;
+pub(crate) use fresh::{ColdStartFactors, Fresh};
 pub use map::{ContentMap, kernel};
 
 use crate::histories::Histories;
@@ -47,7 +49,7 @@ pub struct ContentScale {
 }
 
 /// The parts of the score that the solver's factors lack. Plain and explicit models have none.
-pub struct Lift {
+pub struct ContentBoost {
     /// Each item's factors with its share of the mapped ones.
     pub factors: Matrix,
     /// From anchors to items with few users, with every multiplier but trend applied.
@@ -61,7 +63,7 @@ pub struct Content {
     pub users: Arc<[u32]>,
     pub map: Arc<ContentMap>,
     pub anchors: Arc<Anchors>,
-    pub lift: Option<Arc<Lift>>,
+    pub lift: Option<Arc<ContentBoost>>,
     pub scale: ContentScale,
 }
 

@@ -1,13 +1,30 @@
 //! Applies a condition a column at a time, in SQL's three-valued logic.
 
+use std::sync::Arc;
+
 use fixedbitset::FixedBitSet;
 
-use super::{Condition, DateLiteral, FilterError, Literal, Relation, Rows, Test};
+use super::condition::{Condition, DateLiteral, Literal, Relation, Test};
+use super::error::FilterError;
 use crate::catalog::{Column, FieldType, ID_FIELD, NO_TEXT, Value};
 use crate::ids::Ids;
 
-/// The rows where `condition` is known to be `wanted`. Rows where it is unknown are in neither answer.
-pub(super) fn rows_where<R: Rows>(condition: &Condition, wanted: bool, rows: &R) -> Result<FixedBitSet, R::Error> {
+/// What a filter is applied to.
+pub trait ColumnSource {
+    type Error: From<FilterError>;
+
+    fn count(&self) -> usize;
+
+    /// A field's column. ColumnSource of untyped text read it as `expected`; typed rows ignore that.
+    fn column(&self, name: &str, expected: FieldType) -> Result<Arc<Column>, Self::Error>;
+}
+
+/// The rows where `condition` is known to be `wanted`. ColumnSource where it is unknown are in neither answer.
+pub(super) fn rows_where<R: ColumnSource>(
+    condition: &Condition,
+    wanted: bool,
+    rows: &R,
+) -> Result<FixedBitSet, R::Error> {
     match condition {
         Condition::Not(inner) => rows_where(inner, !wanted, rows),
         Condition::All(parts) | Condition::Any(parts) => {
@@ -22,15 +39,16 @@ pub(super) fn rows_where<R: Rows>(condition: &Condition, wanted: bool, rows: &R)
         }
         Condition::Field(name, test) => {
             let column = rows.column(name, expected_type(test))?;
-            let subject = Subject { name, column: &column, rows: rows.count(), wanted };
+            let field = FieldTest { name, column: &column, rows: rows.count(), wanted };
             Ok(match test {
-                Test::Missing => subject.missing(),
-                Test::OneOf(values) => subject.one_of(values)?,
-                Test::Ordered(relation, value) => subject.ordered(*relation, value)?,
-                Test::Like(pattern) => subject
-                    .words("a LIKE pattern", |words| words.iter().map(|word| pattern.is_match(word)).collect())?,
+                Test::Missing => field.missing(),
+                Test::OneOf(values) => field.one_of(values)?,
+                Test::Ordered(relation, value) => field.ordered(*relation, value)?,
+                Test::Like(pattern) => {
+                    field.words("a LIKE pattern", |words| words.iter().map(|word| pattern.is_match(word)).collect())?
+                }
                 Test::Field(relation, other) => {
-                    subject.against(*relation, other, &*rows.column(other, FieldType::Number)?)?
+                    field.against(*relation, other, &*rows.column(other, FieldType::Number)?)?
                 }
             })
         }
@@ -73,14 +91,14 @@ fn bits<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> FixedBitSet {
 }
 
 /// One field under one test.
-struct Subject<'a> {
+struct FieldTest<'a> {
     name: &'a str,
     column: &'a Column,
     rows: usize,
     wanted: bool,
 }
 
-impl Subject<'_> {
+impl FieldTest<'_> {
     fn wrong_type(&self, other: impl Into<String>) -> FilterError {
         FilterError::WrongType { field: self.name.into(), kind: self.column.kind(), other: other.into() }
     }

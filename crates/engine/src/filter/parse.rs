@@ -9,9 +9,8 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
-use super::{
-    Condition, DateLiteral, FilterError, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, MAX_FILTER_WORDS, Relation, Test,
-};
+use super::condition::{Condition, DateLiteral, Literal, Relation, Test};
+use super::error::{FilterError, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, MAX_FILTER_WORDS};
 
 #[derive(Debug)]
 struct Conditions;
@@ -58,7 +57,8 @@ fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>, FilterError> {
     let mut tokens = (Tokenizer::new(&Conditions, sql).tokenize_with_location())
         .map_err(|error| FilterError::Syntax { reason: error.to_string() })?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-    let (mut words, mut depth) = (0, 0usize);
+    let mut words = 0;
+    let mut depth = 0usize;
     for at in 0..tokens.len() {
         let before_text = matches!(tokens.get(at + 1).map(|next| &next.token), Some(Token::SingleQuotedString(_)));
         match &mut tokens[at].token {
@@ -221,7 +221,8 @@ fn like(pattern: &Expr, escape: Option<&Expr>, any_case: bool) -> Result<Test, F
         _ => Err(unsupported("a LIKE pattern that is not text")),
     };
     let escape = escape.map(text).transpose()?.map_or(Some('\\'), |escape| escape.chars().next());
-    let (pattern, mut pieces) = (text(pattern)?, vec![String::new()]);
+    let pattern = text(pattern)?;
+    let mut pieces = vec![String::new()];
     let mut letters = pattern.chars();
     while let Some(letter) = letters.next() {
         let piece = match letter {
@@ -238,7 +239,8 @@ fn like(pattern: &Expr, escape: Option<&Expr>, any_case: bool) -> Result<Test, F
     }
     // A `%` at either end drops the anchor there, which lets the search skip ahead.
     let anchor = |piece: &String, anchor| if piece.is_empty() && pieces.len() > 1 { "" } else { anchor };
-    let (start, end) = (anchor(&pieces[0], "^"), anchor(&pieces[pieces.len() - 1], "$"));
+    let start = anchor(&pieces[0], "^");
+    let end = anchor(&pieces[pieces.len() - 1], "$");
     pieces.retain(|piece| !piece.is_empty());
     let mut builder = RegexBuilder::new(&format!("{start}{}{end}", pieces.join(".*")));
     let regex = builder.case_insensitive(any_case).dot_matches_new_line(true).size_limit(1 << 20).build();

@@ -3,13 +3,15 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::{Eligible, ListOptions, Scorer, Seen};
+use super::eligible::{Eligible, Seen};
+use super::query::ListOptions;
+use super::stages::Scorer;
 use crate::ids::Item;
 use crate::index::{Index, Visitor};
 use crate::matrix::{BLOCK, Block, zeros};
 use crate::model::Model;
 use crate::simd::{add_scaled, dot, inverse_norm, norm};
-use crate::sparse::Pattern;
+use crate::sparse::CsrIndices;
 use crate::top::TopN;
 
 /// How many of each item's nearest are listed ahead, and the most that listing them may read: about two seconds.
@@ -17,7 +19,7 @@ const NEAREST: usize = 64;
 const MOST_NEAREST_BYTES: usize = 100 << 30;
 /// A person's taste moves a score by up to this many standard deviations of the query's cosines.
 const LEAN: f32 = 1.5;
-/// That deviation is measured on this many items.
+/// The deviation of a query's cosines is measured on this many items.
 const LEAN_SAMPLE: usize = 256;
 
 /// Which vector of each item is compared.
@@ -48,7 +50,7 @@ pub(super) struct CosineIndex {
     index: Index,
     inverse_norms: Vec<f32>,
     /// The start of each item's own ranking. With all norms equal a scan can skip nothing, so this is worth having.
-    nearest: OnceLock<Pattern>,
+    nearest: OnceLock<CsrIndices>,
 }
 
 impl CosineIndex {
@@ -67,7 +69,9 @@ impl CosineIndex {
             return;
         }
         self.nearest.get_or_init(|| {
-            let (mut nearest, options, none) = (Pattern::default(), ListOptions::default(), Default::default());
+            let mut nearest = CsrIndices::default();
+            let options = ListOptions::default();
+            let none = Default::default();
             for item in 0..trained.items.len() as u32 {
                 let mut top = TopN::new(NEAREST);
                 if let Some(scorer) = Cosine::of_cart(trained, self, &[Item(item)]) {
@@ -161,7 +165,8 @@ impl Scorer for Cosine<'_> {
     /// An item with no embedding is like no other, and is left out.
     #[inline]
     fn score(&self, item: Item) -> Option<f32> {
-        let (Self { model, index, .. }, inverse) = (self, self.index.inverse_norm(self.model, item));
+        let Self { model, index, .. } = self;
+        let inverse = self.index.inverse_norm(self.model, item);
         let cosine = (dot(&self.direction, index.vectors.of(model, item)) * inverse).clamp(-1.0, 1.0);
         let leaning = |lean: &Vec<Block>| dot(lean, model.item_factors(item)) * inverse_norm(model.item_factors(item));
         (inverse > 0.0 || matches!(index.vectors, Vectors::Factors))

@@ -1,6 +1,6 @@
 //! As much of a personal score as the dot product of two vectors can hold, for systems that know nothing else.
 
-use super::Profile;
+use super::profile::Profile;
 use crate::ids::Item;
 use crate::matrix::{Block, floats};
 use crate::model::Model;
@@ -8,7 +8,7 @@ use crate::model::Model;
 #[derive(Clone, Copy)]
 pub struct DotProduct<'a> {
     model: &'a Model,
-    /// They take two more coordinates: `(x, 1, mean + user bias) · (y, item bias, 1)`.
+    /// Biases take two more coordinates: `(x, 1, mean + user bias) · (y, item bias, 1)`.
     has_biases: bool,
 }
 
@@ -41,7 +41,7 @@ impl<'a> DotProduct<'a> {
         let neighbours = settings.neighbours.map(|blend| {
             format!("the votes of item neighbours, which have {:.0}% of the weight, are left out", 100.0 * blend.weight)
         });
-        let links = self.model.lift().map(|_| "the content links of new and rare items are left out".into());
+        let links = self.model.content_boost().map(|_| "the content links of new and rare items are left out".into());
         let has_trend = trend.iter().any(|&trend| trend != 1.0);
         let trend =
             has_trend.then(|| "trend is folded into the item vectors, and so also scales negative scores".into());

@@ -4,11 +4,12 @@ use std::cell::Cell;
 use std::sync::{Arc, Weak};
 
 use fixedbitset::FixedBitSet;
+use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
-use super::ListOptions;
-use crate::catalog::{Column, Field, FieldType, ID_FIELD, UnknownField, find_field};
-use crate::filter::{Filter, FilterError, FilterText, Rows};
+use super::query::ListOptions;
+use crate::catalog::{Column, Field, FieldType, ID_FIELD, find_field};
+use crate::filter::{ColumnSource, Filter, FilterError, FilterText};
 use crate::ids::Item;
 use crate::index::{Index, Visitor};
 use crate::matrix::Block;
@@ -18,7 +19,7 @@ use crate::model::Model;
 const SHORTLIST_RATIO: usize = 32;
 /// A history is turned into bits if that takes at most this many for each of its items.
 const BITS_PER_SEEN: usize = 4096;
-const CACHE_BYTES: usize = 128 << 20;
+const CACHE_BYTES: usize = 32 << 20;
 const MAX_CACHED_FILTERS: usize = 1024;
 
 /// The items that pass a filter.
@@ -55,11 +56,23 @@ fn fields_of(model: &Model) -> &[Field] {
     model.catalog.as_ref().map_or(&[], |catalog| &catalog.fields)
 }
 
-pub(super) struct FilterCache(Cache<String, Arc<Passing>>);
+#[derive(Clone)]
+struct FilterBytes;
+
+impl Weighter<String, Arc<Passing>> for FilterBytes {
+    fn weight(&self, sql: &String, passing: &Arc<Passing>) -> u64 {
+        let bytes = sql.len() + passing.items.len() / 8 + passing.shortlist.as_deref().map_or(0, size_of_val);
+        bytes.max(CACHE_BYTES / MAX_CACHED_FILTERS) as u64
+    }
+}
+
+pub(super) struct FilterCache(Cache<String, Arc<Passing>, FilterBytes>);
 
 impl FilterCache {
     pub fn new(items: usize) -> Self {
-        Self(Cache::new((CACHE_BYTES / (items / 4 + 1)).clamp(16, MAX_CACHED_FILTERS)))
+        // However large the catalogue, there is room for sixteen.
+        let bytes = CACHE_BYTES.max(16 * items / 4);
+        Self(Cache::with_weighter(bytes / (items / 4).max(CACHE_BYTES / MAX_CACHED_FILTERS), bytes as u64, FilterBytes))
     }
 
     pub fn passing(&self, text: &FilterText, model: &Model) -> Result<Arc<Passing>, FilterError> {
@@ -72,7 +85,7 @@ impl FilterCache {
     }
 }
 
-impl Rows for Model {
+impl ColumnSource for Model {
     type Error = FilterError;
 
     fn count(&self) -> usize {
@@ -80,13 +93,10 @@ impl Rows for Model {
     }
 
     fn column(&self, name: &str, _: FieldType) -> Result<Arc<Column>, FilterError> {
-        match &self.catalog {
-            _ if name == ID_FIELD => {
-                Ok(Arc::new(Column::Text { words: self.items.clone(), codes: (0..self.count() as u32).collect() }))
-            }
-            Some(catalog) => Ok(catalog.field(name)?.column.clone()),
-            None => Err(UnknownField { name: name.into(), known: Vec::new() }.into()),
+        if name == ID_FIELD {
+            return Ok(Arc::new(Column::Text { words: self.items.clone(), codes: (0..self.count() as u32).collect() }));
         }
+        Ok(self.field(name)?.column.clone())
     }
 }
 

@@ -7,8 +7,9 @@ mod personal;
 mod popular;
 mod profile;
 mod query;
+mod signals;
+mod stages;
 mod together;
-mod variety;
 
 use std::cell::Cell;
 use std::panic::resume_unwind;
@@ -18,7 +19,6 @@ use foldhash::{HashSet, HashSetExt};
 
 pub use dot_product::DotProduct;
 pub use fixedbitset::FixedBitSet as ItemBits;
-pub use personal::Explanation;
 pub use profile::Profile;
 pub use query::*;
 
@@ -29,24 +29,17 @@ use crate::ids::{Item, User};
 use crate::index::Index;
 use crate::matrix::{Block, zeros};
 use crate::model::{Lacking, Model};
-use crate::neighbours::Walks;
+use crate::rp3beta::Rp3Beta;
 use crate::simd::norm;
 use crate::solver::most_steps;
-use crate::top::{Scored, TopN};
+use crate::top::Scored;
 use cosine::{Cosine, CosineIndex, Vectors};
 use eligible::{Eligible, FilterCache, Seen};
 use personal::Personal;
 use popular::Popular;
+use signals::Signals;
+use stages::Scorer;
 use together::Together;
-use variety::Caps;
-
-/// Gives every item a score that depends on the model and the subject alone.
-trait Scorer {
-    /// `None` for an item that has no place in such a list.
-    fn score(&self, item: Item) -> Option<f32>;
-    /// Offers each eligible item that may belong in `top`, once. No fresh item is eligible.
-    fn offer(&self, eligible: &Eligible, top: &mut TopN);
-}
 
 /// What is derived from the factors and histories, and so outlasts changes to the catalogue.
 struct Indexes {
@@ -56,7 +49,7 @@ struct Indexes {
     taste: OnceLock<CosineIndex>,
     /// One for each space and then, if there are several, one for all together.
     content: Vec<OnceLock<CosineIndex>>,
-    walks: OnceLock<Walks>,
+    graph: OnceLock<Rp3Beta>,
     filters: FilterCache,
 }
 
@@ -84,10 +77,10 @@ impl Recommender {
         let indexes = Indexes {
             trained: model.clone(),
             content: (0..spaces + usize::from(spaces > 1)).map(|_| OnceLock::new()).collect(),
-            personal: personal::index(&model),
+            personal: Signals::index(&model),
             by_popularity: OnceLock::new(),
             taste: OnceLock::new(),
-            walks: OnceLock::new(),
+            graph: OnceLock::new(),
             filters: FilterCache::new(model.items.len()),
         };
         Self { model, indexes: Arc::new(indexes), hidden: Arc::default() }
@@ -149,25 +142,23 @@ impl Recommender {
 
     /// Of one space, or of all.
     fn content(&self, space: Option<usize>) -> Result<&CosineIndex, QueryError> {
-        let (Embeddings { spaces, rows, .. }, indexes) = (self.embeddings()?, &self.indexes.content);
+        let Embeddings { spaces, rows, .. } = self.embeddings()?;
+        let indexes = &self.indexes.content;
         let blocks = space.map_or(0..rows.blocks_per_row(), |space| Embeddings::blocks_of(spaces, space));
         let index = &indexes[space.unwrap_or(indexes.len() - 1)];
         Ok(built(index, || CosineIndex::new(&self.indexes.trained, Vectors::Embeddings(blocks))))
     }
 
-    fn field(&self, name: &str) -> Result<&Field, UnknownField> {
-        let catalog: Option<&Catalog> = self.model.catalog.as_deref();
-        catalog.ok_or_else(|| UnknownField { name: name.into(), known: Vec::new() })?.field(name)
-    }
-
     /// The fields with these names, where `*` stands for all.
     pub fn fields(&self, names: &[String]) -> Result<Vec<&Field>, UnknownField> {
-        let (mut fields, mut asked, mut listed) = (Vec::new(), HashSet::new(), HashSet::new());
+        let mut fields = Vec::new();
+        let mut asked = HashSet::new();
+        let mut listed = HashSet::new();
         for name in names.iter().filter(|&name| name != ID_FIELD && asked.insert(name)) {
             let named = match (name.as_str(), &self.model.catalog) {
                 ("*", Some(catalog)) => &catalog.fields,
                 ("*", None) => &[][..],
-                _ => std::slice::from_ref(self.field(name)?),
+                _ => std::slice::from_ref(self.model.field(name)?),
             };
             fields.extend(named.iter().filter(|field| listed.insert(&field.name)));
         }
@@ -189,7 +180,7 @@ impl Recommender {
             return self.popular(profile, options);
         }
         let seen = profile.left_out(options);
-        let scorer = Personal::new(&self.model, &self.indexes.personal, profile);
+        let scorer = Personal::new(&self.indexes.personal, profile);
         let items = self.rank(&scorer, seen, options)?;
         let explain = |scored: &Scored| scorer.explain(scored.item, options.explain);
         let explanations = if options.explain > 0 { items.iter().map(explain).collect() } else { Vec::new() };
@@ -214,7 +205,8 @@ impl Recommender {
         let mut seen: Vec<u32> = cart.iter().map(|item| item.0).collect();
         seen.extend(profile.left_out(options));
         seen.sort_unstable();
-        let (model, trained) = (&self.model, &self.indexes.trained);
+        let model = &self.model;
+        let trained = &self.indexes.trained;
         let (index, source) = match kind {
             Similarity::Content => (self.content(None)?, Source::Content),
             Similarity::Together if model.settings.imported.is_some_and(|it| !it.has_histories) => {
@@ -223,8 +215,8 @@ impl Recommender {
             _ if cart.is_empty() => return self.popular_without(&seen, options),
             Similarity::Taste => (self.taste(), Source::History),
             Similarity::Together => {
-                let walks = || Walks::new(&trained.histories, trained.weighting(), trained.items.len());
-                let scorer = Together::new(model, built(&self.indexes.walks, walks), &cart);
+                let graph = || Rp3Beta::new(&trained.histories, trained.weighting(), trained.items.len());
+                let scorer = Together::new(model, built(&self.indexes.graph, graph), &cart);
                 return self.list(&scorer, &seen, options, Source::History);
             }
         };
@@ -242,7 +234,8 @@ impl Recommender {
         profile: &Profile,
         options: &ListOptions,
     ) -> Result<List, QueryError> {
-        let (named, index) = (&self.embeddings()?.spaces[space], self.content(Some(space))?);
+        let named = &self.embeddings()?.spaces[space];
+        let index = self.content(Some(space))?;
         let mut direction = zeros(named.width);
         named.write(vector, &mut direction).map_err(QueryError::Vector)?;
         if norm(&direction) == 0.0 {
@@ -276,23 +269,6 @@ impl Recommender {
         Ok(List { items: self.rank(scorer, seen, options)?, source, explanations: Vec::new() })
     }
 
-    /// The best `count` in list order.
-    fn best(&self, scorer: &dyn Scorer, eligible: &Eligible, count: usize) -> Vec<Scored> {
-        let (mut top, fresh) = (TopN::new(count), &self.model.fresh);
-        if fresh.is_empty() {
-            scorer.offer(eligible, &mut top);
-            return top.into_list();
-        }
-        eligible.narrowed(|item| !fresh.bits.contains(item.row()), |trained| scorer.offer(trained, &mut top));
-        let (floor, mut list) = (top.floor(), top.into_list());
-        let scored = fresh.rankable().filter_map(|item| Some(Scored { item, score: scorer.score(item)? + 0.0 }));
-        list.extend(scored.filter(|it| it.score >= floor && eligible.allows(it.item)));
-        let by_id = |a: &Scored, b: &Scored| self.model.id_order(a.item).cmp(&self.model.id_order(b.item));
-        list.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| by_id(a, b)));
-        list.truncate(count);
-        list
-    }
-
     /// Fails where a list with these options would, without ranking one.
     pub fn check(&self, options: &ListOptions) -> Result<(), QueryError> {
         self.popular_without(&[], options).map(drop)
@@ -306,25 +282,11 @@ impl Recommender {
             .map(|text| self.indexes.filters.passing(text, &self.model))
             .transpose()
             .map_err(QueryError::Filter)?;
-        let (seen, gave_up) = (Seen::new(seen), Cell::new(false));
+        let seen = Seen::new(seen);
+        let gave_up = Cell::new(false);
         let eligible = Eligible::new(&seen, &self.hidden, options, passing.as_ref().map(Arc::as_ref), &gave_up);
-        let wanted = options.offset + options.count;
-        let depth = if options.diversity > 0.0 { wanted + variety::WINDOW } else { wanted };
-        let mut list = if options.max_per.is_empty() {
-            self.best(scorer, &eligible, depth)
-        } else {
-            let cap = |(name, most): &(String, usize)| Ok((&*self.field(name)?.column, *most));
-            let caps = options.max_per.iter().map(cap).collect::<Result<_, _>>().map_err(QueryError::MaxPerField)?;
-            Caps::new(caps).rank(|open, count| self.best(scorer, open, count), &eligible, depth)
-        };
-        if gave_up.get() {
-            return Err(QueryError::PastScanLimit);
-        }
-        if options.diversity > 0.0 {
-            list = variety::diversify(&self.model, list, options.diversity, wanted);
-        }
-        list.drain(..options.offset.min(list.len()));
-        Ok(list)
+        let list = stages::rank(&self.model, scorer, &eligible, options)?;
+        if gave_up.get() { Err(QueryError::PastScanLimit) } else { Ok(list) }
     }
 
     /// An upper bound on the bytes that a list reads, for requests simple enough to have one.
@@ -338,7 +300,7 @@ impl Recommender {
         let stored = |user: Option<User>| user.map_or(0, |user| self.model.histories.of(user).len());
         let row = size_of::<Block>() * self.model.factors.items.factors.blocks_per_row();
         let links = self.model.settings.neighbours.map_or(0, |blend| 16 * blend.links.count)
-            + self.model.lift().map_or(0, |_| MOST_LINKS_OF_ANCHOR * row);
+            + self.model.content_boost().map_or(0, |_| MOST_LINKS_OF_ANCHOR * row);
         let subject = match subject {
             Subject::Person { user, events: 0 } => stored(user) * (16 + links),
             Subject::Person { .. } if self.model.settings.objective.nonnegative => return None,

@@ -1,6 +1,7 @@
 //! The list for someone we know nothing good about. An item with no events is never in it.
 
-use super::{Eligible, Scorer};
+use super::eligible::Eligible;
+use super::stages::Scorer;
 use crate::ids::Item;
 use crate::model::Model;
 use crate::top::{Scored, TopN};

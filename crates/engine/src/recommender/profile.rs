@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use super::ListOptions;
+use super::query::ListOptions;
 use crate::histories::Pair;
 use crate::ids::{Item, User};
 use crate::matrix::{Block, Matrix, zeros};
 use crate::model::Model;
 use crate::simd::prefetch;
-use crate::solver::{Effort, Equation, Events, RowSolver};
+use crate::solver::{Effort, Equation, RowSolver, SparseRow};
 
 const PREFETCHED_PAIRS: usize = 256;
 
@@ -91,13 +91,13 @@ impl<'a> Profile<'a> {
     }
 
     /// Hands over the equation that training would solve for this history, and its events.
-    pub(super) fn with_equation<T>(&self, work: impl FnOnce(&Equation, Events) -> T) -> T {
+    pub(super) fn with_equation<T>(&self, work: impl FnOnce(&Equation, SparseRow) -> T) -> T {
         let model = self.model;
         let strengths: Vec<f32> =
             self.pairs().map(|pair| model.weighting().strength(pair.total, pair.last_time)).collect();
         let equation = model.user_equation(&strengths);
         let item = |at: usize| Item(self.items[at]);
-        if !self.items.iter().any(|&item| model.fresh.guess(Item(item)).is_some()) {
+        if !self.items.iter().any(|&item| model.fresh.cold_start(Item(item)).is_some()) {
             return work(&equation, (self.items(), &strengths));
         }
         // Items added since training are in no matrix, so the history gets one of its own.
@@ -116,7 +116,8 @@ impl<'a> Profile<'a> {
             return (users.factors.row(user.row()), users.bias(user.row()));
         }
         let (factors, bias) = self.solved.get_or_init(|| {
-            let (mut factors, mut bias) = (zeros(self.model.settings.factors), 0.0);
+            let mut factors = zeros(self.model.settings.factors);
+            let mut bias = 0.0;
             self.with_equation(|equation, events| {
                 RowSolver::new(equation).solve(equation, events, Effort::EXACT, (&mut factors, &mut bias));
             });

@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::Explanation;
 use crate::catalog::UnknownField;
 use crate::content::VectorError;
 use crate::filter::{FilterError, FilterText};
@@ -14,7 +13,7 @@ pub const MAX_COUNT: usize = 10_000;
 pub const MAX_OFFSET: usize = 10_000;
 /// Each explained item costs a solve.
 pub const MAX_EXPLAINED: usize = 1000;
-/// And a solve reads the whole history.
+/// The solve for an explained item reads the whole history.
 const MAX_EXPLAINED_PAIRS: usize = 20_000_000;
 const MAX_CAPS: usize = 8;
 
@@ -44,13 +43,9 @@ impl ListOptions {
     }
 
     pub(super) fn check_explained(&self, history: usize) -> Result<(), QueryError> {
-        let (name, most) =
-            ("with explain and a history this long, num_recommendations", MAX_EXPLAINED_PAIRS / history.max(1));
-        if self.count > most.max(1) {
-            Err(QueryError::OutOfRange { name, least: 1, most: most.max(1) })
-        } else {
-            Ok(())
-        }
+        let name = "with explain and a history this long, num_recommendations";
+        let most = (MAX_EXPLAINED_PAIRS / history.max(1)).max(1);
+        if self.count > most { Err(QueryError::OutOfRange { name, least: 1, most }) } else { Ok(()) }
     }
 
     pub(super) fn check(&self) -> Result<(), QueryError> {
@@ -138,6 +133,14 @@ impl Source {
             Self::Content => "content",
         }
     }
+}
+
+#[derive(Debug)]
+pub struct Explanation {
+    /// The part of the score that no history item accounts for: an explicit model's mean and item bias.
+    pub bias: f32,
+    /// History items and their shares of the score, the largest first.
+    pub because: Vec<Scored>,
 }
 
 #[derive(Debug)]

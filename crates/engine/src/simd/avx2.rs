@@ -3,7 +3,7 @@ use std::arch::x86_64::{__m256, __m256i, _CMP_GE_OQ};
 use bytemuck::cast;
 use pulp::x86::V3;
 
-use super::{LANES, Lanes};
+use super::lanes::{LANES, Lanes};
 
 /// Compiles `work` with the features of the CPU. Its bound matters: a closure that may be called twice is reached
 /// through a shim, which is not inlined.

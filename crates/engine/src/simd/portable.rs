@@ -1,6 +1,6 @@
 use std::array::from_fn;
 
-use super::{LANES, Lanes};
+use super::lanes::{LANES, Lanes};
 
 /// Plain arrays, which the compiler turns into whatever vectors the target always has, such as NEON or SSE2.
 #[derive(Clone, Copy)]

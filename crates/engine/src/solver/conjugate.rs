@@ -1,11 +1,11 @@
 //! Preconditioned conjugate gradients.
 
-use super::Effort;
-use super::system::Bound;
+use super::equation::Effort;
+use super::system::BoundSystem;
 use crate::matrix::{BLOCK, Block, Stored, floats, floats_mut};
 use crate::simd::Lanes;
 
-pub(super) struct Conjugate {
+pub(super) struct ConjugateGradient {
     pub residual: Vec<Block>,
     /// A coordinate whose entry is zero is left as it is.
     pub preconditioner: Vec<Block>,
@@ -13,7 +13,7 @@ pub(super) struct Conjugate {
     product: Vec<Block>,
 }
 
-impl Conjugate {
+impl ConjugateGradient {
     pub fn new(blocks: usize) -> Self {
         let vector = || vec![Block::default(); blocks];
         Self { residual: vector(), preconditioner: vector(), direction: vector(), product: vector() }
@@ -21,7 +21,7 @@ impl Conjugate {
 
     /// Moves `solution` so as to cancel `self.residual`.
     #[inline(always)]
-    pub fn run<L: Lanes, B: Stored>(&mut self, system: &Bound<L, B>, effort: Effort, solution: &mut [Block]) {
+    pub fn run<L: Lanes, B: Stored>(&mut self, system: &BoundSystem<L, B>, effort: Effort, solution: &mut [Block]) {
         let Self { residual, preconditioner, direction, product } = self;
         let lanes = system.lanes;
         let (steps, relaxation, tolerance) = match effort {

@@ -2,8 +2,8 @@
 //!
 //! Most factors are zero and stay so. Only the open coordinates, which are positive or would rise, get a row of `A`.
 
-use super::Effort;
-use super::system::Bound;
+use super::equation::Effort;
+use super::system::BoundSystem;
 use crate::matrix::{BLOCK, Block, Stored, floats, floats_mut};
 use crate::simd::{LANES, Lanes};
 
@@ -12,18 +12,18 @@ const SWEEPS_PER_STEP: usize = 3;
 const MAX_SWEEPS: usize = 2000;
 
 #[derive(Default)]
-pub(super) struct Descent {
+pub(super) struct CoordinateDescent {
     open: Vec<usize>,
     /// A row of `A` for each of `open`.
     matrix: Vec<Block>,
 }
 
-impl Descent {
+impl CoordinateDescent {
     /// Moves `solution` so as to cancel `residual`.
     #[inline(always)]
     pub fn run<L: Lanes, B: Stored>(
         &mut self,
-        system: &Bound<L, B>,
+        system: &BoundSystem<L, B>,
         residual: &mut [Block],
         effort: Effort,
         solution: &mut [Block],
@@ -33,7 +33,8 @@ impl Descent {
             // A sweep moves less than the error that remains.
             Effort::Tolerance(tolerance) => (usize::MAX, MAX_SWEEPS, tolerance / 20.0),
         };
-        let (blocks, width) = (solution.len(), system.equation.factors.width());
+        let blocks = solution.len();
+        let width = system.equation.factors.width();
         let bias = (blocks > system.stride).then_some(system.stride * BLOCK);
         self.open.clear();
         for _ in 0..rounds {
@@ -60,7 +61,8 @@ impl Descent {
     /// Gives the squared move, as a share of the squared solution.
     #[inline(always)]
     fn sweep<L: Lanes>(&self, lanes: L, width: usize, residual: &mut [Block], solution: &mut [f32]) -> f32 {
-        let (mut moved, mut size) = (0.0, f32::MIN_POSITIVE);
+        let mut moved = 0.0;
+        let mut size = f32::MIN_POSITIVE;
         for (&at, row) in self.open.iter().zip(self.matrix.chunks_exact(residual.len())) {
             let diagonal = floats(row)[at];
             let free = solution[at] + floats(residual)[at] * (1.0 / diagonal);
@@ -76,14 +78,21 @@ impl Descent {
 
 /// Writes out these ascending rows of `A`, with `blocks` blocks to a row.
 #[inline(always)]
-fn form_rows<L: Lanes, B: Stored>(system: &Bound<L, B>, coordinates: &[usize], matrix: &mut [Block], blocks: usize) {
+fn form_rows<L: Lanes, B: Stored>(
+    system: &BoundSystem<L, B>,
+    coordinates: &[usize],
+    matrix: &mut [Block],
+    blocks: usize,
+) {
     let lanes = system.lanes;
     for (&at, out) in coordinates.iter().zip(matrix.chunks_exact_mut(blocks)) {
         system.shared_row(at, out);
     }
     for group in system.groups {
-        let (rows, weights) = (system.rows(group), lanes.load(&group.weights));
-        let (mut values, mut loaded) = ([[[0.0; LANES]; 2]; LANES], usize::MAX);
+        let rows = system.rows(group);
+        let weights = lanes.load(&group.weights);
+        let mut values = [[[0.0; LANES]; 2]; LANES];
+        let mut loaded = usize::MAX;
         for (&at, out) in coordinates.iter().zip(matrix.chunks_exact_mut(blocks)) {
             if at / BLOCK != loaded {
                 loaded = at / BLOCK;

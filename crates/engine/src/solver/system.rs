@@ -1,8 +1,8 @@
 //! One row's matrix `A` and right-hand side, applied eight events at a time and never formed.
 
-use super::{Equation, Events};
+use super::equation::{Equation, SparseRow, prefetch};
 use crate::matrix::{BLOCK, Block, Matrix, Stored, floats, floats_mut};
-use crate::simd::{self, LANES, Lanes};
+use crate::simd::{LANES, Lanes};
 
 /// How many groups ahead rows are fetched.
 const LOOK_AHEAD: usize = 2;
@@ -30,7 +30,7 @@ impl System {
 
     /// Takes a row's events, and says how many pull the solution away from zero.
     #[inline(always)]
-    pub fn load<B: Stored>(&mut self, equation: &Equation<B>, (columns, values): Events) -> usize {
+    pub fn load<B: Stored>(&mut self, equation: &Equation<B>, (columns, values): SparseRow) -> usize {
         let objective = &equation.objective;
         self.groups.clear();
         let mut weights = [0.0; LANES];
@@ -59,9 +59,10 @@ impl System {
     }
 
     #[inline(always)]
-    pub fn bind<'a, L: Lanes, B: Stored>(&'a self, lanes: L, equation: &'a Equation<B>) -> Bound<'a, L, B> {
-        let (fixed, stride) = (equation.factors.blocks(), equation.factors.blocks_per_row());
-        Bound { lanes, equation, system: self, groups: &self.groups, fixed, stride }
+    pub fn bind<'a, L: Lanes, B: Stored>(&'a self, lanes: L, equation: &'a Equation<B>) -> BoundSystem<'a, L, B> {
+        let fixed = equation.factors.blocks();
+        let stride = equation.factors.blocks_per_row();
+        BoundSystem { lanes, equation, system: self, groups: &self.groups, fixed, stride }
     }
 }
 
@@ -76,15 +77,8 @@ impl Group {
     }
 }
 
-#[inline(always)]
-pub(super) fn prefetch<B: Stored>(fixed: &[B], stride: usize, columns: &[u32]) {
-    for &column in columns {
-        simd::prefetch(&fixed[column as usize * stride..][..stride]);
-    }
-}
-
 /// A loaded system with all that applying it takes.
-pub(super) struct Bound<'a, L, B> {
+pub(super) struct BoundSystem<'a, L, B> {
     pub lanes: L,
     pub equation: &'a Equation<'a, B>,
     pub groups: &'a [Group],
@@ -93,7 +87,7 @@ pub(super) struct Bound<'a, L, B> {
     pub stride: usize,
 }
 
-impl<L: Lanes, B: Stored> Bound<'_, L, B> {
+impl<L: Lanes, B: Stored> BoundSystem<'_, L, B> {
     #[inline(always)]
     pub fn rows(&self, group: &Group) -> [&[B]; LANES] {
         let mut rows = [&self.fixed[..self.stride]; LANES];
@@ -211,7 +205,8 @@ impl<L: Lanes, B: Stored> Bound<'_, L, B> {
         let lanes = self.lanes;
         self.apply_shared(vector, 1.0, out);
         let shared = lanes.dot(vector, out);
-        let (mut squares, is_long) = (lanes.splat(0.0), self.is_long());
+        let mut squares = lanes.splat(0.0);
+        let is_long = self.is_long();
         for (at, group) in self.groups.iter().enumerate() {
             if is_long {
                 self.look_ahead(at);

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use alsike_engine::content::{Anchors, Content, ContentMap, ContentScale, Embeddings, Lift, Space, users_by_item};
+use alsike_engine::content::{
+    Anchors, Content, ContentBoost, ContentMap, ContentScale, Embeddings, Space, users_by_item,
+};
 use alsike_engine::matrix::{Block, Matrix, zeros};
 use alsike_engine::recommender::Recommender;
 use alsike_engine::settings::ContentSettings;
-use alsike_engine::sparse::{Pattern, Sparse};
+use alsike_engine::sparse::{CsrIndices, Sparse};
 use rand::RngExt;
 
 use crate::world::{Random, catalog, matrix, model, pick};
@@ -24,19 +26,21 @@ fn embedding(random: &mut Random, spaces: &[Space]) -> Vec<Block> {
 
 pub fn with_content(random: &mut Random) -> Recommender {
     let mut model = model(random);
-    let (items, width, objective) = (model.items.len(), model.settings.factors, model.settings.objective);
+    let items = model.items.len();
+    let width = model.settings.factors;
+    let objective = model.settings.objective;
     let widths = pick(random, &[&[2][..], &[40], &[17, 5]]);
     let spaces: Vec<Space> = widths.iter().map(|&width| Space { name: width.to_string(), width }).collect();
     let rows: Vec<_> = (0..items).map(|_| embedding(random, &spaces)).collect();
     let rows = Matrix::gathered(items, Embeddings::width(&spaces), |row| Some(&rows[row]));
     let embeddings = Embeddings { items: model.items.clone(), spaces: spaces.clone(), rows };
     let users = users_by_item(&model.histories, items);
-    let mut pattern = Pattern::default();
+    let mut pattern = CsrIndices::default();
     for _ in 0..items {
         pattern.push_row(Vec::from_iter((0..items as u32).filter(|_| random.random_bool(0.01))));
     }
     let values = pattern.columns.iter().map(|_| random.random_range(0.0..0.5)).collect();
-    let lift = Lift {
+    let lift = ContentBoost {
         factors: matrix(random, items, width, objective.nonnegative),
         links: Sparse { pattern: Arc::new(pattern), values },
     };

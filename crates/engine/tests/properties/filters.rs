@@ -24,8 +24,9 @@ fn test(random: &mut Random, model: &Model) -> Condition {
     let brand = |sql, holds: &dyn Fn(&str) -> bool| {
         on("brand", sql, &|it| if let Value::Text(it) = it { Some(holds(it)) } else { None })
     };
-    let (limit, name, tag) =
-        (f64::from(random.random_range(-2..100)) / 2.0, pick(random, &BRANDS), pick(random, &TAGS));
+    let limit = f64::from(random.random_range(-2..100)) / 2.0;
+    let name = pick(random, &BRANDS);
+    let tag = pick(random, &TAGS);
     match random.random_range(0..16) {
         0 => price(format!("price < {limit}"), &|it| it < limit),
         1 => price(format!("{limit} <= PRICE"), &|it| limit <= it),
@@ -57,7 +58,8 @@ pub fn condition(random: &mut Random, model: &Model, depth: usize) -> Condition 
     if depth == 0 || random.random_bool(0.3) {
         return test(random, model);
     }
-    let ((left, a), (right, b)) = (condition(random, model, depth - 1), condition(random, model, depth - 1));
+    let (left, a) = condition(random, model, depth - 1);
+    let (right, b) = condition(random, model, depth - 1);
     let joined = |decisive: bool| {
         let verdict = |(&a, &b): (&Option<bool>, &Option<bool>)| {
             if [a, b].contains(&Some(decisive)) { Some(decisive) } else { a.and(b) }
@@ -117,8 +119,34 @@ fn size_and_nesting_are_limited() {
 }
 
 #[test]
+fn the_deepest_filters_fit_half_of_a_threads_stack() {
+    let deepest = || {
+        let model = model(&mut seeded(1));
+        let run = |sql: String| parse(&sql).and_then(|filter| filter.select(&model)).map_err(|error| error.to_string());
+        let openings =
+            ["(", "NOT (", "NOT NOT NOT (", "a IN (", "f(", "f(- - ", "a = ANY(", "(a, ", "[", "a OR b AND NOT ("];
+        for opening in
+            openings.into_iter().chain(["NOT ", "- ", "a = ", "a BETWEEN ", "a LIKE ", "a IN ", "{a: ", "a."])
+        {
+            for count in [32, 95, 190, 590] {
+                let closing = ")".repeat(count * opening.matches('(').count());
+                run(format!("{}order{closing}", opening.repeat(count))).ok();
+            }
+        }
+        for suffix in ["+1", " OR TRUE", " IS NULL", " IN (1)", "[1]", "::a", " = 1"] {
+            for (count, end) in [(295, ""), (590, ""), (295, " IS 1"), (590, "."), (590, " = ANY(1")] {
+                run(format!("order{}{end}", suffix.repeat(count))).ok();
+            }
+        }
+        run(format!("{}order{}", "NOT (".repeat(32), ")".repeat(32)))
+    };
+    std::thread::Builder::new().stack_size(1 << 20).spawn(deepest).unwrap().join().unwrap().unwrap();
+}
+
+#[test]
 fn no_soup_of_tokens_panics() {
-    let (random, model) = (&mut seeded(1), model(&mut seeded(1)));
+    let random = &mut seeded(1);
+    let model = model(&mut seeded(1));
     let tokens = "price brand tags ( ) , NOT AND OR IN IS NULL LIKE ANY BETWEEN = < - 1 1e999 'a' '%' \" ' [ ] . * :: ; DATE TRUE é";
     let tokens: Vec<&str> = tokens.split(' ').collect();
     let soup = |_| Vec::from_iter((0..random.random_range(0..7)).map(|_| pick(random, &tokens))).join(" ");

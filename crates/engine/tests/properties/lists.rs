@@ -83,7 +83,8 @@ fn assert_is_best(
         return;
     }
     // Each pick must be as good as any in its window, to within rounding.
-    let (best, lowest) = (f64::from(ranked[0].score), f64::from(ranked[ranked.len().min(100) - 1].score));
+    let best = f64::from(ranked[0].score);
+    let lowest = f64::from(ranked[ranked.len().min(100) - 1].score);
     for (place, picked) in list.iter().enumerate().take(12) {
         let worth = |it: &Scored| {
             let likeness = list[..place].iter().map(|placed| cosine(model, it.item, placed.item)).fold(0.0, f64::max);
@@ -122,7 +123,8 @@ fn every_option_agrees_with_a_full_sort_for_people() {
     for seed in 0..120 {
         let random = &mut seeded(seed);
         let recommender = sometimes_with_content(random);
-        let (model, profile) = (recommender.model(), person(random, &recommender));
+        let model = recommender.model();
+        let profile = person(random, &recommender);
         let all = each_score(model, |options| recommender.recommend(&profile, options).unwrap());
         assert!(all.len() == recommender.listable().count() || all.len() == recommender.most_popular().len());
         for _ in 0..25 {
@@ -140,7 +142,8 @@ fn every_option_agrees_with_a_full_sort_for_carts() {
     for seed in 0..80 {
         let random = &mut seeded(seed);
         let recommender = sometimes_with_content(random);
-        let (model, profile) = (recommender.model(), person(random, &recommender));
+        let model = recommender.model();
+        let profile = person(random, &recommender);
         let cart: ItemSet =
             (0..pick(random, &[1, 3])).map(|_| Item(random.random_range(0..model.items.len() as u32))).collect();
         let kind = pick(
@@ -179,10 +182,12 @@ fn every_option_agrees_with_a_full_sort_for_searches() {
     for seed in 0..60 {
         let random = &mut seeded(seed);
         let recommender = with_content(random);
-        let (model, spaces) = (recommender.model(), &recommender.embeddings().unwrap().spaces);
+        let model = recommender.model();
+        let spaces = &recommender.embeddings().unwrap().spaces;
         let space = random.random_range(0..spaces.len());
         let vector: Vec<f32> = (0..spaces[space].width).map(|_| random.random_range(-9.0..9.0)).collect();
-        let (nobody, somebody) = (recommender.profile(None, Vec::new()), person(random, &recommender));
+        let nobody = recommender.profile(None, Vec::new());
+        let somebody = person(random, &recommender);
         for it in each_score(model, |options| recommender.search(space, &vector, &nobody, options).unwrap()) {
             let own = &model.embedding(it.item)[alsike_engine::content::Embeddings::blocks_of(spaces, space)];
             assert!((f64::from(it.score) - cosine_of(&vector, floats(own))).abs() < 1e-5, "seed {seed}");
@@ -198,11 +203,13 @@ fn every_option_agrees_with_a_full_sort_for_searches() {
 
 #[test]
 fn a_limited_scan_gives_the_same_list_or_none() {
-    let (mut answered, mut refused) = (0, 0);
+    let mut answered = 0;
+    let mut refused = 0;
     for seed in 0..100 {
         let random = &mut seeded(seed);
         let recommender = Recommender::new(model(random));
-        let (profile, (options, _)) = (person(random, &recommender), options(random, recommender.model()));
+        let profile = person(random, &recommender);
+        let (options, _) = options(random, recommender.model());
         let whole = recommender.recommend(&profile, &options).unwrap().items;
         for limit in [0, 500, 5000, 50_000] {
             match recommender.recommend(&profile, &ListOptions { scan_limit: Some(limit), ..options.clone() }) {
@@ -222,7 +229,8 @@ fn a_stored_user_scores_by_the_formula() {
     for seed in 0..100 {
         let random = &mut seeded(seed);
         let recommender = Recommender::new(model(random));
-        let (model, user) = (recommender.model(), User(random.random_range(0..40)));
+        let model = recommender.model();
+        let user = User(random.random_range(0..40));
         let profile = recommender.profile(Some(user), Vec::new());
         let list =
             recommender.recommend(&profile, &ListOptions { include_seen: true, ..ListOptions::top(1000) }).unwrap();
@@ -230,7 +238,9 @@ fn a_stored_user_scores_by_the_formula() {
             assert!(list.items.iter().all(|it| it.score == model.popularity[it.item.row()]));
             continue;
         }
-        let (users, items, weighting) = (&model.factors.users, &model.factors.items, model.weighting());
+        let users = &model.factors.users;
+        let items = &model.factors.items;
+        let weighting = model.weighting();
         let product = |item: usize| dot(users.factors.values(user.row()), items.factors.values(item));
         let trend = |item: usize| f64::from(model.trend[item]);
         let mut votes = vec![0.0; model.items.len()];
@@ -251,8 +261,8 @@ fn a_stored_user_scores_by_the_formula() {
         let scale = leaders.first().map_or(0.0, |&item| best_product / votes[item]);
         let weight = model.settings.neighbours.map_or(0.0, |blend| f64::from(blend.weight));
         for Scored { item, score } in list.items {
-            let (row, biases) =
-                (item.row(), model.calibration.mean_rating + users.bias(user.row()) + items.bias(item.row()));
+            let row = item.row();
+            let biases = model.calibration.mean_rating + users.bias(user.row()) + items.bias(item.row());
             let taste = product(row).min(product(row) * trend(row));
             let expected = (1.0 - weight) * taste + weight * scale * votes[row] + f64::from(biases);
             assert!(
@@ -296,7 +306,8 @@ fn pages_join_up() {
     for seed in 0..100 {
         let random = &mut seeded(seed);
         let recommender = sometimes_with_content(random);
-        let (profile, (options, _)) = (person(random, &recommender), options(random, recommender.model()));
+        let profile = person(random, &recommender);
+        let (options, _) = options(random, recommender.model());
         let page = |offset, count| {
             recommender.recommend(&profile, &ListOptions { offset, count, ..options.clone() }).unwrap().items
         };

@@ -7,9 +7,11 @@ use crate::world::{gram, matrix, objective, pick, seeded};
 
 /// `A` and `b` written out, with the bias last if there is one.
 fn normal_equations(equation: &Equation, columns: &[u32], values: &[f32]) -> (Vec<Vec<f64>>, Vec<f64>) {
-    let (objective, fixed) = (equation.objective, equation.factors);
+    let objective = equation.objective;
+    let fixed = equation.factors;
     let size = fixed.width() + usize::from(objective.explicit);
-    let (mut a, mut b) = (vec![vec![0.0; size]; size], vec![0.0; size]);
+    let mut a = vec![vec![0.0; size]; size];
+    let mut b = vec![0.0; size];
     let mut add = |row: usize, weight: f64, target: f64| {
         let y: Vec<f64> = fixed.values(row).iter().map(|&value| value.into()).chain([1.0]).collect();
         for i in 0..size {
@@ -19,7 +21,8 @@ fn normal_equations(equation: &Equation, columns: &[u32], values: &[f32]) -> (Ve
     };
     let alpha = f64::from(objective.alpha);
     for (&column, &value) in columns.iter().zip(values) {
-        let (row, value) = (column as usize, f64::from(value));
+        let row = column as usize;
+        let value = f64::from(value);
         match objective.explicit {
             true => add(row, 1.0, value - f64::from(equation.mean_rating + equation.biases[row])),
             false => add(row, alpha * value.abs(), if value > 0.0 { 1.0 + alpha * value } else { 0.0 }),
@@ -55,7 +58,9 @@ fn exact(a: &[Vec<f64>], b: &[f64], bounded: usize) -> Vec<f64> {
 }
 
 fn solve<B: Stored>(equation: &Equation<B>, events: (&[u32], &[f32]), efforts: &[Effort]) -> Vec<f64> {
-    let (mut factors, mut bias, mut solver) = (zeros(equation.factors.width()), 0.0, RowSolver::new(equation));
+    let mut factors = zeros(equation.factors.width());
+    let mut bias = 0.0;
+    let mut solver = RowSolver::new(equation);
     efforts.iter().for_each(|&effort| solver.solve(equation, events, effort, (&mut factors, &mut bias)));
     let (used, padding) = floats(&factors).split_at(equation.factors.width());
     assert!(padding.iter().all(|&value| value == 0.0));
@@ -66,7 +71,9 @@ fn solve<B: Stored>(equation: &Equation<B>, events: (&[u32], &[f32]), efforts: &
 fn the_fast_solver_agrees_with_an_exact_one() {
     for seed in 0..300 {
         let random = &mut seeded(seed);
-        let (objective, width, rows) = (objective(random), pick(random, &[1, 7, 8, 9, 16, 33, 65]), 90);
+        let objective = objective(random);
+        let width = pick(random, &[1, 7, 8, 9, 16, 33, 65]);
+        let rows = 90;
         let factors = matrix(random, rows, width, objective.nonnegative);
         let biases: Vec<f32> = (0..rows).map(|_| random.random_range(-1.0..1.0)).collect();
         let columns: Vec<u32> = (0..pick(random, &[0, 1, 7, 8, 9, 65])).map(|at| at + at / 4).collect();

@@ -7,10 +7,10 @@ use alsike_engine::histories::Histories;
 use alsike_engine::ids::Ids;
 use alsike_engine::matrix::Matrix;
 use alsike_engine::model::{Factors, Model, Side};
-use alsike_engine::neighbours::Walks;
+use alsike_engine::rp3beta::Rp3Beta;
 use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings, Trend};
 use alsike_engine::solver::Gram;
-use alsike_engine::sparse::{Pattern, Sparse};
+use alsike_engine::sparse::{CsrIndices, Sparse};
 use alsike_engine::weighting::{Calibration, RatingScale, ValueKind, Weighting};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -53,7 +53,8 @@ pub fn gram(factors: &Matrix) -> Matrix {
 pub fn objective(random: &mut Random) -> Objective {
     let (reg_scaling, reg) =
         pick(random, &[(RegScaling::None, 2.0), (RegScaling::Count, 0.2), (RegScaling::Frequency, 0.01)]);
-    let (explicit, nonnegative) = (random.random_bool(0.3), random.random_bool(0.25));
+    let explicit = random.random_bool(0.3);
+    let nonnegative = random.random_bool(0.25);
     Objective { explicit, nonnegative, alpha: pick(random, &[1.0, 10.0, 40.0]), reg, reg_scaling, bias_reg: 3.0 }
 }
 
@@ -79,12 +80,15 @@ pub fn catalog(random: &mut Random, ids: &Arc<Ids>) -> Catalog {
 
 /// A model of any kind. Its factors were never trained, so that scores take every sign and size.
 pub fn model(random: &mut Random) -> Model {
-    let (users, items) = (40, pick(random, &[3, 33, 250, 700]));
-    let (width, objective) = (pick(random, &[1, 7, 16, 17, 33, 65, 140]), objective(random));
+    let users = 40;
+    let items = pick(random, &[3, 33, 250, 700]);
+    let width = pick(random, &[1, 7, 16, 17, 33, 65, 140]);
+    let objective = objective(random);
     let ids = |count: usize| {
         Arc::new(Ids::from_iter((0..count).map(|id| id.to_string()).collect::<Vec<_>>().iter().map(String::as_str)))
     };
-    let (mut pattern, mut totals) = (Pattern::default(), Vec::new());
+    let mut pattern = CsrIndices::default();
+    let mut totals = Vec::new();
     for _ in 0..users {
         let share = pick(random, &[0.0, 0.01, 0.05, 0.3]);
         pattern.push_row((0..items as u32).filter(|_| random.random_bool(share)).collect::<Vec<_>>());
@@ -123,9 +127,10 @@ pub fn model(random: &mut Random) -> Model {
         factors: matrix(random, rows, width, objective.nonnegative),
         biases: (0..rows * usize::from(objective.explicit)).map(|_| pick(random, &[-0.5, 0.0, 0.25])).collect(),
     };
-    let (user_side, item_side) = (side(users), side(items));
+    let user_side = side(users);
+    let item_side = side(items);
     let weighting = Weighting { settings: &settings, calibration: &calibration };
-    let neighbours = settings.neighbours.map(|_| Arc::new(Walks::new(&histories, weighting, items).links(links)));
+    let neighbours = settings.neighbours.map(|_| Arc::new(Rp3Beta::new(&histories, weighting, items).links(links)));
     let item_ids = ids(items);
     Model {
         users: ids(users),

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use crate::allocator;
 use crate::error::ApiError;
 
 const SHARED_BYTES: usize = 272 << 20;
@@ -28,7 +29,7 @@ pub(crate) const SLOW_CLIENT: Duration = Duration::from_secs(15);
 const SLOW_CLIENT_IN_A_CROWD: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
-pub(crate) struct BodyBudget(Arc<Ledger>);
+pub(crate) struct MemoryBudget(Arc<Ledger>);
 
 struct Ledger {
     taken: AtomicUsize,
@@ -37,9 +38,9 @@ struct Ledger {
     heads: Semaphore,
 }
 
-impl BodyBudget {
+impl MemoryBudget {
     pub fn new() -> Self {
-        allocator::keep_little();
+        allocator::keep_at_most(TRIM_AFTER_BYTES);
         Self(Arc::new(Ledger {
             taken: AtomicUsize::new(0),
             freed: AtomicUsize::new(0),
@@ -81,7 +82,7 @@ impl BodyBudget {
 
 /// The memory that one request holds, from the first byte of its body to the last of its reply.
 pub(crate) struct Share {
-    budget: BodyBudget,
+    budget: MemoryBudget,
     bytes: usize,
 }
 
@@ -132,27 +133,4 @@ impl Drop for Share {
     fn drop(&mut self) {
         self.shrink_to(0);
     }
-}
-
-/// glibc keeps freed memory for the thread that allocated it, so each thread could hold a whole budget's worth.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-mod allocator {
-    /// Bounds what all threads together keep at the top of their heaps, which `trim` does not reach.
-    pub fn keep_little() {
-        let threads = 2 * std::thread::available_parallelism().map_or(1, usize::from);
-        // SAFETY: the call takes no pointer, and sets one number under the allocator's own lock.
-        unsafe { libc::mallopt(libc::M_TRIM_THRESHOLD, (super::TRIM_AFTER_BYTES / threads) as i32) };
-    }
-
-    pub fn trim() {
-        // SAFETY: the call takes no pointer, and locks each arena as any allocation does.
-        unsafe { libc::malloc_trim(0) };
-    }
-}
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-mod allocator {
-    pub fn keep_little() {}
-
-    pub fn trim() {}
 }

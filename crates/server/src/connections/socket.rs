@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use crate::body::BodyBudget;
+use crate::body::MemoryBudget;
 
 /// A head and a body up to this size are joined, since one plain write is quicker than a vectored one.
 const JOINED_BYTES: usize = 2048;
@@ -17,13 +17,13 @@ pub(super) struct Socket {
     /// The start of a request's head, which was received before the connection was set aside.
     pub unread: Vec<u8>,
     pub has_written: bool,
-    budget: BodyBudget,
+    budget: MemoryBudget,
     /// Runs while the client is not reading.
     patience: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, budget: BodyBudget) -> Self {
+    pub fn new(stream: TcpStream, budget: MemoryBudget) -> Self {
         Self { stream, unread: Vec::new(), has_written: false, budget, patience: None }
     }
 

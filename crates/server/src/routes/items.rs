@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::{PathId, Reply, Shared, json};
+use super::handler::{PathId, Reply, Shared, json};
 use crate::app::App;
 use crate::body::{Body, Buffer};
 use crate::error::ApiError;
@@ -64,12 +64,12 @@ fn find(served: &Served, id: &str) -> Result<ItemView, ApiError> {
 fn reply(app: &App, id: &str) -> Reply {
     let served = app.served();
     let ItemView { available, fields } = find(&served, id)?;
-    app.bodies.share().into_json_reply(&ItemReply { item_id: ItemId::shown(&served, id), available, fields })
+    app.memory.share().into_json_reply(&ItemReply { item_id: ItemId::shown(&served, id), available, fields })
 }
 
 async fn store(app: &App, id: &str, edit: ItemEdit) -> Result<(), ApiError> {
     let id = storable_item_id(&app.served(), id)?;
-    app.keeper.change(move |state| state.edit_item(&id, |change| change.apply(edit))).await
+    app.writer.change(move |state| state.edit_item(&id, |change| change.apply(edit))).await
 }
 
 async fn set(app: &App, id: &str, mut body: Body, replace: bool) -> Reply {
@@ -135,7 +135,7 @@ pub(crate) async fn get_image(State(app): Shared, PathId(id): PathId) -> Reply {
         let missing = || ApiError::not_found("the item has no picture file");
         let found = texts.find_map(|text| inline_picture(text).or_else(|| picture_file(folder?, text)));
         let (media_type, picture) = found.ok_or_else(missing)?;
-        let mut reply = Buffer::new(worker.bodies.share());
+        let mut reply = Buffer::new(worker.memory.share());
         match picture {
             Picture::Inline(bytes) => reply.push(&bytes)?,
             Picture::File(path) => reply.push_file(File::open(path).map_err(|_| missing())?)?,

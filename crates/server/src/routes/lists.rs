@@ -7,7 +7,7 @@ use alsike_api::requests::{
 };
 use axum::extract::State;
 
-use super::{Reply, Shared};
+use super::handler::{Reply, Shared};
 use crate::access::Level;
 use crate::app::App;
 use crate::body::{Body, Buffer, MAX_KEYLESS_BYTES, Share, parser_bytes};

@@ -1,6 +1,7 @@
 //! The routes, one file for each resource.
 
 pub(crate) mod events;
+mod handler;
 pub(crate) mod items;
 pub(crate) mod lists;
 mod page;
@@ -11,27 +12,15 @@ pub(crate) mod users;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{FromRef, FromRequestParts, Path, State};
-use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::Response;
+use axum::extract::State;
+use axum::http::StatusCode;
 use axum::routing::{get, post};
-use serde::Serialize;
 
 use crate::access::Level;
 use crate::app::App;
-use crate::body::BodyBudget;
 use crate::error::ApiError;
 use crate::openapi;
-
-type Shared = State<Arc<App>>;
-type Reply = Result<Response, ApiError>;
-
-impl FromRef<Arc<App>> for BodyBudget {
-    fn from_ref(app: &Arc<App>) -> Self {
-        app.bodies.clone()
-    }
-}
+use handler::{Reply, Shared};
 
 pub(crate) fn router(app: Arc<App>) -> Router {
     Router::new()
@@ -62,26 +51,5 @@ pub(crate) fn router(app: Arc<App>) -> Router {
 async fn document(State(app): Shared, level: Level) -> Reply {
     let served = app.served();
     let document = openapi::document((level >= Level::Api).then_some(&served), app.config.keys.is_empty());
-    app.bodies.share().into_json_reply(&document)
-}
-
-/// For a reply that is always small. Any other needs a share of the budget.
-fn json(value: &impl Serialize) -> Response {
-    let mut body = Vec::with_capacity(1024);
-    serde_json::to_writer(&mut body, value).expect("replies have only text keys");
-    let mut response = Response::new(body.into());
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response
-}
-
-/// The `{id}` of a path.
-pub(crate) struct PathId(String);
-
-impl<S: Send + Sync> FromRequestParts<S> for PathId {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
-        let id = Path::from_request_parts(parts, state).await;
-        id.map(|Path(id)| Self(id)).map_err(|error| ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, error.body_text()))
-    }
+    app.memory.share().into_json_reply(&document)
 }

@@ -5,8 +5,8 @@ use alsike_api::requests::{Invalid, ListReply, SearchRequest};
 use alsike_engine::content::Space;
 use axum::extract::State;
 
+use super::handler::{Reply, Shared};
 use super::lists::reply;
-use super::{Reply, Shared};
 use crate::app::App;
 use crate::body::Body;
 use crate::encoders::{EncodeError, Input};

@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Shared, json};
+use super::handler::{Shared, json};
 
 #[derive(Serialize, ToSchema)]
 struct Health {
@@ -37,7 +37,7 @@ struct Ready<'a> {
 /// Check that the service can take requests
 #[utoipa::path(get, path = "/ready", tag = "Service", responses((status = 200, description = "It can", body = Ready)))]
 pub(crate) async fn ready(State(app): Shared) -> Response {
-    let state_problem = app.keeper.state_problem();
+    let state_problem = app.writer.state_problem();
     json(&Ready {
         ready: true,
         model_version: &app.served().manifest.version,
@@ -49,7 +49,8 @@ pub(crate) async fn ready(State(app): Shared) -> Response {
 /// Read the metrics
 #[utoipa::path(get, path = "/metrics", tag = "Service", responses((status = 200, description = "In Prometheus's text format", body = String, content_type = "text/plain")))]
 pub(crate) async fn metrics(State(app): Shared) -> Response {
-    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], app.metrics.text(&app)).into_response()
+    let text = app.metrics.text(&app.served(), app.writer.state_problem().is_none(), app.pool.depth());
+    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response()
 }
 
 /// Describe the model in service

@@ -9,7 +9,7 @@ use axum::extract::State;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{PathId, Reply, Shared, json};
+use super::handler::{PathId, Reply, Shared, json};
 use crate::error::ApiError;
 
 const SAMPLE: usize = 50;
@@ -45,7 +45,7 @@ pub(crate) async fn sample_users(State(app): Shared) -> Reply {
     let served = app.served();
     let users = &served.recommender.model().users;
     let rows = (0..users.len() as u32).step_by(users.len().div_ceil(SAMPLE).max(1));
-    app.bodies.share().into_json_reply(&UserSample {
+    app.memory.share().into_json_reply(&UserSample {
         user_ids: rows.filter(|&row| !served.is_forgotten(User(row))).map(|row| users.get(row)).collect(),
     })
 }
@@ -58,7 +58,7 @@ pub(crate) async fn get_user(State(app): Shared, PathId(id): PathId) -> Reply {
         let served = worker.served();
         let profile = served.profile(&id);
         let new_items = served.pairs_of_new_items(&id);
-        let mut share = worker.bodies.share();
+        let mut share = worker.memory.share();
         share.grow((profile.items().len() + new_items.len()) * ENTRY_BYTES)?;
         let known = profile.pairs().map(|pair| (ItemId::of(&served, pair.item), pair));
         let mut pairs: Vec<_> =
@@ -89,6 +89,6 @@ struct DeletedUser<'a> {
 #[utoipa::path(delete, path = "/users/{id}", tag = "Live", params(("id" = String, Path)), responses((status = 200, description = "They are forgotten", body = DeletedUser)))]
 pub(crate) async fn delete_user(State(app): Shared, PathId(id): PathId) -> Reply {
     let user = storable_id("id", app.served().user_id(&id))?;
-    app.keeper.change(move |state| state.forget(&user)).await?;
+    app.writer.change(move |state| state.forget(&user)).await?;
     Ok(json(&DeletedUser { user_id: &id, deleted: true }))
 }

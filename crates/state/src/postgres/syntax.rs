@@ -105,7 +105,8 @@ fn parse_url(text: &str) -> Option<Settings> {
     let decoded = |text: &str| Some(percent_encoding::percent_decode_str(text).decode_utf8().ok()?.into_owned());
     let mut settings = Settings::new();
     let dbname = dbname.trim_end_matches('?');
-    let (host, port) = (&hosts.join(","), &ports.join(","));
+    let host = &hosts.join(",");
+    let port = &ports.join(",");
     for (keyword, value) in [("user", user), ("password", password), ("host", host), ("port", port), ("dbname", dbname)]
     {
         settings.insert(keyword, decoded(value)?);

@@ -50,9 +50,9 @@ pub(super) fn space(cells: &FieldCells, name: &str, is_recorded: bool) -> Option
 }
 
 /// The embedding columns.
-pub(super) struct Columns<'a>(pub Vec<(Space, FieldCells<'a>)>);
+pub(super) struct EmbeddingColumns<'a>(pub Vec<(Space, FieldCells<'a>)>);
 
-impl Columns<'_> {
+impl EmbeddingColumns<'_> {
     /// `None` for a cell that is blank or an empty list.
     fn values<'a>(cell: Option<Located<'a>>) -> Result<Option<(Located<'a>, Cow<'a, [f32]>)>> {
         let Some(it) = cell.filter(|it| !it.is_missing()) else { return Ok(None) };

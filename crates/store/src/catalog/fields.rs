@@ -1,12 +1,12 @@
 //! Works out the type of a field, and converts its cells.
 
 use alsike_engine::catalog::{AVAILABLE_FIELD, Column, FieldType, Value};
-use alsike_tables::time::{self, DateOrder, ParsedTime, UNDATED};
+use alsike_tables::time::{DateOrder, UNDATED};
 
 use super::cells::{FieldCells, Located};
 use alsike_tables::error::{Error, Result};
 use alsike_tables::names;
-use alsike_tables::table::{Cell, NOT_A_NUMBER, is_null_mark, is_null_word};
+use alsike_tables::table::{Among, NOT_A_NUMBER, TypeInference, bracketed_list};
 use alsike_tables::table::{SERIAL_DAYS, TimeReader};
 
 /// Fields that are prose or addresses, in which a bar is just a character.
@@ -31,17 +31,10 @@ fn says_yes_or_no(it: Located) -> bool {
 }
 
 impl FieldCells<'_> {
-    /// The first type that every cell fits.
+    /// The type that every cell fits, unless the name knows better.
     fn kind(&self, name: &str, count: usize, date_order: Option<DateOrder>) -> FieldType {
-        let is_date = |it: Located| match it.cell {
-            Cell::Text(text) => match time::parse_date(text) {
-                // Else it is more likely a version, such as `2.14.21`.
-                Some(date @ ParsedTime::Dotted { .. }) => date.resolve(date_order).is_some(),
-                date => date.is_some(),
-            },
-            cell => matches!(cell, Cell::Time(_)),
-        };
-        let is_flag = |it: Located| it.cell.boolean().is_some() || matches!(it.cell, Cell::Text("t" | "f"));
+        let mut inference = TypeInference::new(date_order);
+        self.present().for_each(|it| inference.observe_cell(it.chunk, it.column, it.cell));
         let is_serial_day = |it: Located| matches!(it.number(), Some(Ok(day)) if SERIAL_DAYS.contains(&(day as i64)));
         let says_date =
             name.split(|letter: char| !letter.is_alphabetic()).any(|word| word.eq_ignore_ascii_case("date"))
@@ -50,17 +43,11 @@ impl FieldCells<'_> {
                 || names::is_among(name, "released created updated published launched added expires");
         let may_be_guid = |it: Located| it.cell.text().starts_with('{') && !it.cell.text().contains(',');
         let with_bars = || self.present().filter(|it| it.cell.text().contains('|')).count();
-        match () {
+        match inference.field_type() {
             _ if count == 0 => FieldType::Text,
-            _ if self.present().all(is_flag) => FieldType::Boolean,
-            _ if says_date && self.present().all(is_serial_day) => FieldType::Date,
-            _ if self.present().all(|it| it.number().is_some()) => FieldType::Number,
-            _ if self.present().all(is_date) => FieldType::Date,
-            _ if self.present().all(|it| bracketed_list(&it.cell.text()).is_some())
-                && !self.present().all(may_be_guid) =>
-            {
-                FieldType::List
-            }
+            FieldType::Number if says_date && self.present().all(is_serial_day) => FieldType::Date,
+            kind @ (FieldType::Boolean | FieldType::Date | FieldType::Number) => kind,
+            FieldType::List if !self.present().all(may_be_guid) => FieldType::List,
             _ if names::is_among(name, ALWAYS_LISTS) => FieldType::List,
             _ if !names::is_among(name, NEVER_LISTS) && 20 * with_bars() >= count => FieldType::List,
             _ => FieldType::Text,
@@ -99,21 +86,16 @@ impl FieldCells<'_> {
             return Err(first.error("is not true or false, so no item would be hidden; correct or rename the column"));
         }
         let mut column = Column::new(kind);
-        let (mut dates, mut reader) = (Vec::new(), TimeReader::new(date_order));
+        let mut dates = Vec::new();
+        let mut reader = TimeReader::new(date_order);
+        let among = if kind == FieldType::Text { Among::Text } else { Among::Values };
         for it in self.all() {
-            // In text, `NA` and `None` may be meant.
-            let is_kept = |it: &Located| {
-                !it.is_missing()
-                    || kind == FieldType::Text && matches!(it.cell, Cell::Text(text) if !is_null_mark(text))
-            };
-            match (kind, it.filter(is_kept)) {
+            match (kind, it.filter(|it| !it.cell.is_missing(among))) {
                 (FieldType::Date, it) => {
-                    dates.push(it.map_or(Ok(UNDATED), |it| reader.read(it.chunk, it.row, it.column))?)
+                    dates.push(it.map_or(Ok(UNDATED), |it| reader.read_bound(it.chunk, it.row, it.column))?)
                 }
                 (_, None) => column.push(&Value::Null),
-                (FieldType::Boolean, Some(it)) => {
-                    column.push(&Value::Boolean(it.cell.boolean().unwrap_or(it.cell == Cell::Text("t"))))
-                }
+                (FieldType::Boolean, Some(it)) => column.push(&Value::Boolean(it.cell.boolean() == Some(true))),
                 (FieldType::Number, Some(it)) => {
                     let number = it.number().transpose().map_err(|problem| it.error(problem))?;
                     column.push(&number.map_or(Value::Null, Value::Number));
@@ -133,56 +115,5 @@ impl FieldCells<'_> {
         reader.finish(&mut dates)?;
         dates.into_iter().for_each(|date| column.push(&if date == UNDATED { Value::Null } else { Value::Date(date) }));
         Ok((column, stray))
-    }
-}
-
-/// A list as JSON, PostgreSQL or Python writes it.
-fn bracketed_list(text: &str) -> Option<Vec<String>> {
-    let of_json = |value: serde_json::Value| match value {
-        serde_json::Value::String(text) => Some(text),
-        serde_json::Value::Null => None,
-        other => Some(other.to_string()),
-    };
-    match text.as_bytes() {
-        [b'[', b'\'', .., b']'] => Some(quoted_members(&text[1..text.len() - 1], &['\'', '"'])),
-        [b'[', .., b']'] => match serde_json::from_str::<Vec<_>>(text) {
-            Ok(members) => Some(members.into_iter().filter_map(of_json).collect()),
-            Err(_) => text.starts_with("[\"").then(|| quoted_members(&text[1..text.len() - 1], &['\'', '"'])),
-        },
-        // Not an object, of JSON or of Python.
-        [b'{', .., b'}'] if !text.contains("\":") && !text.contains("':") => {
-            Some(quoted_members(&text[1..text.len() - 1], &['"']))
-        }
-        _ => None,
-    }
-}
-
-/// Members end at a comma or, as in NumPy's lists, at their closing quote. A backslash escapes.
-fn quoted_members(text: &str, quotes: &[char]) -> Vec<String> {
-    let (mut members, mut letters) = (Vec::new(), text.chars());
-    while let Some(first) = letters.find(|&letter| letter != ',' && !letter.is_whitespace()) {
-        let (end, mut member) = if quotes.contains(&first) { (first, String::new()) } else { (',', first.into()) };
-        while let Some(letter) = letters.next().filter(|&letter| letter != end) {
-            member.extend(if letter == '\\' { letters.next() } else { Some(letter) });
-        }
-        members.extend((end != ',' || !is_null_word(&member)).then_some(member));
-    }
-    members
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn lists_come_as_json_postgresql_python_or_numpy() {
-        for text in
-            [r#"["Bob's", "a, b", null]"#, r#"{Bob's,"a, b",NULL}"#, r#"["Bob's", 'a, b', None]"#, r"['Bob\'s' 'a, b']"]
-        {
-            assert_eq!(bracketed_list(text).unwrap(), ["Bob's", "a, b"], "{text}");
-        }
-        for text in [r#"{"size": 3}"#, "{'size': 3}", "[new] hat [red]", "hat"] {
-            assert_eq!(bracketed_list(text), None, "{text}");
-        }
     }
 }

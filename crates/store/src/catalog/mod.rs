@@ -27,6 +27,8 @@ pub struct CatalogOptions<'a> {
     /// What the events call their item column.
     pub item_column: Option<&'a str>,
     pub date_order: Option<DateOrder>,
+    /// Columns that are not read at all.
+    pub ignored: &'a [String],
 }
 
 pub struct CatalogReading {
@@ -53,25 +55,33 @@ pub struct Listing {
 
 /// Reads the catalogue at `path`. `items` are those of the events.
 pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listing> {
+    let ignored = options.ignored;
+    let mut unmatched: Vec<&String> = ignored.iter().collect();
     let given = ["id", "title", "name", "price"].into_iter().chain(options.id_column).chain(options.item_column);
     let hints = Hints { header_words: names::header_words(&[names::ITEM], given), several_columns: false };
-    let (mut pieces, mut field_names) = (Vec::new(), Vec::<String>::new());
-    let (mut id_column, mut row_ids) = (IdColumn::default(), Vec::new());
+    let mut pieces = Vec::new();
+    let mut field_names = Vec::<String>::new();
+    let mut id_column = IdColumn::default();
+    let mut row_ids = Vec::new();
     let mut encoders = BTreeMap::new();
     for source in sources(&[path.into()])? {
         let Some(mut table) = Table::open(&source, &hints, &Arc::default())? else { continue };
         table.needs_all = true;
         encoders.extend(alsike_tables::rows::record_of(&source, &table)?);
         let id = find_id_column(&table, options)?;
-        let is_field = |name: &String| *name != table.names[id] && name != ID_FIELD;
+        let left_out: Vec<usize> = ignored.iter().filter_map(|name| names::named(&table.names, name)).collect();
+        unmatched.retain(|name| names::named(&table.names, name).is_none());
+        let is_field = |name: &String| {
+            *name != table.names[id] && name != ID_FIELD && left_out.iter().all(|&at| table.names[at] != *name)
+        };
         names::check_distinct(&table.file, &table.names)?;
         let new: Vec<String> =
             table.names.iter().filter(|name| is_field(name) && !field_names.contains(name)).cloned().collect();
         field_names.extend(new);
         let columns: Vec<_> =
             field_names.iter().map(|name| table.names.iter().position(|known| known == name)).collect();
-        let all: Vec<usize> = (0..table.names.len()).collect();
-        table.read(&all, |chunks| {
+        let wanted: Vec<usize> = columns.iter().flatten().copied().chain([id]).collect();
+        table.read(&wanted, |chunks| {
             for chunk in chunks {
                 for row in 0..chunk.rows {
                     row_ids.push(id_column.intern(&chunk, row, id)?);
@@ -82,6 +92,9 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
         })?;
     }
 
+    if let Some(name) = unmatched.first() {
+        return Err(Error::table(&path.display().to_string(), format!("has no column {name} for --catalog-ignore")));
+    }
     let (listed, new_rows) = id_column.finish();
     if listed.is_empty() {
         return Err(Error::table(&path.display().to_string(), "lists no items"));
@@ -108,7 +121,8 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
 
     let mut is_used = vec![false; reading.rows];
     listed_rows.iter().flatten().for_each(|&row| is_used[row] = true);
-    let (mut embedded, mut plain) = (embeddings::Columns(Vec::new()), Vec::new());
+    let mut embedded = embeddings::EmbeddingColumns(Vec::new());
+    let mut plain = Vec::new();
     for (field, name) in field_names.into_iter().enumerate() {
         let cells = FieldCells { pieces: &pieces, field, is_used: &is_used };
         match embeddings::space(&cells, &name, encoders.contains_key(&name)) {

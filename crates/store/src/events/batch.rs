@@ -9,9 +9,9 @@ use super::condition::EventRows;
 use super::event_id::EventId;
 use super::options::ReadOptions;
 use super::roles::Roles;
-use crate::id_column::{IdColumn, NO_ID, is_blank};
+use crate::id_column::{IdColumn, NO_ID};
 use alsike_tables::error::Result;
-use alsike_tables::table::{Cell, Chunk, TimeReader};
+use alsike_tables::table::{Among, Cell, Chunk, NOT_A_NUMBER, TimeReader};
 
 /// The events of a chunk. A column that the file lacks is empty.
 pub(super) struct Batch<'a> {
@@ -47,7 +47,7 @@ impl<'a> Batch<'a> {
         let mut kept = 0;
         for at in 0..selected {
             let row = rows[at] as usize;
-            let lacks = |id: u32, column: usize| id == NO_ID && is_blank(chunk.cell(row, column));
+            let lacks = |id: u32, column: usize| id == NO_ID && chunk.cell(row, column).is_missing(Among::Text);
             if lacks(users[at], roles.user) || lacks(items[at], roles.item) {
                 continue;
             }
@@ -90,7 +90,7 @@ fn value(chunk: &Chunk, row: usize, column: usize, options: &ReadOptions) -> Res
     let cell = chunk.cell(row, column);
     let number = match chunk.number(column, cell) {
         Ok(number) => number as f32,
-        Err(_) if cell.or_null() == Cell::Blank => return Ok(None),
+        Err(NOT_A_NUMBER) if cell.is_missing(Among::Values) => return Ok(None),
         Err(problem) => cell.boolean().ok_or_else(|| chunk.error(row, column, problem))?.into(),
     };
     if number.abs() > MAX_VALUE {

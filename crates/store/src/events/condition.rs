@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use alsike_engine::catalog::{Column, FieldType, Value};
-use alsike_engine::filter::{FilterError, Rows};
+use alsike_engine::filter::{ColumnSource, FilterError};
 use alsike_tables::time::DateOrder;
 
-use super::TimeReader;
 use super::roles::condition_column;
 use alsike_tables::Error;
-use alsike_tables::table::{Cell, Chunk, is_null_mark};
+use alsike_tables::table::{Among, Chunk, TimeReader};
 
 pub(super) struct EventRows<'a> {
     pub chunk: &'a Chunk,
@@ -31,7 +30,7 @@ impl From<Error> for WhereError {
     }
 }
 
-impl Rows for EventRows<'_> {
+impl ColumnSource for EventRows<'_> {
     type Error = WhereError;
 
     fn count(&self) -> usize {
@@ -40,16 +39,17 @@ impl Rows for EventRows<'_> {
 
     /// A stream has no types of its own, so a column is read as what it is compared with.
     fn column(&self, name: &str, expected: FieldType) -> Result<Arc<Column>, WhereError> {
-        let (chunk, at) = (self.chunk, condition_column(self.chunk.names(), name)?);
+        let chunk = self.chunk;
+        let at = condition_column(self.chunk.names(), name)?;
         let mut column = Column::new(expected);
         let mut times = TimeReader::new(self.date_order);
         for row in 0..chunk.rows {
             let cell = chunk.cell(row, at);
             let unfit = |problem: &str| chunk.error(row, at, &format!("{problem}, as --where needs it to be"));
             match expected {
-                _ if matches!(cell, Cell::Text(text) if is_null_mark(text)) => column.push(&Value::Null),
-                FieldType::Text | FieldType::List if cell != Cell::Blank => column.push(&Value::Text(&cell.text())),
-                _ if cell.or_null() == Cell::Blank => column.push(&Value::Null),
+                _ if cell.is_missing(Among::Text) => column.push(&Value::Null),
+                FieldType::Text | FieldType::List => column.push(&Value::Text(&cell.text())),
+                _ if cell.is_missing(Among::Values) => column.push(&Value::Null),
                 FieldType::Date => column.push(&Value::Date(times.read_at_once(chunk, row, at)?)),
                 FieldType::Boolean => {
                     let flag = cell.boolean().or_else(|| chunk.number(at, cell).ok().map(|number| number != 0.0));

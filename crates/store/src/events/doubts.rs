@@ -27,7 +27,8 @@ pub(super) fn of_guessed_scale(ratings: &[f32], scale: Option<RatingScale>) -> O
     }
     let strays = |is_stray: fn(f32) -> bool| {
         let mut strays = ratings.iter().filter(|&&rating| is_stray(rating));
-        let (first, count) = (strays.next()?, 1 + strays.count());
+        let first = strays.next()?;
+        let count = 1 + strays.count();
         (count * STRAY_RATIO <= ratings.len())
             .then(|| format!("has {count} of {} ratings far from the rest, such as {first}", ratings.len()))
     };

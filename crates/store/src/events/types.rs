@@ -23,7 +23,8 @@ pub fn usual_event_weight(kind: &str) -> f32 {
 /// What an event adds to its pair's total.
 pub fn event_total(weighting: Weighting, value: Option<f32>, event: Option<&str>) -> f32 {
     let Calibration { values, rating_scale, .. } = *weighting.calibration;
-    let (weights, value) = (&weighting.settings.event_weights, event_value(value, event, rating_scale));
+    let weights = &weighting.settings.event_weights;
+    let value = event_value(value, event, rating_scale);
     let Some(kind) = event.filter(|_| values == ValueKind::Counts).map(str::to_lowercase) else { return value };
     let unlisted = || unlisted_event_weight(&kind, !weights.is_empty(), weighting.settings.plain);
     weighted(value, weights.get(&kind).copied().unwrap_or_else(unlisted))

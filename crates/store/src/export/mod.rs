@@ -2,49 +2,24 @@
 
 mod pgvector;
 mod search_engine;
+mod target;
 mod vectors;
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
+pub use target::Target;
 pub use vectors::Vectors;
 
 use crate::arrays::id_array;
 use crate::lists::Format;
-use crate::models::table::{Table, vectors};
+use crate::models::table::{ParquetTable, vectors};
 use alsike_tables::durable::{PendingFile, sync_folder};
 use alsike_tables::error::{Context, Error, Result};
 
 /// Says what a folder holds, and marks it as one that a later export may replace.
 const NOTES: &str = "README-alsike.txt";
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Target {
-    Spark,
-    Pgvector,
-    Elasticsearch,
-    Opensearch,
-    Parquet,
-    JsonLines,
-}
-
-impl Target {
-    /// Of the files, for a target that needs only one for a table.
-    fn extension(self) -> Option<&'static str> {
-        match self {
-            Self::Pgvector => Some("sql"),
-            Self::Parquet => Some("parquet"),
-            Self::JsonLines => Some("jsonl"),
-            Self::Spark | Self::Elasticsearch | Self::Opensearch => None,
-        }
-    }
-
-    /// Whether `path` is to be one file, and not a folder.
-    pub fn is_file(self, path: &Path) -> bool {
-        self.extension().is_some() && path.extension().is_some() && !path.is_dir()
-    }
-}
 
 /// For Spark, `tables` are the users and then the items. Gives `notes` with those of the target. Nothing appears
 /// at `path` until all is written.
@@ -55,6 +30,7 @@ pub fn write(target: Target, tables: &[Vectors], path: &Path, mut notes: Vec<Str
         let file = target.extension().map(|ending| format!(", or a .{ending} file")).unwrap_or_default();
         return Err(Error::table("--out", format!("must be a folder on this machine{file}")));
     }
+    alsike_tables::outputs::check(path, &[])?;
     if target.is_file(path) {
         return one_file(target, tables, path).map(|()| notes);
     }
@@ -122,7 +98,7 @@ fn one_file(target: Target, tables: &[Vectors], path: &Path) -> Result<()> {
                 let ids = id_array(table.ids[rows.clone()].iter().copied(), numeric);
                 vec![("id".into(), ids), (table.column().into(), vectors(table.values(rows), table.width))]
             };
-            Table::new(table.ids.len(), table.width, columns).write_to(file.handle()?).doing("write", path)?;
+            ParquetTable::new(table.ids.len(), table.width, columns).write_to(file.handle()?).doing("write", path)?;
         }
         (_, [table]) => {
             let numeric = Format::JsonLines.holds_as_numbers(table.ids.iter().copied());

@@ -1,4 +1,4 @@
-//! A script for `psql` that replaces its tables in one transaction.
+//! A script for `psql` that refills its tables in one transaction. They are never dropped, so grants and views stay.
 
 use std::io::Write;
 
@@ -9,15 +9,24 @@ use crate::lists::Format;
 const MOST_INDEXED: [usize; 2] = [2000, 4000];
 
 pub(super) fn write(tables: &[Vectors], out: &mut impl Write) -> std::io::Result<()> {
-    writeln!(
-        out,
-        "\\set ON_ERROR_STOP on\nSET client_encoding = 'UTF8';\nBEGIN;\nCREATE EXTENSION IF NOT EXISTS vector;"
-    )?;
+    writeln!(out, "{}", alsike_tables::outputs::SCRIPT_START)?;
+    writeln!(out, "SET client_encoding = 'UTF8';\nBEGIN;\nCREATE EXTENSION IF NOT EXISTS vector;")?;
     for table in tables {
-        let (name, column, width) = (format!("alsike_{}", table.name), table.column(), table.width);
+        let name = format!("alsike_{}", table.name);
+        let column = table.column();
+        let width = table.width;
+        // Users are looked up by id, and their index would be the slowest to build.
+        let index_comment = if table.name.starts_with("user") { "-- " } else { "" };
         let id_type = if Format::Parquet.holds_as_numbers(table.ids.iter().copied()) { "bigint" } else { "text" };
-        writeln!(out, "DROP TABLE IF EXISTS {name};")?;
-        writeln!(out, "CREATE TABLE {name} (id {id_type} PRIMARY KEY, {column} vector({width}) NOT NULL);")?;
+        let vector_type = format!("vector({width})");
+        writeln!(
+            out,
+            "CREATE TABLE IF NOT EXISTS {name} (id {id_type} PRIMARY KEY, {column} {vector_type} NOT NULL);"
+        )?;
+        writeln!(out, "TRUNCATE {name};\n{index_comment}DROP INDEX IF EXISTS {name}_{column}_idx;")?;
+        for (column, sql_type) in [("id", id_type), (column, &vector_type)] {
+            writeln!(out, include_str!("retype.sql"), table = name, column = column, sql_type = sql_type)?;
+        }
         writeln!(out, "COPY {name} (id, {column}) FROM stdin;")?;
         table.each_line(|id, vector| format!("{}\t{vector}\n", escaped(id)), |text| out.write_all(text.as_bytes()))?;
         writeln!(out, "\\.")?;
@@ -27,9 +36,8 @@ pub(super) fn write(tables: &[Vectors], out: &mut impl Write) -> std::io::Result
             Some(_) => format!("({column}::halfvec({width})) halfvec_{metric}_ops"),
             None => continue,
         };
-        // Users are looked up by id, and their index would be the slowest to build.
-        let comment = if table.name.starts_with("user") { "-- " } else { "" };
-        writeln!(out, "{comment}CREATE INDEX ON {name} USING hnsw ({key}) WITH (m = 32, ef_construction = 200);")?;
+        let method = format!("hnsw ({key}) WITH (m = 32, ef_construction = 200)");
+        writeln!(out, "{index_comment}CREATE INDEX {name}_{column}_idx ON {name} USING {method};")?;
     }
     writeln!(out, "COMMIT;")
 }

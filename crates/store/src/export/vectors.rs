@@ -56,7 +56,8 @@ impl<'a> Vectors<'a> {
 
     /// One table for each embedding column.
     pub fn embeddings(recommender: &'a Recommender) -> Result<Vec<Self>, QueryError> {
-        let (model, spaces) = (recommender.model(), &recommender.embeddings()?.spaces);
+        let model = recommender.model();
+        let spaces = &recommender.embeddings()?.spaces;
         let table = |at: usize| {
             let plain: String = names::normalized(&spaces[at].name).chars().filter(char::is_ascii).take(24).collect();
             let name = if spaces.len() == 1 { "embeddings".into() } else { format!("embeddings_{}_{plain}", at + 1) };

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alsike_engine::catalog::{Catalog, Column, Field, ID_FIELD};
-use alsike_engine::content::{Anchors, Content, ContentMap, Embeddings, Lift, MAX_EMBEDDING_WIDTH, users_by_item};
+use alsike_engine::content::{
+    Anchors, Content, ContentBoost, ContentMap, Embeddings, MAX_EMBEDDING_WIDTH, users_by_item,
+};
 use alsike_engine::histories::Histories;
 use alsike_engine::ids::Ids;
 use alsike_engine::matrix::{Matrix, all_finite, floats_mut};
 use alsike_engine::model::{Factors, Model, Side};
 use alsike_engine::solver::Gram;
-use alsike_engine::sparse::{Pattern, Sparse, offsets_of};
+use alsike_engine::sparse::{CsrIndices, Sparse, offsets_of};
 use alsike_engine::time::UNDATED;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, TimestampMillisecondType, UInt32Type};
@@ -28,8 +30,10 @@ use crate::arrays::{extend_field, extend_ids, field_type};
 const BATCH_VALUES: usize = 1 << 16;
 
 pub(super) fn model(folder: &Path, manifest: &Manifest) -> Result<Model> {
-    let (settings, users, items) = (&manifest.settings, manifest.users, manifest.items);
-    let open = |name| Table::open(folder, name, manifest);
+    let settings = &manifest.settings;
+    let users = manifest.users;
+    let items = manifest.items;
+    let open = |name| StoredTable::open(folder, name, manifest);
     let side = |name, rows| {
         let table = open(name)?.with_rows(rows)?;
         let (ids, factors) = join(|| table.ids("id"), || table.vectors(settings.factors));
@@ -51,7 +55,9 @@ pub(super) fn model(folder: &Path, manifest: &Manifest) -> Result<Model> {
         || join(|| side(USER_FACTORS, users), || side(ITEM_FACTORS, items)),
         || join(histories, || join(neighbours, catalog)),
     );
-    let ((user_ids, users), (item_ids, items), catalog) = (user_side?, item_side?, catalog?);
+    let (user_ids, users) = user_side?;
+    let (item_ids, items) = item_side?;
+    let catalog = catalog?;
     if catalog.as_ref().is_some_and(|catalog| !catalog.ids.iter().take(item_ids.len()).eq(item_ids.iter())) {
         return Err(Error::damaged(&folder.join(CATALOG), "does not start with the model's items"));
     }
@@ -77,7 +83,7 @@ pub(super) fn model(folder: &Path, manifest: &Manifest) -> Result<Model> {
 }
 
 pub(super) fn catalog(folder: &Path, manifest: &Manifest) -> Result<Catalog> {
-    Table::open(folder, CATALOG, manifest)?.catalog()
+    StoredTable::open(folder, CATALOG, manifest)?.catalog()
 }
 
 fn content(
@@ -86,8 +92,9 @@ fn content(
     ContentSummary { spaces, scale }: &ContentSummary,
     model: &Model,
 ) -> Result<Content> {
-    let (open, items, factors) =
-        (|name| Table::open(folder, name, manifest), model.items.len(), model.settings.factors);
+    let open = |name| StoredTable::open(folder, name, manifest);
+    let items = model.items.len();
+    let factors = model.settings.factors;
     let is_sound = !spaces.is_empty()
         && spaces.iter().all(|space| (1..=MAX_EMBEDDING_WIDTH).contains(&space.width))
         && scale.spread > 0.0;
@@ -101,7 +108,10 @@ fn content(
     let weights = open(LANDMARK_WEIGHTS)?.with_rows(landmarks.rows())?.vectors(factors + 1)?;
     let lift = || {
         let factors = open(LIFTED_FACTORS)?.with_rows(items)?.vectors(factors)?;
-        Ok::<_, Error>(Arc::new(Lift { factors, links: open(CONTENT_LINKS)?.sparse(LINK_COLUMNS, items, items)? }))
+        Ok::<_, Error>(Arc::new(ContentBoost {
+            factors,
+            links: open(CONTENT_LINKS)?.sparse(LINK_COLUMNS, items, items)?,
+        }))
     };
     let users = users_by_item(&model.histories, items);
     Ok(Content {
@@ -115,13 +125,13 @@ fn content(
 }
 
 /// A Parquet file that matches its checksum.
-struct Table {
+struct StoredTable {
     path: PathBuf,
     metadata: ArrowReaderMetadata,
     group_rows: Vec<usize>,
 }
 
-impl Table {
+impl StoredTable {
     fn open(folder: &Path, name: &str, manifest: &Manifest) -> Result<Self> {
         let path = folder.join(name);
         let unreadable = |error: &dyn std::fmt::Display| Error::damaged(&path, format!("cannot be read ({error})"));
@@ -237,7 +247,7 @@ impl Table {
         }
         let offsets = offsets_of(&entry_rows, rows);
         drop(entry_rows);
-        let pattern = Pattern { offsets, columns: self.values::<UInt32Type>(column, u32::MAX)? };
+        let pattern = CsrIndices { offsets, columns: self.values::<UInt32Type>(column, u32::MAX)? };
         let is_sound =
             |row: &[u32]| row.is_sorted_by(|a, b| a < b) && row.last().is_none_or(|&last| (last as usize) < columns);
         if !(0..rows).into_par_iter().all(|row| is_sound(pattern.row(row))) {

@@ -37,7 +37,7 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<ContentSummary>,
     #[serde(flatten)]
-    pub record: Record,
+    pub record: Provenance,
     pub files: BTreeMap<String, Checksum>,
 }
 
@@ -57,7 +57,7 @@ pub struct ContentSummary {
 
 /// What is known of a version besides its model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
+pub struct Provenance {
     pub item_id_type: IdType,
     pub data: Reading,
     /// Where the catalogue was, and so where the pictures that it names are.
@@ -75,7 +75,7 @@ pub struct Record {
     pub refused: Option<String>,
 }
 
-impl Record {
+impl Provenance {
     /// Of a version that replaces none, has absorbed nothing and was not measured.
     pub fn new(item_id_type: IdType, data: Reading) -> Self {
         Self {
@@ -128,7 +128,8 @@ impl Checksum {
     pub(super) fn of(path: &Path) -> std::io::Result<Self> {
         use std::io::BufRead;
         let mut reader = std::io::BufReader::with_capacity(256 << 10, std::fs::File::open(path)?);
-        let (mut hasher, mut bytes) = (crc32fast::Hasher::new(), 0);
+        let mut hasher = crc32fast::Hasher::new();
+        let mut bytes = 0;
         loop {
             let buffer = reader.fill_buf()?;
             let read = buffer.len();
@@ -144,7 +145,7 @@ impl Checksum {
 
 impl Manifest {
     /// With no files yet.
-    pub(super) fn new(version: String, created: jiff::Timestamp, model: &Model, record: Record) -> Self {
+    pub(super) fn new(version: String, created: jiff::Timestamp, model: &Model, record: Provenance) -> Self {
         let fields = model.catalog.iter().flat_map(|catalog| &catalog.fields);
         Self {
             format_version: FORMAT_VERSION,

@@ -14,7 +14,7 @@ use alsike_engine::model::Model;
 use alsike_state::Position;
 
 pub use manifest::{
-    Absorbed, Checksum, ContentSummary, FORMAT_VERSION, FieldSummary, Manifest, Record, Timings, read_settings,
+    Absorbed, Checksum, ContentSummary, FORMAT_VERSION, FieldSummary, Manifest, Provenance, Timings, read_settings,
 };
 
 use crate::spark::{self, SparkSettings};
@@ -88,11 +88,12 @@ impl ModelDirectory {
     }
 
     fn load_spark(&self) -> Result<(Model, Manifest)> {
-        let ((version, saved), model) = (spark::version(&self.root)?, spark::read(&self.root, self.spark_settings)?);
+        let (version, saved) = spark::version(&self.root)?;
+        let model = spark::read(&self.root, self.spark_settings)?;
         if spark::version(&self.root)?.0 != version {
             return Err(Error::table(&self.to_string(), "was saved again while it was read"));
         }
-        let record = Record::new(model.items.natural_type(), Default::default());
+        let record = Provenance::new(model.items.natural_type(), Default::default());
         let manifest = Manifest::new(version, saved, &model, record);
         Ok((model, manifest))
     }
@@ -151,7 +152,8 @@ impl ModelDirectory {
 
     /// The folders that are not among the [`versions`](Self::versions).
     pub fn strays(&self) -> Result<Vec<String>> {
-        let (mut folders, versions) = (self.place.folders()?, self.versions()?);
+        let mut folders = self.place.folders()?;
+        let versions = self.versions()?;
         folders.retain(|folder| is_version_name(folder) && versions.iter().all(|manifest| manifest.version != *folder));
         Ok(folders)
     }
@@ -190,7 +192,7 @@ impl ModelDirectory {
     }
 
     /// Writes a new version, without putting it in service.
-    pub fn save(&self, model: &Model, record: Record) -> Result<Manifest> {
+    pub fn save(&self, model: &Model, record: Provenance) -> Result<Manifest> {
         let staging = self.writable()?.stage()?;
         let now = jiff::Timestamp::now();
         let version = format!("{}-{}", now.strftime("%Y%m%d-%H%M%S"), staging.unique_suffix());

@@ -92,7 +92,8 @@ impl Place {
         let local = copy.path().join(folder);
         std::fs::create_dir(&local).doing("create", &local)?;
         for file in files {
-            let (name, path) = (format!("{folder}/{file}"), local.join(file));
+            let name = format!("{folder}/{file}");
+            let path = local.join(file);
             let mut target = File::create(&path).doing("write", &path)?;
             std::io::copy(&mut bucket.open(&name)?, &mut target).doing("download", bucket.url_of(&name))?;
         }

@@ -16,7 +16,7 @@ use arrow_array::{ArrayRef, Float32Array, TimestampMillisecondArray, UInt32Array
 use arrow_buffer::NullBuffer;
 use rayon::prelude::*;
 
-use super::table::{NamedArrays, Table, vectors};
+use super::table::{NamedArrays, ParquetTable, vectors};
 use super::*;
 use crate::arrays::{are_integers, field_array, id_array};
 
@@ -41,13 +41,13 @@ pub(super) fn tables(model: &Model, folder: &Path) -> Result<BTreeMap<String, Ch
         (HISTORIES, sparse(["user_row", "item_row", "total"], &histories.totals, &histories.last_times)),
         (USER_FACTORS, side(&model.users, &factors.users)),
         (ITEM_FACTORS, side(&model.items, &factors.items)),
-        (ITEM_GRAM, Table::new(width, width, gram)),
-        (ITEM_WEIGHTS, Table::new(model.items.len(), 2, weights)),
+        (ITEM_GRAM, ParquetTable::new(width, width, gram)),
+        (ITEM_WEIGHTS, ParquetTable::new(model.items.len(), 2, weights)),
     ];
     tables.extend(model.neighbours.as_deref().map(|links| (NEIGHBOURS, sparse(LINK_COLUMNS, links, &[]))));
     tables.extend(model.catalog.as_deref().map(|it| (CATALOG, catalog(it))));
     tables.extend(model.content.as_deref().into_iter().flat_map(content));
-    let save = |(file, table): (&str, Table)| {
+    let save = |(file, table): (&str, ParquetTable)| {
         let path = folder.join(file);
         table.write(&path)?;
         Ok((file.into(), Checksum::of(&path).doing("read", &path)?))
@@ -55,7 +55,7 @@ pub(super) fn tables(model: &Model, folder: &Path) -> Result<BTreeMap<String, Ch
     tables.into_par_iter().with_max_len(1).map(save).collect()
 }
 
-fn content(content: &Content) -> Vec<(&'static str, Table<'_>)> {
+fn content(content: &Content) -> Vec<(&'static str, ParquetTable<'_>)> {
     let mut tables = vec![
         (EMBEDDINGS, matrix(&content.embeddings.rows)),
         (LANDMARKS, matrix(&content.map.landmarks)),
@@ -72,8 +72,8 @@ fn features(matrix: &Matrix, rows: Range<usize>) -> (String, ArrayRef) {
     ("features".into(), vectors(rows.map(|row| matrix.values(row)).collect::<Vec<_>>().concat(), matrix.width()))
 }
 
-fn matrix(matrix: &Matrix) -> Table<'_> {
-    Table::new(matrix.rows(), matrix.width(), |rows| vec![features(matrix, rows)])
+fn matrix(matrix: &Matrix) -> ParquetTable<'_> {
+    ParquetTable::new(matrix.rows(), matrix.width(), |rows| vec![features(matrix, rows)])
 }
 
 fn singles(values: &[f32]) -> ArrayRef {
@@ -85,18 +85,19 @@ fn id_column(ids: &Ids) -> impl Fn(Range<usize>) -> ArrayRef {
     move |rows| id_array(rows.map(|row| ids.get(row as u32)), as_integers)
 }
 
-fn side<'a>(ids: &'a Ids, side: &'a Side) -> Table<'a> {
-    let (id_column, width) = (id_column(ids), side.factors.width());
+fn side<'a>(ids: &'a Ids, side: &'a Side) -> ParquetTable<'a> {
+    let id_column = id_column(ids);
+    let width = side.factors.width();
     let columns = move |rows: Range<usize>| {
         let mut columns = vec![("id".into(), id_column(rows.clone())), features(&side.factors, rows.clone())];
         columns.extend(side.biases.get(rows).map(|biases| ("bias".into(), singles(biases))));
         columns
     };
-    Table::new(ids.len(), width, columns)
+    ParquetTable::new(ids.len(), width, columns)
 }
 
 /// One row for each entry, in order.
-fn sparse<'a>(names: [&'static str; 3], matrix: &'a Sparse, times: &'a [Millis]) -> Table<'a> {
+fn sparse<'a>(names: [&'static str; 3], matrix: &'a Sparse, times: &'a [Millis]) -> ParquetTable<'a> {
     let columns = move |entries: Range<usize>| {
         let offsets = &matrix.pattern.offsets;
         let mut row = offsets.partition_point(|&offset| offset <= entries.start) - 1;
@@ -117,16 +118,16 @@ fn sparse<'a>(names: [&'static str; 3], matrix: &'a Sparse, times: &'a [Millis])
         }
         columns
     };
-    Table::new(matrix.values.len(), 4, columns)
+    ParquetTable::new(matrix.values.len(), 4, columns)
 }
 
-fn catalog(catalog: &Catalog) -> Table<'_> {
+fn catalog(catalog: &Catalog) -> ParquetTable<'_> {
     let id_column = id_column(&catalog.ids);
     let columns = move |rows: Range<usize>| {
         let fields = catalog.fields.iter().map(|field| (field.name.clone(), field_array(&field.column, rows.clone())));
         std::iter::once((ID_FIELD.into(), id_column(rows.clone()))).chain(fields).collect()
     };
-    let mut table = Table::new(catalog.ids.len(), 16 + catalog.fields.len(), columns);
+    let mut table = ParquetTable::new(catalog.ids.len(), 16 + catalog.fields.len(), columns);
     table.is_catalog = true;
     table
 }

@@ -20,7 +20,7 @@ const GROUP_VALUES: usize = 1 << 20;
 pub(crate) type NamedArrays = Vec<(String, ArrayRef)>;
 
 /// A table that can produce any range of its rows.
-pub(crate) struct Table<'a> {
+pub(crate) struct ParquetTable<'a> {
     rows: usize,
     values_per_row: usize,
     /// Whether its columns are fields, which compress and may have gaps.
@@ -34,7 +34,7 @@ pub(crate) fn vectors(values: Vec<f32>, width: usize) -> ArrayRef {
     Arc::new(ListArray::new(element, offsets, Arc::new(Float32Array::from(values)), None))
 }
 
-impl<'a> Table<'a> {
+impl<'a> ParquetTable<'a> {
     pub fn new(
         rows: usize,
         values_per_row: usize,

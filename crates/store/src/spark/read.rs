@@ -12,7 +12,7 @@ use alsike_engine::model::{Factors, Model, Side};
 use alsike_engine::settings::{Imported, MAX_FACTORS, Objective, RegScaling, Settings, Trend};
 use alsike_engine::simd::{add_scaled, dot};
 use alsike_engine::solver::Gram;
-use alsike_engine::sparse::{Pattern, Sparse};
+use alsike_engine::sparse::{CsrIndices, Sparse};
 use alsike_engine::weighting::{Calibration, ValueKind};
 use foldhash::HashMap;
 
@@ -59,7 +59,8 @@ fn each_row<const N: usize>(
 
 /// The rank, and when the model was saved.
 fn metadata(root: &Path) -> Result<(usize, jiff::Timestamp)> {
-    let (folder, mut found) = (root.join(METADATA), None);
+    let folder = root.join(METADATA);
+    let mut found = None;
     each_row(&folder, ["class"], |chunk, row, [class]| match chunk.cell(row, class) {
         Cell::Text(CLASS) => Ok(()),
         _ => Err(chunk.error(row, class, "is not an ALSModel; of a pipeline, name the folder of its ALS stage")),
@@ -89,9 +90,12 @@ fn side(root: &Path, folders: &Folders, rank: usize, explicit: bool) -> Result<(
             Ok(())
         })?;
     }
-    let (folder, mut ids, mut values) = (root.join(folders.factors), Ids::default(), Vec::new());
+    let folder = root.join(folders.factors);
+    let mut ids = Ids::default();
+    let mut values = Vec::new();
     each_row(&folder, ["id", "features"], |chunk, row, [id, features]| {
-        let (text, count) = (chunk.cell(row, id).text(), ids.len());
+        let text = chunk.cell(row, id).text();
+        let count = ids.len();
         if text.is_empty() || ids.intern(originals.get(&*text).map_or(&*text, String::as_str)) as usize != count {
             return Err(chunk.error(row, id, "is blank, or the id of an earlier row too"));
         }
@@ -142,12 +146,12 @@ pub fn read(root: &Path, known: Option<SparkSettings>) -> Result<Model> {
         imported: Some(Imported { has_objective: known.is_some(), has_histories: false }),
     };
     settings.check().map_err(|error| Error::table("the setting", error))?;
-    let ((user_ids, users), (item_ids, items)) =
-        (side(root, &USERS, rank, explicit)?, side(root, &ITEMS, rank, explicit)?);
+    let (user_ids, users) = side(root, &USERS, rank, explicit)?;
+    let (item_ids, items) = side(root, &ITEMS, rank, explicit)?;
     let mut mean_user = zeros(rank);
     (0..user_ids.len())
         .for_each(|user| add_scaled(&mut mean_user, 1.0 / user_ids.len() as f32, users.factors.row(user)));
-    let pattern = Arc::new(Pattern { offsets: vec![0; user_ids.len() + 1], columns: Vec::new() });
+    let pattern = Arc::new(CsrIndices { offsets: vec![0; user_ids.len() + 1], columns: Vec::new() });
     let values = if explicit { ValueKind::Ratings } else { ValueKind::Counts };
     Ok(Model {
         settings,
@@ -168,8 +172,11 @@ pub fn read(root: &Path, known: Option<SparkSettings>) -> Result<Model> {
 /// The pairs of `log` whose user and item the model has, in its rows.
 pub fn histories(model: &Model, log: EventLog) -> Histories {
     let items: Vec<Option<Item>> = log.items.iter().map(|id| model.find_item(id)).collect();
-    let (users, all) = (log.users.clone(), Histories::from_log(log, &BTreeMap::new()));
-    let (mut pattern, mut values, mut last_times) = (Pattern::default(), Vec::new(), Vec::new());
+    let users = log.users.clone();
+    let all = Histories::from_log(log, &BTreeMap::new());
+    let mut pattern = CsrIndices::default();
+    let mut values = Vec::new();
+    let mut last_times = Vec::new();
     for id in model.users.iter() {
         let pairs = users.find(id).into_iter().flat_map(|user| all.of(User(user)));
         let mut pairs: Vec<Pair> =

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::*;
 use crate::arrays::id_array;
 use crate::export::Vectors;
-use crate::models::table::{Table, vectors};
+use crate::models::table::{ParquetTable, vectors};
 use alsike_tables::error::{Context, Result};
 
 /// Gives a note for each side that needed a table of ids.
@@ -41,12 +41,12 @@ fn side(root: &Path, folders: &Folders, side: &Vectors) -> Result<Option<String>
         ("id".into(), Arc::new(Int32Array::from(numbers[rows.clone()].to_vec())) as ArrayRef)
     };
     let factors = |rows| vec![ids(&rows), ("features".into(), vectors(side.values(rows), side.width))];
-    Table::new(numbers.len(), side.width, factors).write(&part(root, folders.factors, "part-00000.parquet")?)?;
+    ParquetTable::new(numbers.len(), side.width, factors).write(&part(root, folders.factors, "part-00000.parquet")?)?;
     if own.is_some() {
         return Ok(None);
     }
     let originals = |rows| vec![ids(&rows), (ORIGINAL_ID.into(), id_array(side.ids[rows].iter().copied(), false))];
-    Table::new(numbers.len(), 8, originals).write(&part(root, folders.ids, "part-00000.parquet")?)?;
+    ParquetTable::new(numbers.len(), 8, originals).write(&part(root, folders.ids, "part-00000.parquet")?)?;
     let Folders { factors, ids } = folders;
     Ok(Some(format!(
         "The ids in {factors} are row numbers, since Spark takes only 32-bit integers; {ids} maps `id` to `{ORIGINAL_ID}`."

@@ -19,10 +19,8 @@ use crate::error::{Cause, Context, Error, Result};
 use crate::names;
 use crate::table::{Chunk, ColumnType, Hints, Spelling, Table, sources};
 pub use objects::open_object;
-pub use record::RECORD_ENDING;
-pub use record::Record;
 pub use record::of as record_of;
-pub use writer::FAILED_ENDING;
+pub use record::{ColumnRecord, record_beside};
 pub use writer::{RowWriter, usual_failed_path};
 
 const BLOCK_ROWS: usize = 1024;
@@ -31,12 +29,12 @@ const SCRATCH: &str = "a temporary copy of the table";
 /// For each column of a block: its place in the whole table, and how its cells are spelled.
 type Layout = Arc<Vec<(usize, Spelling)>>;
 
-pub struct Rows {
+pub struct SpooledTable {
     pub count: usize,
     /// The model behind each column that an earlier run added.
-    pub record: Record,
-    /// The regular files that were read.
-    files: Vec<PathBuf>,
+    pub record: ColumnRecord,
+    /// What was read.
+    input: PathBuf,
     columns: Vec<ColumnType>,
     layouts: Vec<Layout>,
     /// An Arrow stream for each block.
@@ -45,25 +43,23 @@ pub struct Rows {
     texts: BufWriter<File>,
 }
 
-impl Rows {
+impl SpooledTable {
     /// Reads up to `limit` rows of a file, a folder, either on S3, or `-`.
     pub fn read(path: &Path, fields: &[String], limit: Option<usize>) -> Result<Self> {
         let scratch = || tempfile::tempfile().map(BufWriter::new).doing("write", SCRATCH);
-        let (blocks, texts) = (scratch()?, scratch()?);
         let mut rows = Self {
             count: 0,
-            record: Record::new(),
-            files: Vec::new(),
+            record: ColumnRecord::new(),
+            input: path.into(),
             columns: Vec::new(),
             layouts: Vec::new(),
-            blocks,
-            texts,
+            blocks: scratch()?,
+            texts: scratch()?,
         };
         let usual =
             ["id", "title", "name", "price", "description"].into_iter().chain(fields.iter().map(String::as_str));
         let hints = Hints { header_words: names::header_words(&[names::ITEM], usual), several_columns: false };
         let sources = sources(&[path.into()])?;
-        rows.files = sources.iter().filter_map(|source| source.regular_file()?.canonicalize().ok()).collect();
         for source in &sources {
             if limit != Some(rows.count)
                 && let Some(table) = Table::open(source, &hints, &Arc::default())?

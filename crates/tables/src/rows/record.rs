@@ -5,17 +5,15 @@ use std::path::{Path, PathBuf};
 
 use crate::bucket::Bucket;
 use crate::error::{Context, Result};
-use crate::table::{Source, Table};
+use crate::table::{RECORD_ENDING, Source, Table};
 
 /// In a Parquet file's metadata.
 pub(super) const RECORD_KEY: &str = "alsike.columns";
 /// Spark writes no key of ours, only its schema, where a column's metadata may hold that column's record.
 const SPARK_SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
-/// Follows the whole name of a CSV or JSON Lines file.
-pub const RECORD_ENDING: &str = ".columns.json";
 
 /// By the column's name.
-pub type Record = serde_json::Map<String, serde_json::Value>;
+pub type ColumnRecord = serde_json::Map<String, serde_json::Value>;
 
 pub(super) fn with_ending(path: &Path, ending: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
@@ -23,7 +21,12 @@ pub(super) fn with_ending(path: &Path, ending: &str) -> PathBuf {
     name.into()
 }
 
-fn in_spark_schema(table: &Table) -> Option<Record> {
+/// Where the record of a CSV or JSON Lines table is.
+pub fn record_beside(table: &Path) -> PathBuf {
+    with_ending(table, RECORD_ENDING)
+}
+
+fn in_spark_schema(table: &Table) -> Option<ColumnRecord> {
     let schema: serde_json::Value = serde_json::from_str(table.metadata(SPARK_SCHEMA_KEY)?).ok()?;
     let entry = |field: &serde_json::Value| {
         let record = serde_json::from_str(field["metadata"]["alsike.column"].as_str()?).ok()?;
@@ -33,8 +36,8 @@ fn in_spark_schema(table: &Table) -> Option<Record> {
 }
 
 /// Leaves out columns that the table no longer has.
-pub fn of(source: &Source, table: &Table) -> Result<Record> {
-    let beside = with_ending(Path::new(&source.name()), RECORD_ENDING);
+pub fn of(source: &Source, table: &Table) -> Result<ColumnRecord> {
+    let beside = record_beside(Path::new(&source.name()));
     let text = match table.metadata(RECORD_KEY) {
         Some(text) => Some(text.into()),
         None if source.bytes().is_none() => None,
@@ -45,7 +48,7 @@ pub fn of(source: &Source, table: &Table) -> Result<Record> {
             read => Some(read.doing("read", &beside)?),
         },
     };
-    let parsed = text.map(|text| serde_json::from_slice::<Record>(&text)).transpose();
+    let parsed = text.map(|text| serde_json::from_slice::<ColumnRecord>(&text)).transpose();
     let parsed = parsed.doing("read the record of the columns of", source.name())?;
     let mut record = parsed.or_else(|| in_spark_schema(table)).unwrap_or_default();
     record.retain(|name, _| table.names.contains(name));

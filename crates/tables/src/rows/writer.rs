@@ -9,15 +9,13 @@ use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, new_null_array
 use arrow_ipc::reader::StreamReader;
 use arrow_schema::{ArrowError, DataType, Field, Schema};
 
-use super::record::{RECORD_ENDING, RECORD_KEY, with_ending};
-use super::{Layout, Record, Rows, SCRATCH, rewound};
+use super::record::{self, RECORD_KEY, with_ending};
+use super::{ColumnRecord, Layout, SCRATCH, SpooledTable, rewound};
 use crate::durable::PendingFile;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::table::sink::{Format, Sink};
 use crate::table::spreadsheet::guarded;
-use crate::table::{ColumnType, Spelling, Written};
-
-pub const FAILED_ENDING: &str = ".failed.jsonl";
+use crate::table::{ColumnType, FAILED_ENDING, Spelling, Written};
 
 type Columns = Vec<(Field, ArrayRef)>;
 type Arrow<T> = std::result::Result<T, ArrowError>;
@@ -33,12 +31,13 @@ struct Output {
 }
 
 impl Output {
-    fn create(path: &Path, rows: &Rows, added: &RecordBatch) -> Result<Self> {
-        if path.canonicalize().is_ok_and(|path| rows.files.contains(&path)) {
-            return Err(Error::table(&path.display().to_string(), "is being read; write to another file"));
-        }
-        let (format, added) =
-            (Format::of(path)?, added.schema_ref().fields().iter().map(|field| field.as_ref().clone()));
+    fn create(path: &Path, rows: &SpooledTable, added: &RecordBatch) -> Result<Self> {
+        let format = Format::of(path)?;
+        crate::outputs::check_table(path, std::slice::from_ref(&rows.input), &|source, table| {
+            let is_enriched = record::of(source, table).is_ok_and(|record| !record.is_empty());
+            is_enriched || table.names.iter().any(|name| name == "failed_reason")
+        })?;
+        let added = added.schema_ref().fields().iter().map(|field| field.as_ref().clone());
         let schema = Schema::new(rows.columns.iter().map(ColumnType::field).chain(added).collect::<Vec<_>>());
         Ok(Self { path: path.into(), format, sink: Sink::create(Some(path), format, schema.into())? })
     }
@@ -58,7 +57,7 @@ impl Output {
 }
 
 pub struct RowWriter {
-    rows: Rows,
+    rows: SpooledTable,
     blocks: BufReader<File>,
     layouts: std::vec::IntoIter<Layout>,
     written: usize,
@@ -69,7 +68,7 @@ pub struct RowWriter {
 
 impl RowWriter {
     /// `added` shows the added columns. Neither file changes before [`finish`](Self::finish).
-    pub fn create(mut rows: Rows, added: &RecordBatch, out: &Path, failed: &Path) -> Result<Self> {
+    pub fn create(mut rows: SpooledTable, added: &RecordBatch, out: &Path, failed: &Path) -> Result<Self> {
         let writer = Self {
             out: Output::create(out, &rows, added)?,
             failed: Output::create(failed, &rows, &failure_columns(0, "", "").doing("write", failed)?)?,
@@ -90,7 +89,7 @@ impl RowWriter {
         Ok(writer)
     }
 
-    /// The next block of [`Rows::texts`]. A failure is a row of that block, a column's name and a reason.
+    /// The next block of [`SpooledTable::texts`]. A failure is a row of that block, a column's name and a reason.
     pub fn write<'a>(
         &mut self,
         added: &RecordBatch,
@@ -125,14 +124,14 @@ impl RowWriter {
     }
 
     /// `added` joins the record that the table came with. With no failures, no file of them is left.
-    pub fn finish(mut self, added: Record) -> Result<()> {
+    pub fn finish(mut self, added: ColumnRecord) -> Result<()> {
         if self.written != self.rows.count {
             return Err("rows are missing").doing("read", SCRATCH);
         }
         self.rows.record.extend(added);
         let record = format!("{:#}\n", serde_json::Value::from(self.rows.record));
         if !self.out.sink.annotate(RECORD_KEY, &record) {
-            PendingFile::create(&with_ending(&self.out.path, RECORD_ENDING))?.commit_with(record.as_bytes())?;
+            PendingFile::create(&record::record_beside(&self.out.path))?.commit_with(record.as_bytes())?;
         }
         if self.has_failures {
             self.failed.sink.finish()?;

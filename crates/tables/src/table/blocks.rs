@@ -1,22 +1,29 @@
 //! Cuts text into blocks of whole rows, so that they can be parsed side by side.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Cursor, Read};
 use std::sync::Arc;
 
-use memchr::{memchr, memchr_iter, memrchr};
+use memchr::{memchr_iter, memrchr};
 
-use super::Stream;
-use super::chunk::Origin;
-use super::records::positions;
+use super::origin::Origin;
 use crate::error::{Context, Result};
 
 const BLOCK_BYTES: usize = 256 << 10;
 const MAX_ROW_BYTES: usize = 16 << 20;
 const UNCLOSED: &str = "a quote opens here and never closes";
 
-pub(super) struct Block {
+pub(super) type Stream = Box<dyn BufRead + Send>;
+
+pub(super) struct TextBlock {
     pub bytes: Vec<u8>,
     first_line: u64,
+}
+
+/// The first `count` bytes, and a stream that still starts with them.
+pub(super) fn peek(mut stream: impl Read + Send + 'static, count: u64) -> std::io::Result<(Vec<u8>, Stream)> {
+    let mut start = Vec::new();
+    stream.by_ref().take(count).read_to_end(&mut start)?;
+    Ok((start.clone(), Box::new(BufReader::new(Cursor::new(start).chain(stream)))))
 }
 
 /// Line feeds; or carriage returns, in the text of an old Mac.
@@ -27,7 +34,7 @@ pub(super) fn count_lines(bytes: &[u8]) -> u64 {
     }
 }
 
-impl Block {
+impl TextBlock {
     /// The line of the first thing at or after `offset`.
     pub fn line_at(&self, offset: usize) -> u64 {
         let breaks = self.bytes[offset..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
@@ -35,7 +42,7 @@ impl Block {
     }
 }
 
-pub(super) struct Blocks {
+pub(super) struct TextBlocks {
     pub stream: Stream,
     pub origin: Arc<Origin>,
     /// The separator, if cells may be quoted and so hold line breaks.
@@ -45,9 +52,9 @@ pub(super) struct Blocks {
     pub rest: Vec<u8>,
 }
 
-impl Blocks {
-    fn read(&mut self) -> Result<Option<Block>> {
-        let mut block = Block { bytes: std::mem::take(&mut self.rest), first_line: self.line };
+impl TextBlocks {
+    fn read(&mut self) -> Result<Option<TextBlock>> {
+        let mut block = TextBlock { bytes: std::mem::take(&mut self.rest), first_line: self.line };
         let end = loop {
             block.bytes.reserve(BLOCK_BYTES);
             let read = self.stream.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block.bytes);
@@ -68,8 +75,8 @@ impl Blocks {
     }
 }
 
-impl Iterator for Blocks {
-    type Item = Result<Block>;
+impl Iterator for TextBlocks {
+    type Item = Result<TextBlock>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.read().transpose()
@@ -78,10 +85,11 @@ impl Iterator for Blocks {
 
 /// Where the last whole row ends, and where a quote opens that is still open at the end.
 fn whole_rows(bytes: &[u8], separator: Option<u8>) -> (usize, Option<usize>) {
-    let (mut quoted, mut open, mut from) = (Vec::new(), None, 0);
-    let searched = if separator.is_some() && memchr(b'"', bytes).is_some() { bytes } else { &[] };
-    for at in positions(searched, |byte| byte == b'"') {
-        if !(from..searched.len()).contains(&at) {
+    let mut quoted = Vec::new();
+    let mut open = None;
+    let mut from = 0;
+    for at in memchr_iter(b'"', if separator.is_some() { bytes } else { &[] }) {
+        if at < from {
             continue;
         }
         from = at + 1;

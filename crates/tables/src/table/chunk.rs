@@ -8,8 +8,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Float32Type;
 use arrow_array::{Array, BooleanArray, Float32Array, Float64Array, Int64Array, ListArray, StringArray};
 
-use super::blocks::Block;
+use super::blocks::TextBlock;
+use super::missing::{Among, is_missing};
 use super::numbers::{self, Marks};
+use super::origin::Origin;
 use super::text::{TextCells, TextColumn};
 use super::written::Written;
 use crate::error::Error;
@@ -28,28 +30,24 @@ pub enum Cell<'a> {
     Vector(&'a [f32]),
 }
 
-/// How exports spell a missing value, and nobody spells an id or a word.
-#[inline]
-pub fn is_null_mark(text: &str) -> bool {
-    matches!(text, "\\N" | "NULL" | "#N/A" | "<NA>")
-}
-
-/// Also the spellings that may be a value among text, such as Namibia's `NA`.
-#[inline]
-pub fn is_null_word(text: &str) -> bool {
-    is_null_mark(text) || matches!(text, "null" | "NA" | "N/A" | "n/a" | "None" | "NaT")
-}
-
 impl<'a> Cell<'a> {
     #[inline]
     fn of(text: &'a str) -> Self {
         if text.is_empty() { Self::Blank } else { Self::Text(text) }
     }
 
+    #[inline]
+    pub fn is_missing(self, among: Among) -> bool {
+        match self {
+            Self::Text(text) => is_missing(text, among),
+            cell => cell == Self::Blank,
+        }
+    }
+
     /// Blank also for a word such as `NULL`, for columns where that cannot be a value.
     #[inline]
     pub fn or_null(self) -> Self {
-        if matches!(self, Self::Text(text) if is_null_word(text)) { Self::Blank } else { self }
+        if self.is_missing(Among::Values) { Self::Blank } else { self }
     }
 
     pub fn text(self) -> Cow<'a, str> {
@@ -69,6 +67,9 @@ impl<'a> Cell<'a> {
         let is = |text: &str, words: [&str; 2]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
         match self {
             Self::Boolean(flag) => Some(flag),
+            // As PostgreSQL writes them.
+            Self::Text("t") => Some(true),
+            Self::Text("f") => Some(false),
             Self::Text(text) if is(text, ["true", "yes"]) => Some(true),
             Self::Text(text) if is(text, ["false", "no"]) => Some(false),
             _ => None,
@@ -89,31 +90,19 @@ pub(super) enum Cells {
     Singles(Float32Array),
     Doubles(Float64Array),
     Booleans(BooleanArray),
-    Times(Int64Array),
+    Times {
+        times: Int64Array,
+        is_zoned: bool,
+    },
     /// Lists of `f32` with no missing member.
     Vectors(ListArray),
 }
 
-pub(super) struct Origin {
-    pub file: String,
-    pub names: Vec<String>,
-    /// The file's own columns that are to be read, in ascending order.
-    pub wanted: Vec<usize>,
-    pub keeps_written: bool,
-    pub needs_all: bool,
-}
-
-impl Origin {
-    pub fn error_at(&self, line: u64, problem: impl ToString) -> Error {
-        Error::Row { file: self.file.clone(), place: format!("line {line}"), problem: problem.to_string() }
-    }
-}
-
 /// Where each row is in its file.
-pub(super) enum Places {
+pub(super) enum RowPositions {
     /// Byte offsets. Lines are counted only when one has to be named.
     Text {
-        block: Block,
+        block: TextBlock,
         starts: Vec<u32>,
     },
     Rows {
@@ -121,17 +110,21 @@ pub(super) enum Places {
     },
 }
 
+/// A piece of a file, which any thread can turn into a chunk.
+pub(super) type Part = Box<dyn FnOnce() -> Result<Chunk, Error> + Send>;
+pub(super) type Parts = Box<dyn Iterator<Item = Result<Part, Error>> + Send>;
+
 pub struct Chunk {
     pub rows: usize,
     /// Each wanted column, if the table keeps them.
     pub written: Vec<Written>,
     pub(super) columns: Vec<Cells>,
     origin: Arc<Origin>,
-    places: Places,
+    places: RowPositions,
 }
 
 impl Chunk {
-    pub(super) fn new(rows: usize, origin: Arc<Origin>, places: Places) -> Self {
+    pub(super) fn new(rows: usize, origin: Arc<Origin>, places: RowPositions) -> Self {
         Self {
             rows,
             written: Vec::new(),
@@ -143,10 +136,10 @@ impl Chunk {
 
     pub(super) fn from_text(
         origin: Arc<Origin>,
-        (block, starts): (Block, Vec<u32>),
+        (block, starts): (TextBlock, Vec<u32>),
         TextCells { text, columns, invalid }: TextCells,
     ) -> Result<Self, Error> {
-        let mut chunk = Self::new(starts.len(), origin.clone(), Places::Text { block, starts });
+        let mut chunk = Self::new(starts.len(), origin.clone(), RowPositions::Text { block, starts });
         if let Some((row, at)) = invalid {
             return Err(chunk.error(row, origin.wanted[at], "is not UTF-8 text; save the file as CSV UTF-8"));
         }
@@ -169,16 +162,29 @@ impl Chunk {
                 Cell::of(array.value(row).trim_ascii())
             }
             Cells::Integers(array) if array.is_valid(row) => Cell::Integer(array.value(row)),
-            Cells::Singles(array) if array.is_valid(row) => Cell::Single(array.value(row)),
-            Cells::Doubles(array) if array.is_valid(row) => Cell::Double(array.value(row)),
+            // polars and NumPy write NaN for a missing number.
+            Cells::Singles(array) if array.is_valid(row) && !array.value(row).is_nan() => {
+                Cell::Single(array.value(row))
+            }
+            Cells::Doubles(array) if array.is_valid(row) && !array.value(row).is_nan() => {
+                Cell::Double(array.value(row))
+            }
             Cells::Booleans(array) if array.is_valid(row) => Cell::Boolean(array.value(row)),
-            Cells::Times(array) if array.is_valid(row) => Cell::Time(array.value(row)),
+            Cells::Times { times, .. } if times.is_valid(row) => Cell::Time(times.value(row)),
             Cells::Vectors(array) if array.is_valid(row) => {
-                let (ends, values) = (array.offsets(), array.values().as_primitive::<Float32Type>().values());
-                Cell::Vector(&values[ends[row] as usize..ends[row + 1] as usize])
+                let ends = array.offsets();
+                let values = array.values().as_primitive::<Float32Type>().values();
+                let vector = &values[ends[row] as usize..ends[row + 1] as usize];
+                let is_missing = !vector.is_empty() && vector.iter().all(|value| value.is_nan());
+                if is_missing { Cell::Blank } else { Cell::Vector(vector) }
             }
             _ => Cell::Blank,
         }
+    }
+
+    /// Whether the file's format says that the column holds instants, and not times on some wall clock.
+    pub(super) fn is_zoned(&self, column: usize) -> bool {
+        matches!(self.columns[column], Cells::Times { is_zoned: true, .. })
     }
 
     /// Whether the file's format says that the column holds strings.
@@ -209,11 +215,22 @@ impl Chunk {
         }
     }
 
+    /// Like [`decimal`](Self::decimal), for a column whose type is not known. `None` for text and for codes.
+    pub fn quantity(&self, column: usize, cell: Cell) -> Option<Result<f64, &'static str>> {
+        match (cell, self.decimal(column, cell)) {
+            (Cell::Text(_), _) if self.is_typed_text(column) => None,
+            (Cell::Text(text), Ok(number)) if numbers::is_code(text, number) => None,
+            (Cell::Integer(number), _) if number.unsigned_abs() > 1 << 53 => None,
+            (_, Err(numbers::NOT_A_NUMBER)) => None,
+            (_, result) => Some(result),
+        }
+    }
+
     /// `problem` follows the cell's text.
     pub fn error(&self, row: usize, column: usize, problem: &str) -> Error {
         let place = match &self.places {
-            Places::Text { block, starts } => format!("line {}", block.line_at(starts[row] as usize)),
-            Places::Rows { before } => format!("row {}", before + row + 1),
+            RowPositions::Text { block, starts } => format!("line {}", block.line_at(starts[row] as usize)),
+            RowPositions::Rows { before } => format!("row {}", before + row + 1),
         };
         let problem = match self.cell(row, column) {
             Cell::Blank => format!("the cell {problem}"),

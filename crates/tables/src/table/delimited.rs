@@ -3,14 +3,14 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use super::blocks::{Block, Blocks, count_lines};
-use super::chunk::{Chunk, Origin};
+use super::blocks::{Stream, TextBlock, TextBlocks, count_lines};
+use super::chunk::{Chunk, Part, Parts};
 use super::layout::Layout;
-use super::records::Records;
+use super::origin::Origin;
+use super::records::SplitRows;
 use super::spreadsheet::restored;
 use super::text::{Span, TextCells, TextColumn};
-use super::written::{Keeper, Spelling};
-use super::{Part, Parts, Stream};
+use super::written::{Spelling, WrittenBuilder};
 use crate::error::{Context, Result};
 
 pub(super) fn parts(mut stream: Stream, layout: Layout, origin: Arc<Origin>) -> Result<Parts> {
@@ -19,19 +19,26 @@ pub(super) fn parts(mut stream: Stream, layout: Layout, origin: Arc<Origin>) -> 
     // A row that ends in CR LF is reported to end between the two.
     let half_line = above.ends_with(b"\r") && stream.fill_buf().doing("read", &origin.file)?.starts_with(b"\n");
     let line = 1 + count_lines(&above[..above.len() - usize::from(half_line)]);
-    let (separator, quoting) = (layout.separator.byte(), layout.separator.quoting);
-    let blocks =
-        Blocks { stream, origin: origin.clone(), quoted_after: quoting.then_some(separator), line, rest: Vec::new() };
+    let separator = layout.separator.byte();
+    let quoting = layout.separator.quoting;
+    let blocks = TextBlocks {
+        stream,
+        origin: origin.clone(),
+        quoted_after: quoting.then_some(separator),
+        line,
+        rest: Vec::new(),
+    };
     let layout = Arc::new(layout);
     Ok(Box::new(blocks.map(move |block| {
-        let (block, layout, origin) = (block?, layout.clone(), origin.clone());
+        let block = block?;
+        let layout = layout.clone();
+        let origin = origin.clone();
         Ok(Box::new(move || parse(block, &layout, origin)) as Part)
     })))
 }
 
-fn parse(block: Block, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk> {
-    let prepared = layout.separator.prepare(&block.bytes);
-    let records = Records::split(&prepared, layout.separator).doing("read", &origin.file)?;
+fn parse(block: TextBlock, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk> {
+    let records = SplitRows::split(&block.bytes, layout.separator).doing("read", &origin.file)?;
     let text = &records.text[..];
     let is_blank = |cells: &[Span]| cells.iter().all(|cell| cell.of(text).trim_ascii_start().is_empty());
     // Most rows are known by their first byte to be neither filler nor a header.
@@ -39,7 +46,8 @@ fn parse(block: Block, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk> {
     let starts_data: [bool; 256] =
         std::array::from_fn(|byte| (byte as u8).is_ascii_alphanumeric() && Some(byte as u8) != header_start);
     let may_take_in_rows = layout.separator.text == "\t" && memchr::memchr(b'"', &block.bytes).is_some();
-    let (mut starts, mut rows) = (Vec::with_capacity(records.rows.len()), Vec::with_capacity(records.rows.len()));
+    let mut starts = Vec::with_capacity(records.rows.len());
+    let mut rows = Vec::with_capacity(records.rows.len());
     for record in &records.rows {
         let cells = records.cells(record);
         let first = cells.first().and_then(|cell| cell.of(text).first()).copied().unwrap_or_default();
@@ -69,9 +77,9 @@ fn parse(block: Block, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk> {
     }
 
     let cell = |row: &[Span], column: usize| row.get(column).copied().unwrap_or_default();
-    let mut keeper = Keeper::new(&origin);
+    let mut written = WrittenBuilder::new(&origin);
     if origin.keeps_written {
-        rows.iter().for_each(|row| keeper.push(origin.wanted.iter().map(|&column| cell(row, column).of(text))));
+        rows.iter().for_each(|row| written.push(origin.wanted.iter().map(|&column| cell(row, column).of(text))));
     }
     let column = |&column: &usize| TextColumn {
         spans: rows.iter().map(|row| cleaned(cell(row, column), text)).collect(),
@@ -79,8 +87,9 @@ fn parse(block: Block, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk> {
         typed: false,
     };
     let cells = TextCells::new(text, origin.wanted.iter().map(column).collect());
-    let chunk = Chunk::from_text(origin.clone(), (block, starts), cells)?;
-    Ok(keeper.hand_to(chunk, |at| Spelling::Delimited(layout.marks[origin.wanted[at]])))
+    let mut chunk = Chunk::from_text(origin.clone(), (block, starts), cells)?;
+    chunk.written = written.finish(|at| Spelling::Delimited(layout.marks[origin.wanted[at]]));
+    Ok(chunk)
 }
 
 #[inline(always)]

@@ -8,12 +8,12 @@ use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::blocks::{Block, Blocks};
-use super::chunk::{Chunk, Origin};
+use super::blocks::{Stream, TextBlock, TextBlocks, peek};
+use super::chunk::{Chunk, Part, Parts};
 use super::numbers::Marks;
+use super::origin::Origin;
 use super::text::{Span, TextCells, TextColumn};
-use super::written::{Keeper, Spelling};
-use super::{Part, Parts, Stream, peek};
+use super::written::{Spelling, WrittenBuilder};
 use crate::error::Result;
 
 /// The columns are the keys that occur this early in the file.
@@ -77,18 +77,22 @@ pub(super) fn names(stream: Stream) -> std::io::Result<(Vec<String>, Stream)> {
 }
 
 pub(super) fn parts(stream: Stream, origin: Arc<Origin>) -> Parts {
-    let blocks = Blocks { stream, origin: origin.clone(), quoted_after: None, line: 1, rest: Vec::new() };
+    let blocks = TextBlocks { stream, origin: origin.clone(), quoted_after: None, line: 1, rest: Vec::new() };
     Box::new(blocks.map(move |block| {
-        let (block, origin) = (block?, origin.clone());
+        let block = block?;
+        let origin = origin.clone();
         Ok(Box::new(move || parse(block, origin)) as Part)
     }))
 }
 
-fn parse(block: Block, origin: Arc<Origin>) -> Result<Chunk> {
+fn parse(block: TextBlock, origin: Arc<Origin>) -> Result<Chunk> {
     let column = |_| TextColumn { spans: Vec::new(), marks: Marks::POINT, typed: false };
     let mut columns: Vec<TextColumn> = origin.wanted.iter().map(column).collect();
-    let (mut text, mut starts, mut end) = (Vec::new(), Vec::new(), 0);
-    let (mut values, mut keeper) = (vec![""; columns.len()], Keeper::new(&origin));
+    let mut text = Vec::new();
+    let mut starts = Vec::new();
+    let mut end = 0;
+    let mut values = vec![""; columns.len()];
+    let mut written = WrittenBuilder::new(&origin);
     let keys: Ids = origin.wanted.iter().map(|&column| origin.names[column].as_str()).collect();
     for line in block.bytes.split_inclusive(|&byte| byte == b'\n') {
         let start = end;
@@ -107,7 +111,7 @@ fn parse(block: Block, origin: Arc<Origin>) -> Result<Chunk> {
         let mut late_key = None;
         each_member(line, |key, value| match keys.find(key) {
             Some(at) => values[at as usize] = value.get(),
-            None if origin.needs_all => late_key = Some(key.to_owned()),
+            None if origin.needs_all && !origin.names.iter().any(|name| name == key) => late_key = Some(key.to_owned()),
             None => {}
         })
         .map_err(invalid)?;
@@ -117,7 +121,7 @@ fn parse(block: Block, origin: Arc<Origin>) -> Result<Chunk> {
             );
             return Err(origin.error_at(block.line_at(start), problem));
         }
-        keeper.push(values.iter().map(|&value| if value == "null" { b"" } else { value.as_bytes() }));
+        written.push(values.iter().map(|&value| if value == "null" { b"" } else { value.as_bytes() }));
         starts.push(start as u32);
         for (column, &value) in columns.iter_mut().zip(&values) {
             let is_string = value.starts_with('"');
@@ -130,6 +134,7 @@ fn parse(block: Block, origin: Arc<Origin>) -> Result<Chunk> {
             column.typed |= is_string;
         }
     }
-    let chunk = Chunk::from_text(origin, (block, starts), TextCells::new(&text, columns))?;
-    Ok(keeper.hand_to(chunk, |_| Spelling::Json))
+    let mut chunk = Chunk::from_text(origin, (block, starts), TextCells::new(&text, columns))?;
+    chunk.written = written.finish(|_| Spelling::Json);
+    Ok(chunk)
 }

@@ -2,15 +2,22 @@
 
 use crate::time;
 
-use super::Hints;
 use super::numbers::{self, Marks};
-use super::records::{Record, Records, Separator};
+use super::records::{Separator, SplitRow, SplitRows};
 use super::text::Span;
 use crate::names::normalized;
 
 const SAMPLE_ROWS: usize = 2000;
 /// The header is among this many first rows that are not empty.
 const HEADER_ROWS: usize = 50;
+
+/// What helps to find the table in delimited text.
+pub struct Hints {
+    /// Names, normalised, that mark a header row.
+    pub header_words: Vec<String>,
+    /// Whether there must be several columns, so that spaces may be what separates them.
+    pub several_columns: bool,
+}
 
 struct Row {
     cells: Vec<String>,
@@ -33,13 +40,12 @@ impl Row {
 }
 
 fn rows(sample: &[u8], is_cut: bool, separator: Separator) -> Vec<Row> {
-    let prepared = separator.prepare(sample);
-    let Ok(records) = Records::split(&prepared, separator) else { return Vec::new() };
+    let Ok(records) = SplitRows::split(sample, separator) else { return Vec::new() };
     let ends = records.rows.iter().skip(1).map(|next| next.start as usize).chain([sample.len()]);
     let filled = records.rows.iter().zip(ends).filter(|(record, _)| !records.is_filler(records.cells(record)));
     let whole = filled.enumerate().filter(|&(at, (_, end))| !is_cut || end < sample.len() || at == 0);
     let text = |cell: &Span| String::from_utf8_lossy(cell.of(&records.text).trim_ascii()).into();
-    let row = |(_, (record, end)): (usize, (&Record, usize))| Row {
+    let row = |(_, (record, end)): (usize, (&SplitRow, usize))| Row {
         cells: records.cells(record).iter().map(text).collect(),
         start: record.start as usize,
         end,

@@ -3,10 +3,15 @@
 mod blocks;
 mod chunk;
 mod columnar;
+mod datum;
 mod delimited;
+mod extension_types;
+mod inference;
 mod json_lines;
 mod layout;
+mod missing;
 mod numbers;
+mod origin;
 mod records;
 pub mod sink;
 mod sources;
@@ -15,39 +20,31 @@ mod text;
 mod times;
 mod written;
 
-use std::io::{BufRead, BufReader, Cursor, Read, Seek};
+use std::io::Seek;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use rayon::prelude::*;
 
-pub use chunk::{Cell, Chunk, is_null_mark, is_null_word};
+pub use chunk::{Cell, Chunk};
+pub use inference::{TypeInference, bracketed_list};
+pub use layout::Hints;
+pub use missing::{Among, is_missing};
 pub use numbers::NOT_A_NUMBER;
+pub(crate) use sources::{FAILED_ENDING, RECORD_ENDING, is_data_path};
 pub use sources::{Source, sources};
 pub use times::{SERIAL_DAYS, TimeReader};
 pub use written::{ColumnType, Spelling, Written};
 
 use crate::error::{Context, Error, Result};
-use chunk::{Cells, Origin};
+use blocks::{Stream, peek};
+use chunk::{Cells, Part};
+use origin::Origin;
 
 /// Enough for a title, a header and a fair number of rows.
 const SAMPLE_BYTES: u64 = 256 << 10;
 
-type Stream = Box<dyn BufRead + Send>;
-
-/// A piece of a file, which any thread can turn into a chunk.
-type Part = Box<dyn FnOnce() -> Result<Chunk> + Send>;
-type Parts = Box<dyn Iterator<Item = Result<Part>> + Send>;
-
-/// What helps to find the table in delimited text.
-pub struct Hints {
-    /// Names, normalised, that mark a header row.
-    pub header_words: Vec<String>,
-    /// Whether there must be several columns, so that spaces may be what separates them.
-    pub several_columns: bool,
-}
-
-enum Format {
+enum Body {
     Delimited(Stream, layout::Layout),
     JsonLines(Stream),
     Parquet(Box<columnar::Reader>),
@@ -64,7 +61,7 @@ pub struct Table {
     pub needs_all: bool,
     /// The values of the last columns, which come from folders such as `day=2026-03-04`.
     partition_values: Vec<String>,
-    format: Format,
+    body: Body,
 }
 
 impl Table {
@@ -76,7 +73,7 @@ impl Table {
         if is_packed {
             (start, stream) = peek(flate2::bufread::MultiGzDecoder::new(stream), 4).doing("read", &file)?;
         }
-        let (mut names, has_header, format) = match &start[..] {
+        let (mut names, has_header, body) = match &start[..] {
             b"PAR1" => {
                 let seekable = match source.regular_file().filter(|_| !is_packed) {
                     Some(path) => std::fs::File::open(path),
@@ -84,7 +81,7 @@ impl Table {
                 };
                 let reader =
                     columnar::Reader::open(seekable.doing("read", &file)?, progress.clone()).doing("read", &file)?;
-                (reader.names(), true, Format::Parquet(Box::new(reader)))
+                (reader.names(), true, Body::Parquet(Box::new(reader)))
             }
             b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" => {
                 return Err(Error::table(&file, "is a workbook or a zip archive; save or unpack it as CSV"));
@@ -106,14 +103,14 @@ impl Table {
                     }
                     text if json_lines::is_lines(text) => {
                         let (names, stream) = json_lines::names(stream).doing("read", &file)?;
-                        (names, true, Format::JsonLines(stream))
+                        (names, true, Body::JsonLines(stream))
                     }
                     _ => {
                         let Some(layout) = layout::Layout::find(&sample, sample.len() as u64 == SAMPLE_BYTES, hints)
                         else {
                             return Ok(None);
                         };
-                        (layout.names(), layout.header.is_some(), Format::Delimited(stream, layout))
+                        (layout.names(), layout.header.is_some(), Body::Delimited(stream, layout))
                     }
                 }
             }
@@ -121,17 +118,17 @@ impl Table {
         let partitions = source.partitions.iter().filter(|(name, _)| !names.contains(name));
         let (partition_names, partition_values): (Vec<_>, _) = partitions.cloned().unzip();
         names.extend(partition_names);
-        Ok(Some(Self { file, names, has_header, keeps_written: false, needs_all: false, partition_values, format }))
+        Ok(Some(Self { file, names, has_header, keeps_written: false, needs_all: false, partition_values, body }))
     }
 
     /// Empty unless the format types its columns.
     pub fn native_fields(&self) -> &[arrow_schema::FieldRef] {
-        if let Format::Parquet(reader) = &self.format { reader.fields() } else { &[] }
+        if let Body::Parquet(reader) = &self.body { reader.fields() } else { &[] }
     }
 
     /// A value of a Parquet file's own metadata.
     pub fn metadata(&self, key: &str) -> Option<&str> {
-        if let Format::Parquet(reader) = &self.format { reader.metadata(key) } else { None }
+        if let Body::Parquet(reader) = &self.body { reader.metadata(key) } else { None }
     }
 
     /// How many columns the file itself has.
@@ -152,10 +149,10 @@ impl Table {
             keeps_written: self.keeps_written,
             needs_all: self.needs_all || self.keeps_written,
         });
-        let mut parts = match self.format {
-            Format::Delimited(stream, layout) => delimited::parts(stream, layout, origin)?,
-            Format::JsonLines(stream) => json_lines::parts(stream, origin),
-            Format::Parquet(reader) => reader.parts(origin)?,
+        let mut parts = match self.body {
+            Body::Delimited(stream, layout) => delimited::parts(stream, layout, origin)?,
+            Body::JsonLines(stream) => json_lines::parts(stream, origin),
+            Body::Parquet(reader) => reader.parts(origin)?,
         };
         let finish = |part: Part| {
             let mut chunk = part()?;
@@ -178,13 +175,6 @@ impl Table {
         }
         Ok(())
     }
-}
-
-/// The first `count` bytes, and a stream that still starts with them.
-fn peek(mut stream: impl Read + Send + 'static, count: u64) -> std::io::Result<(Vec<u8>, Stream)> {
-    let mut start = Vec::new();
-    stream.by_ref().take(count).read_to_end(&mut start)?;
-    Ok((start.clone(), Box::new(BufReader::new(Cursor::new(start).chain(stream)))))
 }
 
 /// Parquet is read from its end, which a pipe does not allow.

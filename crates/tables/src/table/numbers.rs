@@ -55,6 +55,16 @@ pub(super) fn parse(text: &str, marks: Marks) -> Result<f64, &'static str> {
     }
 }
 
+/// Whether text that reads as `number` is a code, such as `007` or `+4670`, or has too many digits to be exact.
+pub(super) fn is_code(text: &str, number: f64) -> bool {
+    matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]) || number.abs() >= 2f64.powi(53)
+}
+
+/// The number, unless it [is a code](is_code).
+pub(super) fn quantity(text: &str, marks: Marks) -> Option<f64> {
+    parse(text, marks).ok().filter(|&number| number.is_finite() && !is_code(text, number))
+}
+
 /// With separators, a currency sign, or a minus written as brackets or at the end.
 fn parse_formatted(text: &str, marks: Marks) -> Result<f64, &'static str> {
     const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];

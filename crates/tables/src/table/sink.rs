@@ -2,18 +2,17 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, RecordBatch, StringArray};
-use arrow_json::writer::{Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder};
-use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema, SchemaRef};
+use alsike_engine::ids::{json_integer, plain_integer};
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::schema::types::ColumnPath;
 
+use super::datum::{ArrowResult, Datum, write_joined, write_key};
 use super::spreadsheet::inert;
 use crate::durable::PendingFile;
 use crate::error::{Context, Error, Result};
@@ -40,48 +39,59 @@ impl Format {
         }
     }
 
-    /// Any thread may do this. For CSV, the caller has made text [`inert`] and nested values text.
-    pub fn encode(self, batch: RecordBatch) -> std::result::Result<Encoded, ArrowError> {
-        let mut text = Vec::new();
-        match self {
-            Self::Parquet => return Ok(Encoded(Rows::Batch(batch))),
-            Self::Csv => arrow_csv::WriterBuilder::new().with_header(false).build(&mut text).write(&batch)?,
-            Self::JsonLines => {
-                let builder = arrow_json::WriterBuilder::new().with_explicit_nulls(true);
-                builder.with_encoder_factory(Arc::new(RawJson)).build::<_, LineDelimited>(&mut text).write(&batch)?;
-            }
+    /// Any thread may do this. For CSV, the caller has made text [`inert`].
+    pub fn encode(self, batch: RecordBatch) -> ArrowResult<Encoded> {
+        Ok(Encoded(match self {
+            Self::Parquet => Payload::Batch(batch),
+            Self::Csv => Payload::Text(csv_rows(&batch)?),
+            Self::JsonLines => Payload::Text(json_lines(&batch)?),
+        }))
+    }
+
+    /// Whether `ids` are written as numbers: only if every reader of the format gets them back whole.
+    pub fn holds_as_numbers<'a>(self, mut ids: impl Iterator<Item = &'a str>) -> bool {
+        let integer = if self == Self::JsonLines { json_integer } else { plain_integer };
+        ids.all(|id| integer(id).is_some())
+    }
+}
+
+fn csv_rows(batch: &RecordBatch) -> ArrowResult<Vec<u8>> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    let mut record = csv::ByteRecord::new();
+    let mut cell = Vec::new();
+    for row in 0..batch.num_rows() {
+        record.clear();
+        for column in batch.columns() {
+            cell.clear();
+            Datum::at(column, row)?.write_text(&mut cell)?;
+            record.push_field(&cell);
         }
-        Ok(Encoded(Rows::Text(text)))
+        writer.write_byte_record(&record).map_err(std::io::Error::from)?;
     }
+    Ok(writer.into_inner().map_err(|error| error.into_error())?)
 }
 
-#[derive(Debug)]
-struct RawJson;
-
-struct Verbatim<'a>(&'a StringArray);
-
-impl Encoder for Verbatim<'_> {
-    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
-        out.extend_from_slice(self.0.value(row).as_bytes());
+fn json_lines(batch: &RecordBatch) -> ArrowResult<Vec<u8>> {
+    let fields = batch.schema_ref().fields();
+    let is_json: Vec<bool> = fields.iter().map(|field| field.metadata().contains_key(RAW_JSON)).collect();
+    let mut text = Vec::new();
+    for row in 0..batch.num_rows() {
+        write_joined(b"{}", fields.len(), &mut text, &|column, out| {
+            write_key(fields[column].name(), out);
+            match Datum::at(batch.column(column), row)? {
+                json @ Datum::Text(_) if is_json[column] => json.write_text(out),
+                datum => datum.write_json(out),
+            }
+        })?;
+        text.push(b'\n');
     }
-}
-
-impl EncoderFactory for RawJson {
-    fn make_default_encoder<'a>(
-        &self,
-        field: &'a FieldRef,
-        array: &'a dyn Array,
-        _: &'a EncoderOptions,
-    ) -> std::result::Result<Option<NullableEncoder<'a>>, ArrowError> {
-        let raw = array.as_string_opt().filter(|_| field.metadata().contains_key(RAW_JSON));
-        Ok(raw.map(|raw| NullableEncoder::new(Box::new(Verbatim(raw)), array.nulls().cloned())))
-    }
+    Ok(text)
 }
 
 /// Rows that are ready to be written.
-pub struct Encoded(Rows);
+pub struct Encoded(Payload);
 
-enum Rows {
+enum Payload {
     Text(Vec<u8>),
     Batch(RecordBatch),
 }
@@ -111,9 +121,10 @@ impl Sink {
         let writer = match format {
             Format::JsonLines => Writer::Text(output),
             Format::Csv => {
-                let names = schema.fields().iter().map(|field| Field::new(inert(field.name()), DataType::Utf8, true));
-                let header = RecordBatch::new_empty(Arc::new(Schema::new(names.collect::<Vec<_>>())));
-                arrow_csv::Writer::new(&mut output).write(&header).doing("write", &name)?;
+                let names = schema.fields().iter().map(|field| inert(field.name()).into_owned());
+                let mut header = csv::Writer::from_writer(Vec::new());
+                header.write_record(names).doing("write", &name)?;
+                output.write_all(&header.into_inner().doing("write", &name)?).doing("write", &name)?;
                 Writer::Text(output)
             }
             Format::Parquet => {
@@ -126,8 +137,8 @@ impl Sink {
 
     pub fn write(&mut self, Encoded(rows): Encoded) -> Result<()> {
         match (&mut self.writer, rows) {
-            (Writer::Text(output), Rows::Text(text)) => output.write_all(&text).doing("write", &self.name),
-            (Writer::Parquet(writer), Rows::Batch(batch)) => {
+            (Writer::Text(output), Payload::Text(text)) => output.write_all(&text).doing("write", &self.name),
+            (Writer::Parquet(writer), Payload::Batch(batch)) => {
                 writer.write(&batch).doing("write", &self.name)?;
                 if writer.in_progress_size() < ROW_GROUP_BYTES {
                     Ok(())
@@ -167,18 +178,4 @@ fn parquet_properties(schema: &Schema) -> WriterProperties {
     });
     let builder = WriterProperties::builder().set_compression(Compression::SNAPPY);
     floats.fold(builder, |builder, path| builder.set_column_dictionary_enabled(ColumnPath::new(path), false)).build()
-}
-
-impl Format {
-    /// Whether `ids` are written as numbers: only if every reader of the format gets them back whole.
-    pub fn holds_as_numbers<'a>(self, mut ids: impl Iterator<Item = &'a str>) -> bool {
-        ids.all(|id| {
-            if self == Self::JsonLines {
-                alsike_engine::ids::json_integer(id)
-            } else {
-                alsike_engine::ids::plain_integer(id)
-            }
-            .is_some()
-        })
-    }
 }

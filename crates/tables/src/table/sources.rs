@@ -13,6 +13,11 @@ use crate::error::{Cause, Context, Error, Result};
 /// What Spark and Hive write in a folder's name for a missing value.
 const NO_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
+/// Follows the name of a CSV or JSON Lines file, for the record of its added columns.
+pub(crate) const RECORD_ENDING: &str = ".columns.json";
+/// Follows the name of an output, for its rows that failed.
+pub(crate) const FAILED_ENDING: &str = ".failed.jsonl";
+
 const TABLE_LOGS: [&str; 2] = ["_delta_log", ".hoodie"];
 const HOLDS_DELETED_ROWS: &str =
     "is a Delta or Hudi table, whose files also hold replaced and deleted rows; export it as plain Parquet";
@@ -36,7 +41,8 @@ pub struct Source {
 /// Each path is a file, a folder to be read whole in the order of names, either of those on S3, or `-`.
 /// No file is listed twice.
 pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>> {
-    let (mut sources, mut listed) = (Vec::new(), std::collections::HashSet::new());
+    let mut sources = Vec::new();
+    let mut listed = std::collections::HashSet::new();
     for path in paths {
         let found = match Bucket::at(path)? {
             Some(bucket) => objects(&Arc::new(bucket))?,
@@ -58,8 +64,13 @@ pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>> {
 
 fn files(path: &Path) -> Result<Vec<Source>> {
     path.metadata().doing("read", path)?;
-    let (walk, mut found) = (WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter(), Vec::new());
-    for entry in walk.filter_entry(|entry| entry.depth() == 0 || is_data(&entry.file_name().to_string_lossy())) {
+    let mut found = Vec::new();
+    let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+    let is_data = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || if entry.file_type().is_dir() { is_data_folder(&name) } else { is_data_file(&name) }
+    };
+    for entry in walk.filter_entry(is_data) {
         let file = entry.doing("read", path)?.into_path();
         if file.is_dir() && TABLE_LOGS.iter().any(|log| file.join(log).exists()) {
             return Err(Error::table(&file.display().to_string(), HOLDS_DELETED_ROWS));
@@ -77,7 +88,8 @@ fn objects(bucket: &Arc<Bucket>) -> Result<Vec<Source>> {
     if found.iter().any(|object| object.name.split('/').any(|part| TABLE_LOGS.contains(&part))) {
         return Err(Error::table(&bucket.url_of(""), HOLDS_DELETED_ROWS));
     }
-    found.retain(|object| object.name.split('/').all(is_data));
+    // Hadoop and the AWS console mark a folder with an empty object, whose listed name is not its key.
+    found.retain(|object| object.bytes > 0 && is_data_path(Path::new(&object.name)));
     found.sort_by(|a, b| a.name.cmp(&b.name));
     let source = |Object { name, bytes, .. }| Source {
         partitions: partitions(Path::new(&name)),
@@ -86,20 +98,32 @@ fn objects(bucket: &Arc<Bucket>) -> Result<Vec<Source>> {
     Ok(found.into_iter().map(source).collect())
 }
 
+/// Whether a file is read with its folder. The path starts below that folder.
+pub(crate) fn is_data_path(path: &Path) -> bool {
+    let mut names = path.iter().map(|name| name.to_string_lossy());
+    names.next_back().is_none_or(|name| is_data_file(&name)) && names.all(|name| is_data_folder(&name))
+}
+
+/// Spark's rule: `_temporary` holds no data, but the partition `_dt=2026-03-04` does.
+fn is_data_folder(name: &str) -> bool {
+    !name.starts_with('.') && (!name.starts_with('_') || name.contains('='))
+}
+
 /// Leaves out markers such as `_SUCCESS`, checksums, lock files and notes.
-fn is_data(name: &str) -> bool {
+fn is_data_file(name: &str) -> bool {
     let name = name.to_lowercase();
-    let is_aside =
-        ["_", ".", "~$", "readme", "license", "thumbs.db", "desktop.ini"].iter().any(|start| name.starts_with(start));
-    !is_aside && ![".md", crate::rows::RECORD_ENDING, crate::rows::FAILED_ENDING].iter().any(|end| name.ends_with(end))
+    let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+    let ends = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
+    let is_note = starts(&["readme", "license"]) && !ends(&[".csv", ".tsv", ".jsonl", ".parquet", ".gz"]);
+    !is_note && !starts(&["_", ".", "~$", "thumbs.db", "desktop.ini"]) && !ends(&[".md", RECORD_ENDING, FAILED_ENDING])
 }
 
 fn partitions(below_root: &Path) -> Vec<(String, String)> {
     let folders = below_root.parent().into_iter().flatten();
     let partition = |folder: &std::ffi::OsStr| {
         let (name, value) = folder.to_str()?.split_once('=')?;
-        let value = percent_encoding::percent_decode_str(if value == NO_PARTITION { "" } else { value });
-        Some((name.into(), value.decode_utf8_lossy().into()))
+        let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into();
+        Some((decoded(name), decoded(if value == NO_PARTITION { "" } else { value })))
     };
     folders.filter_map(partition).collect()
 }

@@ -40,17 +40,19 @@ impl TimeReader {
         let not_a_time = || chunk.error(row, column, "is not a time; write 2026-03-04 10:00:00, or seconds since 1970");
         let date = match cell {
             Cell::Blank => return Ok(UNDATED),
-            // MySQL's date for none.
-            Cell::Text(text) if text.starts_with("0000-00-00") => return Ok(UNDATED),
-            Cell::Time(time) => Some(ParsedTime::Known(time.clamp(-PENDING >> 12, PENDING >> 12))),
-            Cell::Text(text) if text.bytes().any(|byte| !byte.is_ascii_digit()) => time::parse_date(text),
+            // MySQL's and PostgreSQL's dates for none.
+            Cell::Text(text) if text.starts_with("0000-00-00") || time::unbounded(text).is_some() => {
+                return Ok(UNDATED);
+            }
+            Cell::Time(time) => Some((ParsedTime::Known(time), chunk.is_zoned(column))),
+            Cell::Text(text) if text.bytes().any(|byte| !byte.is_ascii_digit()) => time::parse_with_zone(text),
             _ => None,
         };
-        let Some(date) = date else {
+        let Some((date, is_zoned)) = date else {
             return chunk.number(column, cell).ok().and_then(time::from_epoch).ok_or_else(not_a_time);
         };
         self.has_dates = true;
-        self.has_local_times |= !matches!(cell, Cell::Text(text) if time::has_zone(text));
+        self.has_local_times |= !is_zoned;
         let note =
             |slot: &mut Option<Error>, problem| _ = slot.get_or_insert_with(|| chunk.error(row, column, problem));
         match date {
@@ -76,9 +78,16 @@ impl TimeReader {
         self.has_local_times
     }
 
+    /// Like [`read`](Self::read) for a date that is compared, so that `infinity` comes after every other.
+    pub fn read_bound(&mut self, chunk: &Chunk, row: usize, column: usize) -> Result<Millis> {
+        let bound = if let Cell::Text(text) = chunk.cell(row, column) { time::unbounded(text) } else { None };
+        self.has_dates |= bound.is_some();
+        bound.map_or_else(|| self.read(chunk, row, column), Ok)
+    }
+
     /// Reads a cell by itself, for when there is no waiting for the rest.
     pub fn read_at_once(&mut self, chunk: &Chunk, row: usize, column: usize) -> Result<Millis> {
-        let mut time = [self.read(chunk, row, column)?];
+        let mut time = [self.read_bound(chunk, row, column)?];
         self.end_file(&mut time);
         self.ambiguous.take().map_or(Ok(time[0]), Err)
     }
@@ -141,7 +150,8 @@ impl TimeReader {
             (_, month_first) => month_first.is_some(),
         };
         for time in times.iter_mut().filter(|time| **time > PENDING / 2) {
-            let (day_first, gap) = ((*time - PENDING).div_euclid(GAPS), (*time - PENDING).rem_euclid(GAPS) - GAPS / 2);
+            let day_first = (*time - PENDING).div_euclid(GAPS);
+            let gap = (*time - PENDING).rem_euclid(GAPS) - GAPS / 2;
             *time = day_first + if is_month_first { gap * DAY } else { 0 };
         }
         Ok(())

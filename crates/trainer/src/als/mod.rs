@@ -2,13 +2,14 @@
 //!
 //! The loop holds the factors and never sees an event. It leaves the rows to [`Events`], here or on a cluster.
 
+mod events;
 mod half_step;
 mod row_set;
 mod step;
 
 use std::sync::Arc;
 
-use alsike_engine::matrix::{Matrix, PackedBlock, all_finite};
+use alsike_engine::matrix::{Matrix, all_finite};
 use alsike_engine::model::{Factors, Side};
 use alsike_engine::settings::{Objective, Settings};
 use alsike_engine::solver::{Effort, Gram};
@@ -20,9 +21,12 @@ use row_set::by_item;
 pub use row_set::{RowSet, place};
 pub use step::{Fixed, Goal, Step};
 
+use crate::error::Error;
+use crate::prior;
+use crate::progress::{Observer, Progress};
 use crate::split::hash;
-use crate::{Error, Observer, Progress, prior};
-use half_step::HalfStep;
+pub use events::{Events, Half, InMemory};
+use half_step::{HalfStep, SideState};
 
 /// Conjugate-gradient steps for each row. More gain less than another iteration does.
 const STEPS: usize = 2;
@@ -50,70 +54,17 @@ pub enum Finish {
     Exact,
 }
 
-#[derive(Clone, Copy)]
-pub enum Half {
-    Users,
-    Items,
-}
-
-/// The work that has to be done where the events lie.
-pub trait Events {
-    type Error: From<Error>;
-
-    /// Takes `step` for every row of `solved`.
-    fn solve(&self, half: Half, step: &Step, solved: &mut Side) -> Result<(), Self::Error>;
-
-    /// For each item, the sum of its raters' factors and that of their biases above the mean.
-    fn sum_raters(&self, users: &Side) -> Result<Side, Self::Error>;
-}
-
-pub struct InMemory {
-    by_user: Sparse,
-    by_item: Sparse,
-}
-
-impl Events for InMemory {
-    type Error = Error;
-
-    fn solve(&self, half: Half, step: &Step, solved: &mut Side) -> Result<(), Error> {
-        match half {
-            Half::Users => step.solve(&self.by_user, solved),
-            Half::Items => step.solve(&self.by_item, solved),
-        }
-        Ok(())
-    }
-
-    fn sum_raters(&self, users: &Side) -> Result<Side, Error> {
-        Ok(prior::sum_raters(users, &self.by_item.pattern))
-    }
-}
-
 /// For each row, how many of its events its penalty grows with.
 pub fn counted(events: &Sparse, objective: &Objective) -> Vec<u32> {
     (0..events.pattern.rows()).into_par_iter().map(|row| objective.counted(events.row(row).1) as u32).collect()
-}
-
-/// What the loop keeps of one side besides its factors.
-struct Rows {
-    half: Half,
-    penalties: Vec<f32>,
-    /// The factors at half the size, for the other side's step to read.
-    packed: Matrix<PackedBlock>,
-}
-
-impl Rows {
-    fn new(half: Half, counted: &[u32], other_rows: usize, settings: &Settings) -> Self {
-        let penalties = counted.iter().map(|&count| settings.objective.penalty(count as f32, other_rows)).collect();
-        Self { half, penalties, packed: Matrix::zeros(counted.len(), settings.factors) }
-    }
 }
 
 pub struct Als<E = InMemory> {
     events: E,
     objective: Objective,
     calibration: Calibration,
-    users: Rows,
-    items: Rows,
+    users: SideState,
+    items: SideState,
     factors: Arc<Factors>,
     /// How many rated each item, if items are pulled towards a prior.
     raters: Option<Vec<u32>>,
@@ -131,7 +82,10 @@ impl Als {
 impl<E: Events> Als<E> {
     /// `of_users` and `of_items` are what [`counted`] gives for each side.
     pub fn over(events: E, [of_users, of_items]: [Vec<u32>; 2], calibration: Calibration, settings: &Settings) -> Self {
-        let (users, items, width, objective) = (of_users.len(), of_items.len(), settings.factors, settings.objective);
+        let users = of_users.len();
+        let items = of_items.len();
+        let width = settings.factors;
+        let objective = settings.objective;
         let scale = 1.0 / (width as f32).sqrt();
         let random = |row: usize, column: usize| {
             let uniform = (hash(settings.seed, row, column) >> 40) as f32 / (1 << 24) as f32;
@@ -148,8 +102,8 @@ impl<E: Events> Als<E> {
             events,
             objective,
             calibration,
-            users: Rows::new(Half::Users, &of_users, items - calibration.outliers.ignored_items, settings),
-            items: Rows::new(Half::Items, &of_items, users, settings),
+            users: SideState::new(Half::Users, &of_users, items - calibration.outliers.ignored_items, settings),
+            items: SideState::new(Half::Items, &of_items, users, settings),
             factors: Arc::new(factors),
             raters: (settings.item_prior && objective.explicit).then_some(of_items),
             iterations: 0,
@@ -191,7 +145,7 @@ impl<E: Events> Als<E> {
         };
 
         let prior = match self.raters.as_ref().filter(|_| !is_first) {
-            Some(raters) => Some(prior::of_items(items, users, &self.events.sum_raters(users)?, raters)),
+            Some(raters) => Some(prior::of_items(items, users, &self.events.sum_raters(users)?, raters)?),
             None => None,
         };
         let effort = steps(if finish == Finish::Quick { RELAXATION } else { LAST_RELAXATION });

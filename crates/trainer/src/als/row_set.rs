@@ -5,9 +5,9 @@ use std::sync::Arc;
 use alsike_engine::matrix::Matrix;
 use alsike_engine::model::Side;
 use alsike_engine::outliers::Outliers;
-use alsike_engine::sparse::{Pattern, Sparse};
+use alsike_engine::sparse::{CsrIndices, Sparse};
 
-use super::Step;
+use super::step::Step;
 use crate::prior;
 
 pub struct RowSet {
@@ -19,7 +19,7 @@ pub struct RowSet {
 #[derive(Default)]
 struct Builder {
     rows: Vec<u32>,
-    pattern: Pattern,
+    pattern: CsrIndices,
     values: Vec<f32>,
 }
 
@@ -68,7 +68,8 @@ impl RowSet {
         let mut pieces: Vec<_> =
             parts.iter().flat_map(|part| part.rows.iter().enumerate().map(move |(at, &row)| (row, part, at))).collect();
         pieces.sort_by_key(|&(row, ..)| row);
-        let (mut set, mut events) = (Builder::default(), Vec::new());
+        let mut set = Builder::default();
+        let mut events = Vec::new();
         for of_row in pieces.chunk_by(|a, b| a.0 == b.0) {
             events.clear();
             for (columns, values) in of_row.iter().map(|&(_, part, at)| part.events.row(at)) {
@@ -97,7 +98,8 @@ impl RowSet {
 
     /// These rows after `step`, which starts from their values in `whole`.
     pub fn solve(&self, step: &Step, whole: &Side) -> Side {
-        let (mut solved, prior) = (self.pick(whole), step.prior.map(|prior| self.pick(prior)));
+        let mut solved = self.pick(whole);
+        let prior = step.prior.map(|prior| self.pick(prior));
         Step { prior: prior.as_ref(), ..*step }.solve(&self.events, &mut solved);
         solved
     }

@@ -67,7 +67,8 @@ impl Step<'_> {
         let Self { goal: Goal { objective, mean_rating, ignored_rows, effort }, biases, gram, rotation, prior, .. } =
             *self;
         let equation = Equation { objective, factors, ignored_rows, biases, mean_rating, gram };
-        let (stride, count) = (factors.blocks_per_row(), solved.factors.rows());
+        let stride = factors.blocks_per_row();
+        let count = solved.factors.rows();
         let mut bias_parts: Vec<&mut [f32]> = solved.biases.chunks_mut(TASK_ROWS).collect();
         bias_parts.resize_with(count.div_ceil(TASK_ROWS), Default::default);
         let tasks = solved.factors.blocks_mut().par_chunks_mut(TASK_ROWS * stride).zip(bias_parts).enumerate();

@@ -1,17 +1,17 @@
 //! Gives items with few users their mapped factors and links, and enough of a boost to be seen.
 //!
-//! A guess is blurred, so it scores under a known item that is no better. Left at that, no new item would ever be
+//! Mapped factors are blurred, so their item scores under a known item that is no better. Left at that, no new item would ever be
 //! shown, and so none would get the events that prove it.
 
 use std::sync::Arc;
 
-use alsike_engine::content::{Content, ContentMap, ContentScale, Lift, MOST_LINKS_OF_ANCHOR, TASK_ROWS};
+use alsike_engine::content::{Content, ContentBoost, ContentMap, ContentScale, MOST_LINKS_OF_ANCHOR, TASK_ROWS};
 use alsike_engine::ids::{Item, User};
 use alsike_engine::model::{Model, Side};
 use alsike_engine::recommender::{ListOptions, Recommender};
 use alsike_engine::settings::{ContentSettings, Settings};
 use alsike_engine::simd::{add_scaled, norm};
-use alsike_engine::sparse::{Pattern, Sparse};
+use alsike_engine::sparse::{CsrIndices, Sparse};
 use alsike_engine::top::{Scored, best_of};
 use rayon::prelude::*;
 
@@ -41,7 +41,8 @@ pub(super) fn links(widened: &Widened, rare_users: f32) -> Sparse {
             links.iter().for_each(|link| by_anchor[link.item.row()].push(Scored { item, ..*link }));
         }
     }
-    let (mut pattern, mut values) = (Pattern::default(), Vec::new());
+    let mut pattern = CsrIndices::default();
+    let mut values = Vec::new();
     for links in by_anchor {
         let mut kept = if links.len() > MOST_LINKS_OF_ANCHOR {
             best_of(links.into_iter(), MOST_LINKS_OF_ANCHOR, |_| true)
@@ -61,18 +62,18 @@ pub(super) struct Mapped<'a> {
     model: Model,
     map: Arc<ContentMap>,
     /// Tasks of thin items, with what the map gives for them.
-    guesses: Vec<(Vec<Item>, Side)>,
+    cold_starts: Vec<(Vec<Item>, Side)>,
 }
 
 impl<'a> Mapped<'a> {
     pub fn new(widened: &'a Widened, map: ContentMap, rare_users: f32) -> Self {
         let Widened { model, embeddings, users, .. } = widened;
-        let guess =
+        let cold_start =
             |items: &[Item]| (items.to_vec(), map.apply(&embeddings.directions(items), &model.settings.objective));
-        let guesses: Vec<_> = widened.thin_items(rare_users).par_chunks(TASK_ROWS).map(guess).collect();
+        let cold_starts: Vec<_> = widened.thin_items(rare_users).par_chunks(TASK_ROWS).map(cold_start).collect();
         let Side { factors, biases } = &model.factors.items;
         let mut items = Side { factors: factors.clone(), biases: biases.clone() };
-        for (task, side) in &guesses {
+        for (task, side) in &cold_starts {
             // An imported item may have factors and no events.
             let is_new = |item: &Item| users[item.row()] == 0 && norm(factors.row(item.row())) == 0.0;
             for (at, item) in task.iter().enumerate().filter(|(_, item)| is_new(item)) {
@@ -81,10 +82,10 @@ impl<'a> Mapped<'a> {
             }
         }
         let model = Model { factors: with_items(&model.factors, items), ..model.clone() };
-        Self { widened, model, map: Arc::new(map), guesses }
+        Self { widened, model, map: Arc::new(map), cold_starts }
     }
 
-    fn with(&self, settings: ContentSettings, boost: f32, lift: Option<Lift>) -> Model {
+    fn with(&self, settings: ContentSettings, boost: f32, lift: Option<ContentBoost>) -> Model {
         let Widened { embeddings, users, anchors, scale, .. } = self.widened;
         let content = Content {
             embeddings: embeddings.clone(),
@@ -106,14 +107,18 @@ impl<'a> Mapped<'a> {
         let weight = |item: usize| boost * share(self.widened.users[item], settings.rare_users);
         let own = &self.widened.model.factors.items.factors;
         let mut factors = own.clone();
-        for (task, side) in &self.guesses {
+        for (task, side) in &self.cold_starts {
             for (at, item) in task.iter().enumerate() {
                 add_scaled(factors.row_mut(item.row()), weight(item.row()), side.factors.row(at));
             }
         }
         let entries = links.pattern.columns.iter().zip(&links.values);
         let values = entries.map(|(&item, value)| value * settings.link_weight * weight(item as usize)).collect();
-        self.with(settings, boost, Some(Lift { factors, links: Sparse { pattern: links.pattern.clone(), values } }))
+        self.with(
+            settings,
+            boost,
+            Some(ContentBoost { factors, links: Sparse { pattern: links.pattern.clone(), values } }),
+        )
     }
 }
 
@@ -123,7 +128,8 @@ fn is_fair(model: &Model) -> bool {
     if known < LEAST_KNOWN_ITEMS || known == model.items.len() {
         return true;
     }
-    let (recommender, options) = (Recommender::new(model.clone()), ListOptions::top(EXPOSURE_LENGTH));
+    let recommender = Recommender::new(model.clone());
+    let options = ListOptions::top(EXPOSURE_LENGTH);
     let users = (0..model.users.len() as u32).into_par_iter().step_by(model.users.len().div_ceil(EXPOSURE_USERS));
     let list = |user| recommender.recommend(&recommender.profile(Some(User(user)), Vec::new()), &options);
     let listed: Vec<Scored> =
@@ -137,7 +143,8 @@ pub(super) fn within_fair_share(most: f32, lifted: impl Fn(f32) -> Model) -> Mod
     if let Some(model) = Some(lifted(most)).filter(is_fair) {
         return model;
     }
-    let (mut low, mut high) = (most * LEAST_BOOST, most);
+    let mut low = most * LEAST_BOOST;
+    let mut high = most;
     for _ in 0..HALVINGS {
         let middle = (low * high).sqrt();
         *(if is_fair(&lifted(middle)) { &mut low } else { &mut high }) = middle;

@@ -9,20 +9,16 @@ use std::sync::Arc;
 
 use alsike_engine::content::Embeddings;
 use alsike_engine::model::Model;
-use alsike_engine::settings::ContentSettings;
 
 pub use tune::plan;
 
-use crate::{Error, Observer, Progress};
+use crate::error::Error;
+use crate::progress::{Observer, Progress};
 use lift::Mapped;
 use regress::Regression;
+use tune::{LEAST_COLD_ITEMS, USUAL};
 use widen::Widened;
 
-/// Where the search starts, and what is used when there is too little data to search.
-const USUAL: ContentSettings =
-    ContentSettings { sharpness: 2.0, reg: 0.4, link_weight: 1.0, boost: 0.6, most_boost: 0.6, rare_users: 2.0 };
-/// With fewer, their share of the lists says little.
-const LEAST_COLD_ITEMS: usize = 20;
 const LANDMARKS: usize = 2048;
 const MOST_FITTED_ITEMS: usize = 40_000;
 

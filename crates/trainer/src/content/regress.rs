@@ -8,15 +8,14 @@
 
 use alsike_engine::content::{ContentMap, kernel};
 use alsike_engine::ids::Item;
+use alsike_engine::linalg::{add_gram, cholesky_solve};
 use alsike_engine::matrix::Matrix;
 use alsike_engine::simd::norm;
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::linalg::solvers::Solve;
-use faer::{Accum, Mat, Par};
+use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::widen::{Widened, drawn};
-use crate::Error;
+use crate::error::Error;
 
 /// A fixed number, so that the sum does not depend on the threads.
 const PIECES: usize = 4;
@@ -27,9 +26,9 @@ const JITTER: f64 = 1e-3;
 pub(super) struct Regression {
     landmarks: Matrix,
     sharpness: f32,
-    /// The lower triangle of `KᵀK`.
-    normal: Mat<f64>,
-    targets: Mat<f64>,
+    /// The upper triangle of `KᵀK`.
+    normal: Array2<f64>,
+    targets: Array2<f64>,
 }
 
 impl Regression {
@@ -39,37 +38,25 @@ impl Regression {
         let is_ignored = |item| model.calibration.outliers.ignored_items > 0 && norm(model.item_factors(item)) == 0.0;
         let is_fitted = |item: Item| users[item.row()] > 0 && !is_ignored(item);
         let items = drawn(embeddings, model.settings.seed, most_items, is_fitted);
-        let (sharpness, width) = (sharpness / scale.spread, model.settings.factors);
+        let sharpness = sharpness / scale.spread;
+        let width = model.settings.factors;
         let landmarks = match items.is_empty() {
             true => Matrix::zeros(1, embeddings.rows.width()),
             false => embeddings.directions(&items[..landmarks.min(items.len())]),
         };
         let count = landmarks.rows();
-        let zero = || (Mat::<f64>::zeros(count, count), Mat::<f64>::zeros(count, width + 1));
+        let zero = || (Array2::<f64>::zeros((count, count)), Array2::<f64>::zeros((count, width + 1)));
         let piece = |items: &[Item]| {
             let (mut normal, mut targets) = zero();
             for batch in items.chunks(BATCH_ROWS) {
                 let kernel = kernel(embeddings.directions(batch).view(), landmarks.view(), sharpness);
-                let transposed = Mat::from_fn(count, batch.len(), |landmark, at| f64::from(kernel[(at, landmark)]));
-                let side = &model.factors.items;
-                let wanted = Mat::from_fn(batch.len(), width + 1, |at, column| {
-                    f64::from(
-                        side.factors.values(batch[at].row()).get(column).copied().unwrap_or(side.bias(batch[at].row())),
-                    )
+                let kernel = kernel.mapv(f64::from);
+                let wanted = Array2::from_shape_fn((batch.len(), width + 1), |(at, column)| {
+                    let factors = model.factors.items.factors.values(batch[at].row());
+                    f64::from(factors.get(column).copied().unwrap_or(model.factors.items.bias(batch[at].row())))
                 });
-                let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-                matmul(
-                    &mut normal,
-                    lower,
-                    Accum::Add,
-                    &transposed,
-                    whole,
-                    transposed.transpose(),
-                    whole,
-                    1.0,
-                    Par::Seq,
-                );
-                targets += &transposed * wanted;
+                add_gram(1.0, kernel.view(), normal.view_mut());
+                targets += &kernel.t().dot(&wanted);
             }
             (normal, targets)
         };
@@ -81,11 +68,8 @@ impl Regression {
     pub fn solve(&self, reg: f32) -> Result<ContentMap, Error> {
         let Self { landmarks, sharpness, normal, targets } = self;
         let among = kernel(landmarks.view(), landmarks.view(), *sharpness);
-        let system = Mat::from_fn(landmarks.rows(), landmarks.rows(), |row, column| {
-            normal[(row, column)]
-                + f64::from(reg) * (f64::from(among[(column, row)]) + JITTER * f64::from(row == column))
-        });
-        let weights = system.llt(faer::Side::Lower).map_err(|_| Error::Diverged)?.solve(targets);
+        let system = normal + f64::from(reg) * (among.mapv(f64::from) + JITTER * Array2::eye(landmarks.rows()));
+        let weights = cholesky_solve(system, targets.clone()).ok_or(Error::Diverged)?;
         Ok(ContentMap {
             landmarks: landmarks.clone(),
             weights: Matrix::from_fn(weights.nrows(), weights.ncols(), |row, column| weights[(row, column)] as f32),

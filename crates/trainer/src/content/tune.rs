@@ -12,12 +12,20 @@ use alsike_engine::settings::{ContentSettings, Settings};
 use super::lift::{self, Mapped};
 use super::regress::Regression;
 use super::widen::Widened;
-use super::{LEAST_COLD_ITEMS, USUAL};
+use crate::error::Error;
+use crate::evaluate;
 use crate::metrics::{Estimate, Items, Truth, TruthOptions};
+use crate::progress::{Observer, Progress};
+use crate::sample::Size;
+use crate::sample::{Sample, without_enormous_users};
 use crate::split::{hash, is_drawn};
-use crate::tune::{K, Sample, without_enormous_users};
-use crate::{Error, Observer, Progress, Size, evaluate};
+use crate::tune::K;
 
+/// Where the search starts, and what is used when there is too little data to search.
+pub(super) const USUAL: ContentSettings =
+    ContentSettings { sharpness: 2.0, reg: 0.4, link_weight: 1.0, boost: 0.6, most_boost: 0.6, rare_users: 2.0 };
+/// With fewer new items, their share of the lists says little.
+pub(super) const LEAST_COLD_ITEMS: usize = 20;
 const HELD_OUT_SHARE: f64 = 0.2;
 const MOST_HELD_ITEMS: f64 = 4000.0;
 const LEAST_USERS: usize = 30;
@@ -46,7 +54,8 @@ pub fn plan(
     let sample = Sample::of(&log, whole, settings.seed);
     let mut settings = settings.clone();
     settings.objective.reg /= sample.reg_correction(whole, &settings.objective);
-    let (log, seed) = (&*sample.log, settings.seed);
+    let log = &*sample.log;
+    let seed = settings.seed;
     let embeddings = Arc::new(embeddings.select(log.items.clone()));
 
     let item_share = HELD_OUT_SHARE.min(MOST_HELD_ITEMS / log.items.len() as f64);
@@ -57,11 +66,12 @@ pub fn plan(
         let item = log.columns.items[at] as usize;
         is_held[item] || is_drawn(hash(!seed, user, item), HELD_OUT_SHARE / 2.0)
     };
-    let (train, test) = (log.select(|user, at| !is_tested(user, at)), log.select(is_tested));
+    let train = log.select(|user, at| !is_tested(user, at));
+    let test = log.select(is_tested);
     if is_held.iter().filter(|&&held| held).count() < LEAST_COLD_ITEMS || train.is_empty() {
         return Ok(None);
     }
-    let known = match crate::fit(train, &settings, &|_| {}) {
+    let known = match crate::pipeline::fit(train, &settings, &|_| {}) {
         Err(Error::NoLikes) => return Ok(None),
         fitted => fitted?,
     };
@@ -112,7 +122,8 @@ struct Search<'a> {
 impl Search<'_> {
     /// First what orders new items among themselves, and then how they stand against the rest.
     fn run(&self) -> Result<Model, Error> {
-        let (widened, mut it) = (self.widened, ContentSettings { rare_users: 0.0, ..USUAL });
+        let widened = self.widened;
+        let mut it = ContentSettings { rare_users: 0.0, ..USUAL };
         let links = widened.is_lifted().then(|| lift::links(widened, USUAL.rare_users));
         let model = |mapped: &Mapped, settings: ContentSettings| match &links {
             Some(links) => mapped.lifted(links, settings, settings.boost),

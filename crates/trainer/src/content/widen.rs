@@ -8,10 +8,10 @@ use alsike_engine::ids::Item;
 use alsike_engine::matrix::Matrix;
 use alsike_engine::model::{Factors, Model, Side};
 use alsike_engine::solver::Gram;
-use alsike_engine::sparse::{Pattern, Sparse};
+use alsike_engine::sparse::{CsrIndices, Sparse};
 use ndarray::Axis;
 
-use crate::assemble::Data;
+use crate::assemble::TrainingSet;
 use crate::split::hash;
 
 /// Each item with few users is compared with every anchor, in about this many operations in all.
@@ -39,7 +39,8 @@ pub(super) fn share(users: u32, rare_users: f32) -> f32 {
 
 impl Widened {
     pub fn new(model: Model, embeddings: Arc<Embeddings>, rare_users: f32) -> Self {
-        let (new_trend, fitted_items) = (Data::of(&model).trend(&model.settings).1, model.items.len());
+        let new_trend = TrainingSet::of(&model).trend(&model.settings).1;
+        let fitted_items = model.items.len();
         let model = renumbered(model, &embeddings, new_trend);
         let users = users_by_item(&model.histories, model.items.len());
         let sample = drawn(&embeddings, model.settings.seed, SPREAD_SAMPLE, |_| true);
@@ -80,7 +81,8 @@ pub(super) fn drawn(embeddings: &Embeddings, seed: u64, count: usize, allows: im
 
 /// A copy of `factors` with other item factors.
 pub(super) fn with_items(factors: &Factors, items: Side) -> Arc<Factors> {
-    let (users, width) = (&factors.users, items.factors.width());
+    let users = &factors.users;
+    let width = items.factors.width();
     let copy = users.factors.clone();
     let item_gram = Gram::new(Matrix::from_fn(width, width, |row, column| factors.item_gram.get(row, column)));
     Arc::new(Factors { users: Side { factors: copy, biases: users.biases.clone() }, items, item_gram })
@@ -121,7 +123,8 @@ fn renumbered(model: Model, embeddings: &Embeddings, new_trend: f32) -> Model {
 
 /// These rows of `matrix` with their columns renumbered, and where each entry was.
 fn moved(matrix: &Sparse, rows: impl Iterator<Item = Option<usize>>, new_columns: &[u32]) -> (Sparse, Vec<u32>) {
-    let (mut pattern, mut entries) = (Pattern::default(), Vec::with_capacity(matrix.values.len()));
+    let mut pattern = CsrIndices::default();
+    let mut entries = Vec::with_capacity(matrix.values.len());
     let column = |&entry: &u32| new_columns[matrix.pattern.columns[entry as usize] as usize];
     for row in rows {
         let start = entries.len();

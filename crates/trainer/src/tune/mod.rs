@@ -1,7 +1,6 @@
 //! Searches for the settings that the user left open, one at a time, on held-out events.
 
 mod knobs;
-mod sample;
 mod trials;
 
 use alsike_engine::events::EventLog;
@@ -9,13 +8,15 @@ use alsike_engine::quality::Quality;
 use alsike_engine::settings::{Blend, Settings, Trend};
 use alsike_engine::weighting::ValueKind;
 
+use crate::choices::Choices;
 use crate::choices::USUAL_BLEND;
+use crate::error::Error;
+use crate::evaluate;
 use crate::metrics::Estimate;
+use crate::progress::Observer;
+use crate::sample::{Sample, Size};
 use crate::split::{Method, Split, SplitOptions};
-use crate::{Choices, Error, Observer, Plan, evaluate};
 use knobs::Knob;
-pub use sample::Size;
-pub(crate) use sample::{Sample, without_enormous_users};
 pub use trials::K;
 use trials::{Mode, Trials};
 
@@ -23,6 +24,12 @@ const HELD_OUT_SHARE: f64 = 0.15;
 /// With fewer held-out users than this, a search would chase noise.
 const LEAST_USERS: usize = 30;
 const MOST_TUNED_EVENT_TYPES: usize = 6;
+
+/// The settings to train with, and where they came from.
+pub struct Plan {
+    pub settings: Settings,
+    pub tuning: Tuning,
+}
 
 pub enum Tuning {
     NotAsked,
@@ -61,7 +68,8 @@ pub(crate) fn search(
     start: Settings,
     observer: Observer,
 ) -> Result<Plan, Error> {
-    let (sample, is_fixed) = (Sample::of(log, whole, start.seed), choices.params.is_some());
+    let sample = Sample::of(log, whole, start.seed);
+    let is_fixed = choices.params.is_some();
     // Few users rate on both sides of a date, and a rating model has no use for one.
     let method =
         start.objective.explicit.then(|| if log.timeline().is_some() { Method::UserTime } else { Method::Random });
@@ -83,7 +91,7 @@ pub(crate) fn search(
     }
 
     let space =
-        Space { choices, whole, train: &split.train, span_days: split.train.timeline().map(|it| it.span_days()) };
+        SearchSpace { choices, whole, train: &split.train, span_days: split.train.timeline().map(|it| it.span_days()) };
     let blend = if is_fixed { start.neighbours.unwrap_or(USUAL_BLEND) } else { space.search(&mut trials)? };
     let model = trials.best_model();
     let quality = evaluate::report(model, blend, &trials.truth, None, K, split.description.clone())?.quality;
@@ -99,14 +107,14 @@ pub(crate) fn search(
 }
 
 /// Which settings are open, and the order in which they are searched.
-struct Space<'a> {
+struct SearchSpace<'a> {
     choices: &'a Choices,
     whole: Size,
     train: &'a EventLog,
     span_days: Option<f32>,
 }
 
-impl Space<'_> {
+impl SearchSpace<'_> {
     /// The loss's own settings, in steps of `ratio`.
     fn loss(&self, ratio: f32) -> Vec<Knob> {
         let Choices { reg, alpha, reg_scaling, explicit, .. } = *self.choices;
@@ -137,8 +145,8 @@ impl Space<'_> {
 
     /// Whether some pairs are stronger than others.
     fn has_strengths(&self) -> bool {
-        let (columns, pairs) =
-            (&self.train.columns, (0..self.train.users.len()).flat_map(|user| self.train.pairs(user)));
+        let columns = &self.train.columns;
+        let pairs = (0..self.train.users.len()).flat_map(|user| self.train.pairs(user));
         columns.values.iter().any(|&value| value != columns.values[0])
             || !columns.kinds.is_empty()
             || self.train.meaning.values == ValueKind::Counts && pairs.count() < self.train.len()

@@ -8,12 +8,13 @@ use alsike_engine::sparse::Sparse;
 
 use super::knobs::{Knob, Way};
 use crate::als::{Als, Finish};
-use crate::assemble::Data;
+use crate::assemble::TrainingSet;
 use crate::choices::USUAL_BLEND;
+use crate::error::Error;
 use crate::evaluate::{biases_alone, neighbours_alone};
 use crate::metrics::{Estimate, Items, Truth, TruthOptions};
+use crate::progress::{Observer, Progress};
 use crate::split::Split;
-use crate::{Error, Observer, Progress};
 
 /// The length of the lists that are scored.
 pub const K: usize = 20;
@@ -44,7 +45,7 @@ pub(super) enum Mode {
 
 #[derive(Clone)]
 struct Trial {
-    data: Arc<Data>,
+    data: Arc<TrainingSet>,
     model: Model,
     /// For each held-out user or rating; higher is better.
     scores: Vec<f64>,
@@ -74,7 +75,8 @@ fn fit_alike(a: &Settings, b: &Settings) -> bool {
 
 /// Proportional to the arithmetic of a fit: the passes over events, and the rotations.
 fn work(model: &Model, settings: &Settings) -> f64 {
-    let (rows, width) = ((model.users.len() + model.items.len()) as f64, settings.factors.max(64) as f64);
+    let rows = (model.users.len() + model.items.len()) as f64;
+    let width = settings.factors.max(64) as f64;
     width * (5.0 * model.histories.len() as f64 + rows * width)
 }
 
@@ -82,7 +84,7 @@ impl<'a> Trials<'a> {
     pub fn new(split: &'a Split, start: Settings, observer: Observer<'a>) -> Result<Self, Error> {
         let trial_iterations = if start.objective.explicit { start.iterations } else { TRIAL_ITERATIONS };
         let start = Settings { iterations: start.iterations.min(trial_iterations), ..start };
-        let data = Arc::new(Data::new(split.train.clone(), &start));
+        let data = Arc::new(TrainingSet::new(split.train.clone(), &start));
         let (calibration, problem) = data.problem(&start)?;
         let unfitted = Settings { neighbours: None, ..start.clone() };
         let model = data.model(&unfitted, calibration, Als::new(problem, &start).into_factors(), None);
@@ -126,18 +128,20 @@ impl<'a> Trials<'a> {
         self.truth.scores(model, users, K, self.mode == Mode::Popular)
     }
 
-    fn links(&self, data: &Arc<Data>, settings: &Settings) -> Option<Arc<Sparse>> {
-        let (links, best) = (settings.neighbours?.links, &self.best.model);
+    fn links(&self, data: &Arc<TrainingSet>, settings: &Settings) -> Option<Arc<Sparse>> {
+        let links = settings.neighbours?.links;
+        let best = &self.best.model;
         let is_same =
             Arc::ptr_eq(data, &self.best.data) && best.settings.neighbours.is_some_and(|old| old.links == links);
         Some(best.neighbours.clone().filter(|_| is_same).unwrap_or_else(|| data.links(settings, links)))
     }
 
     /// `None` if the fit was dropped.
-    fn fit(&mut self, data: Arc<Data>, settings: &Settings) -> Result<Option<Trial>, Error> {
+    fn fit(&mut self, data: Arc<TrainingSet>, settings: &Settings) -> Result<Option<Trial>, Error> {
         self.work_left -= work(&self.best.model, settings);
         let (calibration, problem) = data.problem(settings)?;
-        let (mut als, mut early_score) = (Als::new(problem, settings), 0.0);
+        let mut als = Als::new(problem, settings);
+        let mut early_score = 0.0;
         let model = |als: &Als| data.model(settings, calibration, als.factors(), None);
         for iteration in 1..=settings.iterations {
             if als.iterate(if iteration == settings.iterations { Finish::Plain } else { Finish::Quick }).is_err() {
@@ -163,7 +167,8 @@ impl<'a> Trials<'a> {
         if self.tried.contains(&attempt) || self.tried.len() >= MOST_TRIALS {
             return Ok(None);
         }
-        let (settings, Trial { data, model, early_score, scores }) = (attempt.1.clone(), self.best.clone());
+        let settings = attempt.1.clone();
+        let Trial { data, model, early_score, scores } = self.best.clone();
         let needs_fit = !fit_alike(&settings, &model.settings);
         if needs_fit && self.work_left < 0.0 && settings.factors > 1 {
             return Ok(None);
@@ -175,7 +180,7 @@ impl<'a> Trials<'a> {
 
         if needs_fit {
             let is_same_log = settings.event_weights == model.settings.event_weights;
-            let data = if is_same_log { data } else { Arc::new(Data::new(self.split.train.clone(), &settings)) };
+            let data = if is_same_log { data } else { Arc::new(TrainingSet::new(self.split.train.clone(), &settings)) };
             return match self.fit(data, &settings) {
                 Err(Error::NoLikes) => Ok(None),
                 other => other,

@@ -2,11 +2,11 @@
 
 use alsike_engine::ids::{json_integer, plain_integer};
 use arrow_array::cast::AsArray;
-use arrow_schema::{DataType, Field, FieldRef};
+use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
 
 use super::{Spelling, UNTYPED, Written};
-use crate::table::is_null_word;
-use crate::table::numbers::{self, Marks};
+use crate::table::missing::{Among, is_missing};
+use crate::table::numbers::{Marks, quantity};
 
 pub struct ColumnType {
     pub name: String,
@@ -22,21 +22,6 @@ pub struct ColumnType {
 
 pub(super) fn list_of(member: DataType) -> DataType {
     DataType::new_list(member, true)
-}
-
-/// In a column of numbers, these stand for no number.
-pub(super) fn is_missing(text: &str) -> bool {
-    text.is_empty()
-        || is_null_word(text)
-        || text.eq_ignore_ascii_case("nan")
-        || text.starts_with('#') && text.ends_with(['!', '?'])
-}
-
-/// Not a code such as `007` or `+4670`, nor a number too long to be exact.
-pub(super) fn quantity(text: &str, marks: Marks) -> Option<f64> {
-    let is_code =
-        text.starts_with('+') || text.starts_with('0') && text[1..].starts_with(|it: char| it.is_ascii_digit());
-    numbers::parse(text, marks).ok().filter(|number| !is_code && number.abs() < 2f64.powi(53))
 }
 
 impl ColumnType {
@@ -79,7 +64,7 @@ impl ColumnType {
         match () {
             _ if json_integer(text).is_some() => DataType::Int64,
             _ if self.is_id => DataType::Utf8,
-            _ if is_missing(text) => DataType::Null,
+            _ if is_missing(text, Among::Values) => DataType::Null,
             _ if quantity(text, marks).is_some() => DataType::Float64,
             _ => DataType::Utf8,
         }
@@ -98,17 +83,27 @@ impl ColumnType {
     }
 
     fn widen(&mut self, other: DataType) {
-        let is_list =
-            |it: &DataType| matches!(it, DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..));
+        let holds_floats = |list: &DataType| match list {
+            DataType::List(it) | DataType::LargeList(it) | DataType::FixedSizeList(it, _) => {
+                Some(it.data_type().is_floating())
+            }
+            _ => None,
+        };
         self.so_far = match (&self.so_far, &other) {
             (same, _) if *same == other => return,
             (_, DataType::Null) => return,
             (DataType::Null, _) => other,
             (a, b) if a.is_integer() && b.is_integer() => DataType::Int64,
             (a, b) if a.is_numeric() && b.is_numeric() => DataType::Float64,
-            (DataType::Timestamp(..), DataType::Timestamp(..)) => return,
-            (a, b) if is_list(a) && is_list(b) => return,
-            _ => DataType::Utf8,
+            (DataType::Timestamp(_, zone), DataType::Timestamp(..)) => {
+                DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
+            }
+            (a, b) => match holds_floats(a).zip(holds_floats(b)) {
+                Some((false, false)) => list_of(DataType::Utf8),
+                Some(_) if [a, b].contains(&&list_of(DataType::Utf8)) => list_of(DataType::Utf8),
+                Some(_) => list_of(DataType::Float32),
+                None => DataType::Utf8,
+            },
         };
     }
 

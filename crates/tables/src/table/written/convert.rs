@@ -6,14 +6,18 @@ use std::sync::Arc;
 use arrow_array::builder::{ListBuilder, StringBuilder};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float32Type;
-use arrow_array::{Array, ArrayRef, Float64Array, ListArray, StringArray};
-use arrow_cast::{CastOptions, cast_with_options};
-use arrow_json::writer::{EncoderOptions, make_encoder};
+use arrow_array::{
+    ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, StringArray, TimestampMicrosecondArray,
+};
 use arrow_schema::{ArrowError, DataType, Field};
+use serde_json::value::RawValue;
 
-use super::column_type::{is_missing, marked, quantity};
+use super::column_type::marked;
 use super::{ColumnType, Spelling, Written};
-use crate::table::numbers::Marks;
+use crate::table::datum::{Datum, collect, texts};
+use crate::table::extension_types::decoded;
+use crate::table::missing::{Among, is_missing};
+use crate::table::numbers::{Marks, quantity};
 use crate::table::sink::{Format, RAW_JSON};
 use crate::table::spreadsheet::{inert, inert_cells, restored};
 
@@ -21,15 +25,15 @@ type Converted = Result<ArrayRef, ArrowError>;
 
 impl Written {
     pub fn convert(&self, column: &ColumnType, format: Format) -> Result<(Field, ArrayRef), ArrowError> {
-        let (array, data_type) = (&self.array, column.data_type());
+        let array = &self.array;
+        let data_type = column.data_type();
         let array = match (&self.spelling, format) {
             (Spelling::Json, Format::JsonLines) => {
                 return Ok((marked(Field::new(&column.name, DataType::Utf8, true), RAW_JSON), array.clone()));
             }
-            (Spelling::Native(_), Format::Parquet) if data_type == DataType::Utf8 => as_text(array)?,
-            (Spelling::Native(_), Format::Parquet) => strictly(array, &data_type)?,
-            (Spelling::Native(_), Format::JsonLines) => simplified(array)?,
-            (Spelling::Native(_), Format::Csv) => for_csv(array)?,
+            (Spelling::Native(_), Format::Parquet) => widened(array, &data_type)?,
+            (Spelling::Native(field), Format::JsonLines) => decoded(field, array)?,
+            (Spelling::Native(field), Format::Csv) => for_csv(decoded(field, array)?)?,
             (Spelling::Json, Format::Csv) => {
                 mapped(array, |json| unquoted(json).map_or(json.into(), |it| inert(&it).into_owned().into()))
             }
@@ -53,8 +57,20 @@ impl Written {
     }
 }
 
-fn strictly(array: &dyn Array, data_type: &DataType) -> Converted {
-    cast_with_options(array, data_type, &CastOptions { safe: false, ..CastOptions::default() })
+/// For a column that has another type in another file.
+fn widened(array: &ArrayRef, data_type: &DataType) -> Converted {
+    match data_type {
+        _ if array.data_type() == data_type => Ok(array.clone()),
+        _ if array.logical_null_count() == array.len() => Ok(arrow_array::new_null_array(data_type, array.len())),
+        DataType::Timestamp(_, zone) => {
+            let micros: TimestampMicrosecondArray = collect(array, |datum| match datum {
+                Datum::Time { since_1970, .. } => Ok(i64::try_from(since_1970.as_micros()).ok()),
+                _ => Ok(None),
+            })?;
+            Ok(Arc::new(micros.with_timezone_opt(zone.clone())))
+        }
+        _ => typed(Arc::new(texts(array)?), data_type, Marks::POINT),
+    }
 }
 
 fn mapped<'a>(array: &'a ArrayRef, change: impl Fn(&'a str) -> Cow<'a, str>) -> ArrayRef {
@@ -73,10 +89,20 @@ fn with_point(text: &str, marks: Marks) -> Cow<'_, str> {
 
 /// `data_type` is one that every cell of `text` has been seen to fit.
 fn typed(text: ArrayRef, data_type: &DataType, marks: Marks) -> Converted {
-    let cells =
-        || text.as_string::<i32>().iter().map(|cell| cell.map(str::trim_ascii).filter(|cell| !is_missing(cell)));
-    let array: ArrayRef = match data_type {
-        DataType::Utf8 => return Ok(text),
+    let cells = || {
+        text.as_string::<i32>()
+            .iter()
+            .map(|cell| cell.map(str::trim_ascii).filter(|cell| !is_missing(cell, Among::Values)))
+    };
+    let unfit = |cell: &str| ArrowError::CastError(format!("{cell} does not fit the type {data_type}"));
+    Ok(match data_type {
+        DataType::Utf8 => text,
+        DataType::Boolean => Arc::new(BooleanArray::from_iter(cells().map(|cell| Some(cell? == "true")))),
+        DataType::Int64 => {
+            let integers =
+                cells().map(|cell| cell.map(|cell| cell.parse::<i64>().map_err(|_| unfit(cell))).transpose());
+            Arc::new(integers.collect::<Result<Int64Array, _>>()?)
+        }
         DataType::Float64 => {
             Arc::new(Float64Array::from_iter(cells().map(|cell| quantity(cell?, marks).or(cell?.parse().ok()))))
         }
@@ -86,41 +112,22 @@ fn typed(text: ArrayRef, data_type: &DataType, marks: Marks) -> Converted {
         }
         DataType::List(_) => {
             let mut lists = ListBuilder::new(StringBuilder::new());
-            lists.extend(cells().map(|cell| serde_json::from_str::<Vec<Option<String>>>(cell?).ok()));
+            let member = |json: &RawValue| {
+                Some(json.get()).filter(|&json| json != "null").map(|json| unquoted(json).unwrap_or(json.into()))
+            };
+            let members = |cell| serde_json::from_str::<Vec<&RawValue>>(cell).ok();
+            lists.extend(cells().map(|cell| Some(members(cell?)?.into_iter().map(member))));
             Arc::new(lists.finish())
         }
-        _ => Arc::new(StringArray::from_iter(cells())),
-    };
-    strictly(&array, data_type)
+        _ => match cells().flatten().next() {
+            Some(cell) => return Err(unfit(cell)),
+            None => arrow_array::new_null_array(data_type, text.len()),
+        },
+    })
 }
 
-/// One type for strings, and times in UTC, since no table of time zones is built in.
-fn simplified(array: &ArrayRef) -> Converted {
-    match array.data_type() {
-        DataType::Dictionary(_, values) => simplified(&strictly(array, values)?),
-        DataType::LargeUtf8 | DataType::Utf8View => strictly(array, &DataType::Utf8),
-        DataType::Timestamp(unit, Some(_)) => strictly(array, &DataType::Timestamp(*unit, Some("+00:00".into()))),
-        _ => Ok(array.clone()),
-    }
-}
-
-fn as_text(array: &ArrayRef) -> Converted {
-    let array = simplified(array)?;
-    if !array.data_type().is_nested() {
-        return strictly(&array, &DataType::Utf8);
-    }
-    let field = Arc::new(Field::new("", array.data_type().clone(), true));
-    let options = EncoderOptions::default().with_explicit_nulls(true);
-    let mut encoder = make_encoder(&field, &array, &options)?;
-    let json = |row| {
-        let mut text = Vec::new();
-        (!encoder.is_null(row)).then(|| encoder.encode(row, &mut text))?;
-        String::from_utf8(text).ok()
-    };
-    Ok(Arc::new(StringArray::from_iter((0..array.len()).map(json))))
-}
-
-fn for_csv(array: &ArrayRef) -> Converted {
-    let array = simplified(array)?;
-    if array.data_type().is_nested() { as_text(&array) } else { Ok(inert_cells(array)) }
+/// Numbers keep their type, so that a minus is not taken for a formula.
+fn for_csv(array: ArrayRef) -> Converted {
+    let data_type = if let DataType::Dictionary(_, values) = array.data_type() { values } else { array.data_type() };
+    if data_type.is_primitive() { Ok(array) } else { Ok(inert_cells(Arc::new(texts(&array)?))) }
 }

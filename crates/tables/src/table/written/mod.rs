@@ -9,8 +9,8 @@ use arrow_array::builder::StringBuilder;
 use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::FieldRef;
 
-use super::chunk::{Chunk, Origin};
 use super::numbers::Marks;
+use super::origin::Origin;
 pub use column_type::ColumnType;
 
 /// In a Parquet field's metadata: its strings came from CSV, so those that look like numbers are numbers.
@@ -38,9 +38,9 @@ impl Written {
 }
 
 /// Collects rows of text, if the table keeps them.
-pub(super) struct Keeper(Vec<StringBuilder>);
+pub(super) struct WrittenBuilder(Vec<StringBuilder>);
 
-impl Keeper {
+impl WrittenBuilder {
     pub fn new(origin: &Origin) -> Self {
         Self(origin.wanted.iter().filter(|_| origin.keeps_written).map(|_| StringBuilder::new()).collect())
     }
@@ -53,12 +53,11 @@ impl Keeper {
         }
     }
 
-    pub fn hand_to(mut self, mut chunk: Chunk, spelling: impl Fn(usize) -> Spelling) -> Chunk {
+    pub fn finish(mut self, spelling: impl Fn(usize) -> Spelling) -> Vec<Written> {
         let written = |(at, builder): (usize, &mut StringBuilder)| Written {
             spelling: spelling(at),
             array: Arc::new(builder.finish()),
         };
-        chunk.written = self.0.iter_mut().enumerate().map(written).collect();
-        chunk
+        self.0.iter_mut().enumerate().map(written).collect()
     }
 }

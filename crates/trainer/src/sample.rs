@@ -61,7 +61,8 @@ pub(crate) struct Sample<'a> {
 impl<'a> Sample<'a> {
     /// Takes users whole, so that histories are as long as they really are.
     pub fn of(log: &'a EventLog, whole: Size, seed: u64) -> Self {
-        let (share, holds_only_drawn) = (whole.sampled_share(), log.len() < whole.events);
+        let share = whole.sampled_share();
+        let holds_only_drawn = log.len() < whole.events;
         if share >= 1.0 {
             return Self { log: Cow::Borrowed(log), share: 1.0 };
         }

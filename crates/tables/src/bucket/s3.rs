@@ -6,22 +6,19 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path as Key;
-use object_store::{ClientConfigKey, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{
+    ClientConfigKey, GetOptions, GetRange, GetResult, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig,
+};
 use tokio::runtime::Runtime;
 
+use super::object::Object;
 use crate::error::{Cause, Context, Result};
 
 const PART_BYTES: u64 = 32 << 20;
-
-pub struct Object {
-    /// Below the URL. Empty for the object that the URL itself names.
-    pub name: String,
-    pub bytes: u64,
-    pub modified: alsike_engine::time::Millis,
-}
 
 pub struct Bucket {
     url: String,
@@ -33,11 +30,14 @@ pub struct Bucket {
 impl Bucket {
     /// `None` unless `path` is an `s3://` URL. Keys, region and endpoint come from the usual `AWS_` variables.
     pub fn at(path: &Path) -> Result<Option<Self>> {
-        let Some(rest) = path.to_str().and_then(|url| url.strip_prefix("s3://")) else { return Ok(None) };
+        let Some(rest) = crate::location::s3_address(path)? else { return Ok(None) };
         let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-        crate::tls::provider().install_default().ok();
+        #[allow(deprecated, reason = "the other provider adds minutes to every build")]
+        rustls::crypto::ring::default_provider().install_default().ok();
         let builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
-        let endpoint = builder.get_config_value(&AmazonS3ConfigKey::Endpoint);
+        let endpoint = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint]
+            .iter()
+            .find_map(|key| builder.get_config_value(key));
         let store = builder
             .with_allow_http(endpoint.is_some_and(|endpoint| endpoint.starts_with("http://")))
             // An object is read as fast as it is parsed, so only a silence counts as a failure.
@@ -103,10 +103,15 @@ impl Bucket {
     }
 
     pub fn open(&self, name: &str) -> Result<impl Read + Send + use<>> {
-        let mut stream = self.run("read", name, async |key| Ok(self.store.get(&key).await?.into_stream()))?;
-        let runtime = self.runtime.clone();
-        let pieces = std::iter::from_fn(move || runtime.block_on(stream.next()));
-        Ok(Pieces { pieces: pieces.map(|piece| Ok(piece?.into())).fuse(), current: Cursor::default() })
+        let reply = self.run("read", name, async |key| Ok(self.store.get(&key).await?))?;
+        Ok(Download {
+            store: self.store.clone(),
+            runtime: self.runtime.clone(),
+            object: reply.meta.clone(),
+            pieces: pieces(reply),
+            current: Cursor::default(),
+            received: 0,
+        })
     }
 
     pub fn write(&self, name: &str, contents: Vec<u8>) -> Result<()> {
@@ -138,16 +143,34 @@ impl Bucket {
     }
 }
 
-struct Pieces<I> {
-    pieces: I,
-    current: Cursor<Vec<u8>>,
+type Pieces = BoxStream<'static, object_store::Result<Vec<u8>>>;
+
+fn pieces(reply: GetResult) -> Pieces {
+    reply.into_stream().map_ok(Vec::from).boxed()
 }
 
-impl<I: Iterator<Item = std::io::Result<Vec<u8>>>> Read for Pieces<I> {
+/// Resumes for as long as it gets further. object_store alone gives up a minute after a request began.
+struct Download {
+    store: AmazonS3,
+    runtime: Arc<Runtime>,
+    object: ObjectMeta,
+    pieces: Pieces,
+    current: Cursor<Vec<u8>>,
+    received: u64,
+}
+
+impl Read for Download {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        while self.current.position() == self.current.get_ref().len() as u64 {
-            let Some(piece) = self.pieces.next() else { break };
-            self.current = Cursor::new(piece?);
+        while self.current.position() == self.current.get_ref().len() as u64 && self.received < self.object.size {
+            let mut piece = self.runtime.block_on(self.pieces.next());
+            if matches!(piece, Some(Err(_))) && self.object.e_tag.is_some() {
+                let range = Some(GetRange::Offset(self.received));
+                let options = GetOptions { range, if_match: self.object.e_tag.clone(), ..GetOptions::default() };
+                self.pieces = pieces(self.runtime.block_on(self.store.get_opts(&self.object.location, options))?);
+                piece = self.runtime.block_on(self.pieces.next());
+            }
+            self.current = Cursor::new(piece.ok_or(std::io::ErrorKind::UnexpectedEof)??);
+            self.received += self.current.get_ref().len() as u64;
         }
         self.current.read(buffer)
     }

@@ -22,12 +22,12 @@ const WAITING_WRITES: usize = 256;
 /// Batches that wait together share a commit, up to about this many events.
 const EVENTS_PER_COMMIT: usize = 10_000;
 
-type Answer = oneshot::Sender<Result<Receipt, ApiError>>;
+type Responder = oneshot::Sender<Result<Receipt, ApiError>>;
 type Change = Box<dyn FnOnce(&mut State) -> alsike_state::Result<()> + Send>;
 
-enum Job {
-    Events(Vec<NewEvent>, Answer),
-    Change(Change, Answer),
+enum Command {
+    Events(Vec<NewEvent>, Responder),
+    Change(Change, Responder),
     /// Is answered with the old overlay.
     Swap(Box<Overlay>, mpsc::Sender<Result<Overlay, Error>>),
     /// Is answered once the state is closed.
@@ -41,17 +41,17 @@ struct Published {
     problem: Mutex<Option<String>>,
 }
 
-pub(crate) struct Keeper {
-    jobs: SyncSender<Job>,
+pub(crate) struct Writer {
+    jobs: SyncSender<Command>,
     published: Arc<Published>,
 }
 
-impl Keeper {
+impl Writer {
     pub fn start(overlay: Overlay, state: State, witness: Arc<Witness>) -> Self {
         let (jobs, queue) = mpsc::sync_channel(WAITING_WRITES);
         let published = Arc::new(Published { served: overlay.served().clone().into(), problem: Mutex::default() });
         witness.see(overlay.position());
-        let worker = Worker { overlay, state, witness, published: published.clone(), caught_up: Instant::now() };
+        let worker = WriterThread { overlay, state, witness, published: published.clone(), caught_up: Instant::now() };
         std::thread::spawn(move || worker.run(&queue));
         Self { jobs, published }
     }
@@ -68,20 +68,20 @@ impl Keeper {
 
     fn enqueue(
         &self,
-        job: impl FnOnce(Answer) -> Job,
+        job: impl FnOnce(Responder) -> Command,
     ) -> Result<oneshot::Receiver<Result<Receipt, ApiError>>, ApiError> {
         let (answer, answered) = oneshot::channel();
         self.jobs.try_send(job(answer)).map(|()| answered).map_err(|_| ApiError::busy())
     }
 
-    async fn submit(&self, job: impl FnOnce(Answer) -> Job) -> Result<Receipt, ApiError> {
+    async fn submit(&self, job: impl FnOnce(Responder) -> Command) -> Result<Receipt, ApiError> {
         let answer = tokio::time::timeout(WRITE_TIMEOUT, self.enqueue(job)?).await;
         answer.ok().and_then(Result::ok).unwrap_or_else(|| Err(unconfirmed()))
     }
 
     /// Returns once the events are durable and in the lists.
     pub async fn add_events(&self, events: Vec<NewEvent>) -> Result<Receipt, ApiError> {
-        self.submit(|answer| Job::Events(events, answer)).await
+        self.submit(|answer| Command::Events(events, answer)).await
     }
 
     /// Returns once the change is durable and in the lists.
@@ -89,7 +89,7 @@ impl Keeper {
         &self,
         change: impl FnOnce(&mut State) -> alsike_state::Result<()> + Send + 'static,
     ) -> Result<(), ApiError> {
-        self.submit(|answer| Job::Change(Box::new(change), answer)).await.map(drop)
+        self.submit(|answer| Command::Change(Box::new(change), answer)).await.map(drop)
     }
 
     /// Like [`change`](Self::change), for a thread of its own. Says whether it is stored.
@@ -97,21 +97,21 @@ impl Keeper {
         &self,
         change: impl FnOnce(&mut State) -> alsike_state::Result<()> + Send + 'static,
     ) -> bool {
-        let answered = self.enqueue(|answer| Job::Change(Box::new(change), answer));
+        let answered = self.enqueue(|answer| Command::Change(Box::new(change), answer));
         answered.is_ok_and(|answered| matches!(answered.blocking_recv(), Ok(Ok(_))))
     }
 
     /// Puts `overlay` in service between two writes, and gives back the old one. `None` once the server is stopping.
     pub fn swap(&self, overlay: Overlay) -> Option<Result<Overlay, Error>> {
         let (answer, answered) = mpsc::channel();
-        self.jobs.send(Job::Swap(Box::new(overlay), answer)).ok()?;
+        self.jobs.send(Command::Swap(Box::new(overlay), answer)).ok()?;
         answered.recv().ok()
     }
 
     /// Closes the state, which leaves SQLite's as one complete file.
     pub fn stop(&self) {
         let (answer, answered) = mpsc::channel();
-        if self.jobs.send(Job::Stop(answer)).is_ok() {
+        if self.jobs.send(Command::Stop(answer)).is_ok() {
             answered.recv_timeout(WRITE_TIMEOUT).ok();
         }
     }
@@ -136,7 +136,7 @@ fn refusal(error: &alsike_state::Error) -> Option<String> {
     }
 }
 
-struct Worker {
+struct WriterThread {
     overlay: Overlay,
     state: State,
     witness: Arc<Witness>,
@@ -144,8 +144,8 @@ struct Worker {
     caught_up: Instant,
 }
 
-impl Worker {
-    fn run(mut self, queue: &Receiver<Job>) {
+impl WriterThread {
+    fn run(mut self, queue: &Receiver<Command>) {
         let mut next = None;
         loop {
             // Also when jobs keep coming, since those that fail read nothing.
@@ -156,19 +156,19 @@ impl Worker {
             match next.take().map_or_else(|| queue.recv_timeout(wait), Ok) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => self.state.settle(),
-                Ok(Job::Events(events, answer)) => next = self.add_events(events, answer, queue),
+                Ok(Command::Events(events, answer)) => next = self.add_events(events, answer, queue),
                 // Its client has left, or has been told that it is not confirmed.
-                Ok(Job::Change(_, answer)) if answer.is_closed() => {}
-                Ok(Job::Change(change, answer)) => {
+                Ok(Command::Change(_, answer)) if answer.is_closed() => {}
+                Ok(Command::Change(change, answer)) => {
                     self.write(vec![answer], |state| change(state).map(|()| vec![Receipt::default()]));
                 }
-                Ok(Job::Swap(mut overlay, answer)) => {
+                Ok(Command::Swap(mut overlay, answer)) => {
                     let caught_up = overlay.catch_up(&mut self.state);
                     let outcome = caught_up.map(|()| std::mem::replace(&mut self.overlay, *overlay));
                     self.publish();
                     answer.send(outcome).ok();
                 }
-                Ok(Job::Stop(answer)) => {
+                Ok(Command::Stop(answer)) => {
                     self.state.settle();
                     self.state.close();
                     self.witness.note();
@@ -180,13 +180,13 @@ impl Worker {
     }
 
     /// Commits these with the batches that wait behind them. Gives the job of another kind that it met.
-    fn add_events(&mut self, events: Vec<NewEvent>, answer: Answer, queue: &Receiver<Job>) -> Option<Job> {
+    fn add_events(&mut self, events: Vec<NewEvent>, answer: Responder, queue: &Receiver<Command>) -> Option<Command> {
         let mut count = events.len();
         let mut batches = vec![(events, answer)];
         let mut other_job = None;
         while count < EVENTS_PER_COMMIT && other_job.is_none() {
             match queue.try_recv() {
-                Ok(Job::Events(events, answer)) => {
+                Ok(Command::Events(events, answer)) => {
                     count += events.len();
                     batches.push((events, answer));
                 }
@@ -202,7 +202,7 @@ impl Worker {
     }
 
     /// `write` gives a receipt for each of `answers`.
-    fn write(&mut self, answers: Vec<Answer>, write: impl FnOnce(&mut State) -> alsike_state::Result<Vec<Receipt>>) {
+    fn write(&mut self, answers: Vec<Responder>, write: impl FnOnce(&mut State) -> alsike_state::Result<Vec<Receipt>>) {
         match write(&mut self.state) {
             Ok(receipts) => {
                 self.catch_up();
@@ -214,6 +214,8 @@ impl Worker {
                 for answer in answers {
                     answer.send(Err(refusal(&error).map_or_else(unconfirmed, refused))).ok();
                 }
+                // Now, since a frozen database would keep the next poll waiting as long again.
+                self.report(Err(error.into()));
             }
         }
     }
@@ -231,6 +233,11 @@ impl Worker {
         let outcome = self.overlay.catch_up(&mut self.state);
         self.publish();
         self.caught_up = Instant::now();
+        self.report(outcome);
+    }
+
+    /// Shows how the last use of the state went, and logs each change in that.
+    fn report(&self, outcome: Result<(), Error>) {
         let problem = outcome.as_ref().err().map(|error| {
             let known = if let Error::State(error) = error { refusal(error) } else { None };
             known.unwrap_or("the live state cannot be reached; the server's log says why".into())

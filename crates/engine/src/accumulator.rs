@@ -55,7 +55,7 @@ impl Amounts for (&[f32], f32) {
 }
 
 /// Positive sums for some items out of many. Its memory is reused, so it costs only what is added to it.
-pub(crate) struct Tally {
+pub(crate) struct Accumulator {
     sums: Vec<f32>,
     touched: Vec<u32>,
     len: usize,
@@ -63,7 +63,7 @@ pub(crate) struct Tally {
     is_dense: bool,
 }
 
-impl Tally {
+impl Accumulator {
     pub fn new(items: usize) -> Self {
         let (mut sums, mut touched) = SPARES.with_borrow_mut(Vec::pop).unwrap_or_default();
         sums.resize(items, 0.0);
@@ -73,13 +73,13 @@ impl Tally {
 
     /// The sums of the voters' rows of `links`, each times its voter's score.
     pub fn of_links(links: &Sparse, voters: &[Scored], items: usize) -> Self {
-        let mut tally = Self::new(items);
+        let mut accumulator = Self::new(items);
         let row = |voter: &Scored| {
             let (items, weights) = links.row(voter.item.row());
             (items, (weights, voter.score))
         };
-        tally.add_rows(&mut voters.iter().map(row).collect::<Vec<_>>());
-        tally
+        accumulator.add_rows(&mut voters.iter().map(row).collect::<Vec<_>>());
+        accumulator
     }
 
     /// Each row holds ascending items and what to add to them. The rows are used up.
@@ -94,7 +94,9 @@ impl Tally {
     }
 
     fn add_and_list<A: Amounts>(&mut self, rows: &[(&[u32], A)]) {
-        let (sums, touched, mut len) = (&mut self.sums[..], &mut self.touched[..], self.len);
+        let sums = &mut self.sums[..];
+        let touched = &mut self.touched[..];
+        let mut len = self.len;
         for (at, &(items, amounts)) in rows.iter().enumerate() {
             fetch_ahead(rows, at);
             for (&item, amount) in items.iter().zip(amounts.each()) {
@@ -190,7 +192,8 @@ fn add_by_range<A: Amounts>(sums: &mut [f32], rows: &mut [(&[u32], A)]) {
     for (start, sums) in (0..).step_by(range).zip(sums.chunks_mut(range)) {
         for at in 0..rows.len() {
             fetch_ahead(rows, at);
-            let ((items, amounts), mut added) = (rows[at], 0);
+            let (items, amounts) = rows[at];
+            let mut added = 0;
             for (&item, amount) in items.iter().zip(amounts.each()) {
                 let Some(sum) = sums.get_mut(item as usize - start) else { break };
                 *sum += amount + f32::MIN_POSITIVE;
@@ -201,7 +204,7 @@ fn add_by_range<A: Amounts>(sums: &mut [f32], rows: &mut [(&[u32], A)]) {
     }
 }
 
-impl Drop for Tally {
+impl Drop for Accumulator {
     fn drop(&mut self) {
         self.clear();
         SPARES
@@ -225,12 +228,15 @@ mod tests {
                 .map(|_| (0..items as u32).filter(|_| rng.random_bool(0.1)).collect())
                 .collect();
             let rows: Vec<_> = lists.iter().map(|items| (&items[..], rng.random_range(1..5) as f32)).collect();
-            let (count, barred, every) = (rng.random_range(1..200), rng.random_range(0..400), rng.random_range(2..9));
-            let (mut sparse, mut dense) = (Tally::new(items), Tally::new(items));
+            let count = rng.random_range(1..200);
+            let barred = rng.random_range(0..400);
+            let every = rng.random_range(2..9);
+            let mut sparse = Accumulator::new(items);
+            let mut dense = Accumulator::new(items);
             sparse.add_and_list(&rows);
             dense.is_dense = true;
             dense.add_rows(&mut rows.clone());
-            let best = |tally: Tally| tally.best(&scales, count, barred, |item| item.0 % every != 0);
+            let best = |accumulator: Accumulator| accumulator.best(&scales, count, barred, |item| item.0 % every != 0);
             assert_eq!(best(sparse), best(dense));
         }
     }

@@ -12,29 +12,29 @@ use hyper::body::Incoming;
 use prometheus::IntGauge;
 use tower::ServiceExt;
 
-use crate::access::Gate;
+use crate::access::Access;
 use crate::app::App;
-use crate::body::BodyBudget;
+use crate::body::MemoryBudget;
 use crate::connections::Service;
 use crate::metrics::Route;
 use crate::routes;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
-pub(crate) struct Front {
+pub(crate) struct Middleware {
     app: Arc<App>,
-    gate: Gate,
+    access: Access,
     router: Router,
     next_id: AtomicU64,
 }
 
-impl Front {
-    pub fn new(app: Arc<App>, gate: Gate) -> Self {
+impl Middleware {
+    pub fn new(app: Arc<App>, access: Access) -> Self {
         // A random start keeps the ids of replicas apart.
         Self {
             router: routes::router(app.clone()),
             app,
-            gate,
+            access,
             next_id: std::hash::RandomState::new().hash_one(0).into(),
         }
     }
@@ -55,9 +55,9 @@ impl Front {
     }
 }
 
-impl Service for Front {
-    fn budget(&self) -> &BodyBudget {
-        &self.app.bodies
+impl Service for Middleware {
+    fn budget(&self) -> &MemoryBudget {
+        &self.app.memory
     }
 
     fn open_connections(&self) -> &IntGauge {
@@ -69,7 +69,7 @@ impl Service for Front {
         let id = self.request_id(&request);
         let method = request.method().clone();
         let route = Route::of(request.uri().path());
-        let mut response = match self.gate.admit(&method, request.uri().path(), request.headers()) {
+        let mut response = match self.access.admit(&method, request.uri().path(), request.headers()) {
             Ok(level) => {
                 request.extensions_mut().insert(level);
                 self.router.clone().oneshot(request).await.into_response()

@@ -1,0 +1,89 @@
+//! Events as they happen.
+
+use alsike_state::{LiveEvent, NewEvent, Receipt, now};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::invalid::Invalid;
+use super::limits::{Bounded, within_limit};
+use super::scalars::{Id, Time, TimeSchema, storable_id, storable_item_id};
+use crate::live::Served;
+
+const MAX_EVENTS: usize = 10_000;
+const MAX_TYPE_BYTES: usize = 128;
+
+#[derive(Deserialize, ToSchema)]
+pub struct EventsRequest {
+    #[schema(max_items = 10000)]
+    #[serde(deserialize_with = "Bounded::<_, MAX_EVENTS>::required")]
+    pub events: Vec<ReportedEvent>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[schema(as = Event)]
+pub struct ReportedEvent {
+    pub user_id: Id,
+    /// An item that the model does not know is stored for the next training.
+    pub item_id: Id,
+    /// A count or a rating, as in training. The default is 1, or the highest rating.
+    pub value: Option<f32>,
+    /// Its type, such as `view` or `purchase`.
+    pub event: Option<String>,
+    /// The default is now.
+    #[schema(value_type = Option<TimeSchema>)]
+    pub timestamp: Option<Time>,
+    /// Makes a retry harmless: an event whose id is already stored is dropped.
+    pub id: Option<Id>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct EventsReply {
+    pub accepted: usize,
+    /// Events that were dropped because their id was already stored.
+    pub duplicates: usize,
+    /// Events that were dropped because they are from before their user was deleted. Left out if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forgotten: Option<usize>,
+}
+
+impl From<Receipt> for EventsReply {
+    fn from(Receipt { accepted, duplicates, forgotten }: Receipt) -> Self {
+        Self { accepted, duplicates, forgotten: (forgotten > 0).then_some(forgotten) }
+    }
+}
+
+impl ReportedEvent {
+    /// An event that is happening now, with no value, type or id.
+    pub fn new(user: impl Into<Id>, item: impl Into<Id>) -> Self {
+        Self { user_id: user.into(), item_id: item.into(), value: None, event: None, timestamp: None, id: None }
+    }
+
+    fn checked(self, served: &Served, received: i64) -> Result<NewEvent, Invalid> {
+        served.recommender.model().weighting().check_value(self.value).map_err(|error| Invalid::at("value", error))?;
+        if self.event.as_ref().is_some_and(|name| name.len() > MAX_TYPE_BYTES || name.contains(char::is_control)) {
+            return Err(Invalid::at("event", format!("must be a name of at most {MAX_TYPE_BYTES} bytes")));
+        }
+        let event = LiveEvent {
+            user: storable_id("user_id", served.user_id(&self.user_id.text()))?,
+            item: storable_item_id(served, &self.item_id.text())?,
+            value: self.value,
+            event: self.event.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()),
+            time: self.timestamp.map_or(received, |time| time.millis),
+            received,
+            id: self.id.map(|id| storable_id("id", &id.text())).transpose()?,
+        };
+        Ok(NewEvent { event, earliest: self.timestamp.map(|time| time.earliest(received)) })
+    }
+}
+
+impl EventsRequest {
+    /// The events as [`State::add_events`](alsike_state::State::add_events) takes them, if every one is valid.
+    pub fn checked(self, served: &Served) -> Result<Vec<NewEvent>, Invalid> {
+        within_limit("events", &self.events, MAX_EVENTS)?;
+        let received = now();
+        let event = |(at, event): (usize, ReportedEvent)| {
+            event.checked(served, received).map_err(|invalid| invalid.within(&format!("events[{at}]")))
+        };
+        self.events.into_iter().enumerate().map(event).collect()
+    }
+}
