@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -123,3 +123,26 @@ def test_a_second_load_drops_hidden_items_and_deleted_users(
         server.client.call("DELETE", f"/users/{quote(gone)}").json()
     vectors.load(on_disk)
     assert [ids ^ vectors.ids(table) for ids, table in zip(before, tables, strict=True)] == [{gone}, {gone}]
+
+
+def test_a_second_load_keeps_grants_and_views_also_at_another_width(
+    on_disk: Deployment, vectors: Database, events: Path
+) -> None:
+    vectors = replace(vectors, url=vectors.postgres.new_database())
+    on_disk.train(events, "--factors", 4)
+    vectors.load(on_disk)
+    vectors.sql("""
+        CREATE ROLE app;
+        CREATE VIEW widths AS SELECT id::text, vector_dims(features) AS width FROM alsike_item_factors;
+        CREATE VIEW everything AS SELECT * FROM alsike_item_factors;
+        GRANT SELECT ON alsike_item_factors, widths, everything TO app;
+        CREATE ROLE clerk;
+        GRANT SELECT (id) ON everything TO clerk;
+        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO clerk""")
+    for width in (4, 8):
+        on_disk.train(events, "--factors", width)
+        vectors.load(on_disk)
+        query = "SELECT DISTINCT width FROM widths, alsike_item_factors, everything"
+        assert vectors.sql(f"SET ROLE app; {query}").split() == [str(width)]
+        may_read = "has_column_privilege('clerk', 'everything', name, 'SELECT')"
+        assert vectors.sql(f"SELECT name FROM unnest(ARRAY['id', 'features']) name WHERE {may_read}").split() == ["id"]

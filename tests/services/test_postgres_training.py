@@ -34,6 +34,20 @@ def test_a_query_trains_as_the_same_rows_in_a_file_do(
     assert shop.all_lists(on_postgres) == from_file
 
 
+def test_booleans_and_infinite_times_are_understood(on_postgres: Deployment) -> None:
+    query = """SELECT * FROM (VALUES
+        (1, 1, true, timestamptz '2024-03-01Z'), (1, 2, true, 'infinity'), (2, 2, true, '-infinity'),
+        (2, 3, false, '2024-03-09Z')) AS sales (user_id, item_id, paid, timestamp)"""
+    on_postgres.train("--query", query, "--where", "paid = true")
+    data = json.loads(on_postgres.run("models", "show"))["data"]
+    assert (data["events"], data["undated"], data["last_time"]) == (3, 2, "2024-03-01T00:00:00Z")
+
+    on_postgres.train("--query", query, "--value-column", "paid", "--force")
+    with on_postgres.serve() as server:
+        history = shop.history(server, 2)
+    assert (history[2], history.get(3, 0)) == (1, 0)
+
+
 @pytest.mark.parametrize(
     ("query", "reason"),
     [

@@ -9,6 +9,7 @@ from harness.deployment import QUICK_FIT, Deployment
 from harness.services.bucket import Bucket
 
 from . import shop
+from .mock_bucket import mock_bucket
 
 RELOAD_SECONDS = 5
 PART_BYTES = 32 << 20
@@ -48,6 +49,31 @@ def test_a_partitioned_folder_is_read_whole_with_its_columns(
     on_s3.train(bucket.url(f"{prefix}/events"), "--where", "shop = 'north'")
     on_disk.train(events)
     assert shop.all_lists(on_s3) == shop.all_lists(on_disk)
+
+
+def test_the_empty_objects_that_mark_folders_are_passed_over(on_disk: Deployment, events: Path) -> None:
+    objects = {"log/": b"", "log/day=1/": b"", "log/day=1/part-0.csv": events.read_bytes(), "log/day=2/": b""}
+    on_disk.train(events)
+    due = shop.all_lists(on_disk)
+    with mock_bucket(objects) as bucket:
+        replace(on_disk, variables=bucket.variables).train(bucket.url("log/"))
+    assert shop.all_lists(on_disk) == due
+
+
+def test_a_download_is_resumed_however_often_it_is_cut(on_disk: Deployment, events: Path) -> None:
+    content = events.read_bytes()
+    on_disk.train(events)
+    due = shop.all_lists(on_disk)
+    with mock_bucket({"events.csv": content}, cut_after=len(content) // 7) as bucket:
+        replace(on_disk, variables=bucket.variables).train(bucket.url("events.csv"))
+    assert shop.all_lists(on_disk) == due
+
+
+def test_the_endpoint_for_s3_alone_may_be_http(on_s3: Deployment, bucket: Bucket, prefix: str, events: Path) -> None:
+    variables = bucket.variables
+    variables["AWS_ENDPOINT_URL_S3"] = variables.pop("AWS_ENDPOINT")
+    version = replace(on_s3, variables=variables).train(bucket.put(f"{prefix}/events.csv", events.read_bytes()))
+    assert on_s3.versions() == {version: True}
 
 
 def test_versions_are_reloaded_rolled_back_and_pruned(
