@@ -109,6 +109,9 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    for path in [&args.config, &args.cache, &args.image_folder].into_iter().flatten() {
+        alsike_tables::location::check_local(path)?;
+    }
     let config = args.columns()?;
     let outputs = args.outputs()?;
     let mut rows = SpooledTable::read(&args.table, config.fields(), args.limit.map(usize::from))?;

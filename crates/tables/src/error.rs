@@ -1,6 +1,8 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use crate::location::shown;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -31,6 +33,6 @@ pub trait Context<T> {
 
 impl<T, E: Into<Cause>> Context<T> for std::result::Result<T, E> {
     fn doing(self, action: &'static str, path: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|cause| Error::File { action, path: path.as_ref().display().to_string(), cause: cause.into() })
+        self.map_err(|cause| Error::File { action, path: shown(path.as_ref()), cause: cause.into() })
     }
 }

@@ -3,7 +3,7 @@
 pub mod bucket;
 pub mod durable;
 pub mod error;
-mod location;
+pub mod location;
 pub mod names;
 pub mod outputs;
 pub mod rows;

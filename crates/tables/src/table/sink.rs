@@ -31,6 +31,7 @@ pub enum Format {
 
 impl Format {
     pub fn of(path: &Path) -> Result<Self> {
+        crate::location::s3_address(path)?;
         match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
             Some("csv") => Ok(Self::Csv),
             Some("jsonl" | "ndjson" | "json") => Ok(Self::JsonLines),
