@@ -241,6 +241,10 @@ fn parse_clock(text: &str) -> Option<(Millis, bool)> {
     let offset = ["z", "utc", "gmt"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone);
     if !offset.is_empty() {
         let sign = offset.strip_prefix('+').map_or(offset.starts_with('-').then_some(-1), |_| Some(1))?;
+        // jiff skips spaces, and would take the end of `10:00 - 11:00` for a zone.
+        if offset.contains(char::is_whitespace) {
+            return None;
+        }
         let is_packed = offset.len() == 5 && !offset.contains(':');
         let format = if is_packed {
             "%H%M"
@@ -310,5 +314,6 @@ mod tests {
         for text in ["", "soon", "NaN", "2026-02-30", "2026-03-04 25:00", "2026-03-04 10:00 CET", "1-2-3-4", "1e300"] {
             assert_eq!(parse(text), None, "{text}");
         }
+        assert_eq!(parse("2026-03-04 10:00 - 11:00"), None);
     }
 }

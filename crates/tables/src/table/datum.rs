@@ -96,7 +96,8 @@ impl<'a> Datum<'a> {
             DataType::Duration(unit) => {
                 let length = get!(unit => Second DurationSecondType, Millisecond DurationMillisecondType,
                     Microsecond DurationMicrosecondType, Nanosecond DurationNanosecondType);
-                Self::Text(format!("PT{}S", length.as_secs_f64()).into())
+                let sign = if length.is_negative() { "-" } else { "" };
+                Self::Text(format!("{sign}PT{}S", length.as_secs_f64().abs()).into())
             }
             DataType::Interval(IntervalUnit::DayTime) => {
                 let IntervalDayTime { days, milliseconds } = get!(IntervalDayTimeType);

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use super::blocks::{Stream, TextBlock, TextBlocks, peek};
 use super::chunk::{Chunk, Part, Parts};
+use super::missing::{Among, is_missing};
 use super::numbers::Marks;
 use super::origin::Origin;
 use super::text::{Span, TextCells, TextColumn};
@@ -131,7 +132,8 @@ fn parse(block: TextBlock, origin: Arc<Origin>) -> Result<Chunk> {
                 _ => value.into(),
             };
             column.spans.push(Span::pushed(cell.trim_ascii().as_bytes(), &mut text));
-            column.typed |= is_string;
+            // An `""` or `"n/a"` among numbers does not make them text.
+            column.typed = column.typed || (is_string && !is_missing(cell.trim_ascii(), Among::Values));
         }
     }
     let mut chunk = Chunk::from_text(origin, (block, starts), TextCells::new(&text, columns))?;
