@@ -117,7 +117,14 @@ fn a_new_version_takes_the_embeddings_of_put_items_with_events_that_the_catalogu
     workspace.train(events, &[QUICK, &["--catalog", "items.csv"]].concat()).succeeds();
     // With no state over it, the version shows what it holds itself.
     let assert_holds_it = || {
-        let near = scored(&workspace.recommend(&["--similar", "244", "--kind", "content", "--state", "none.db"]));
+        let version = workspace.current();
+        workspace.write("copy/CURRENT", &version);
+        for file in std::fs::read_dir(workspace.path(&format!("models/{version}"))).unwrap() {
+            let name = file.unwrap().file_name().into_string().unwrap();
+            workspace.write(&format!("copy/{version}/{name}"), workspace.read(&workspace.version_file(&name)));
+        }
+        workspace.run(&["state", "accept", "--models", "copy"]).succeeds();
+        let near = scored(&workspace.recommend(&["--similar", "244", "--kind", "content", "--models", "copy"]));
         assert!(near[0].0 == "700" && near[0].1 > 0.999 && near[1].1 < 0.999, "{near:?}");
     };
     assert_holds_it();

@@ -104,7 +104,11 @@ fn servers_that_share_a_state_file_agree() {
 
 #[test]
 fn a_state_that_cannot_be_written_gives_503_and_lists_go_on() {
-    let server = Workspace::trained(BASE, QUICK).start(&["serve", "--state", "missing/state.db"], &[]);
+    let workspace = Workspace::trained(BASE, QUICK);
+    workspace.run(&["serve", "--state", "volume/state.db"]).fails(&["folder that does not exist"]);
+    std::fs::create_dir(workspace.path("volume")).unwrap();
+    let server = workspace.start(&["serve", "--state", "volume/state.db"], &[]);
+    std::fs::remove_dir(workspace.path("volume")).unwrap();
     let reply = server.post("/events", &json!({"events": [{"user_id": "a", "item_id": "z"}]}));
     reply.fails(503, &["live state"]);
     assert!(reply.headers.contains_key("retry-after"));
@@ -119,8 +123,12 @@ fn an_event_is_not_lost_in_a_state_file_that_was_removed() {
     server.record(json!([{"user_id": "a", "item_id": "z"}]));
     std::fs::remove_dir_all(workspace.path("models")).unwrap();
     workspace.train(BASE, QUICK).succeeds();
-    server.follow(&workspace);
-    server.record(json!([{"user_id": "a", "item_id": "w"}]));
+    let event = json!([{"user_id": "a", "item_id": "w"}]);
+    server.post("/events", &json!({"events": event})).fails(503, &["state accept"]);
+    // Only the running server knows of the old state, so it has to be told to forget it.
+    drop(server);
+    let server = workspace.serve();
+    server.record(event);
     drop(server);
     assert_eq!(workspace.serve().totals("a"), "w=1 x=1 y=1");
 }

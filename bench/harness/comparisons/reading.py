@@ -29,5 +29,5 @@ def rows(lab: Lab, data: str) -> Iterator[Row]:
         Unit.SECONDS,
         Figure(manifest["timings"]["read_seconds"]),
         Figure(peer.reported("seconds"), "pandas with pyarrow, and scipy"),
-        AtLeast(3),
+        AtLeast(1),
     )

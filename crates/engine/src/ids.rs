@@ -14,7 +14,7 @@ pub const MAX_ID_BYTES: usize = 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct User(pub u32);
 
-/// An item's row in a model. ColumnSource are in the order of ids, so this is also the order that breaks ties.
+/// An item's row in a model. Rows are in the order of ids, so this is also the order that breaks ties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Item(pub u32);
 

@@ -15,11 +15,11 @@ pub trait ColumnSource {
 
     fn count(&self) -> usize;
 
-    /// A field's column. ColumnSource of untyped text read it as `expected`; typed rows ignore that.
+    /// A field's column. Rows of untyped text read it as `expected`; typed rows ignore that.
     fn column(&self, name: &str, expected: FieldType) -> Result<Arc<Column>, Self::Error>;
 }
 
-/// The rows where `condition` is known to be `wanted`. ColumnSource where it is unknown are in neither answer.
+/// The rows where `condition` is known to be `wanted`. Rows where it is unknown are in neither answer.
 pub(super) fn rows_where<R: ColumnSource>(
     condition: &Condition,
     wanted: bool,
