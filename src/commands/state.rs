@@ -55,6 +55,7 @@ pub fn run(args: Args) -> Result<()> {
             eprintln!("Copied the live state at {place} to {}", file.display());
         }
         Action::Restore { file } => {
+            alsike_tables::location::check_local(&file)?;
             deployment.restore_state(&file)?;
             eprintln!("The live state at {place} now holds {}; running servers follow it", file.display());
         }
