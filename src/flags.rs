@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use alsike_api::Deployment;
 use alsike_api::train::{Input, Params, Recipe};
+use alsike_engine::event_class::EventClass;
 use alsike_engine::settings::RegScaling;
 use alsike_engine::weighting::{RatingScale, ValueKind};
+use alsike_store::events::words::CLASS_NAMES;
 use alsike_store::events::{ColumnNames, ReadFlags};
 use alsike_store::spark::SparkSettings;
 use alsike_tables::time::DateOrder;
@@ -54,6 +56,13 @@ pub fn one_of<T: Copy + Send + Sync + 'static>(
 pub fn named_number<T: std::str::FromStr>(text: &str) -> Result<(String, T)> {
     let (name, number) = text.rsplit_once('=').context("expected a name, `=` and a number")?;
     Ok((name.trim().into(), number.trim().parse().ok().context("expected a number after `=`")?))
+}
+
+fn named_class(text: &str) -> Result<(String, EventClass)> {
+    let (name, class) = text.rsplit_once('=').context("expected a type, `=` and a class")?;
+    let known = CLASS_NAMES.iter().find(|(known, _)| class.trim().eq_ignore_ascii_case(known));
+    let classes = || format!("expected one of {} after `=`", CLASS_NAMES.map(|(name, _)| name).join(", "));
+    Ok((name.trim().into(), known.with_context(classes)?.1))
 }
 
 fn rating_scale(text: &str) -> Result<RatingScale> {
@@ -178,6 +187,12 @@ pub struct InputFlags {
     /// The column of event ids, by which an event that comes twice counts once, or `none`
     #[arg(long, value_name = "NAME")]
     event_id_column: Option<String>,
+    /// The column that gives each user's order of events, in a file with no times, or `none`
+    #[arg(long, value_name = "NAME")]
+    order_column: Option<String>,
+    /// The column that says what was taken together, or `none` [default: a user's events at one time are a basket]
+    #[arg(long, value_name = "NAME")]
+    basket_column: Option<String>,
     /// Whether values add up or the latest stands [default: by the column's name]
     #[arg(long, value_name = "KIND", value_parser = one_of(&[("counts", ValueKind::Counts), ("ratings", ValueKind::Ratings)]))]
     values: Option<ValueKind>,
@@ -202,6 +217,8 @@ impl InputFlags {
             event: self.event_column,
             event_id: self.event_id_column,
             live: None,
+            order: self.order_column,
+            basket: self.basket_column,
         };
         let Self {
             events,
@@ -256,6 +273,12 @@ pub struct SettingFlags {
     /// What an event type counts for; may be repeated
     #[arg(long, value_name = "TYPE=WEIGHT", value_delimiter = ',', value_parser = named_number::<f32>)]
     event_weight: Vec<(String, f32)>,
+    /// What an event type means, if its name does not say: purchase, intent, view, ignored, removal, return or dislike
+    #[arg(long, value_name = "TYPE=CLASS", value_delimiter = ',', value_parser = named_class)]
+    event_class: Vec<(String, EventClass)>,
+    /// The event types that take an item out of a user's lists, or * for all [default: purchases and returns]
+    #[arg(long, value_name = "TYPE,...", value_delimiter = ',')]
+    hide_after: Option<Vec<String>>,
     /// The same events and seed give the same model [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -280,7 +303,9 @@ impl SettingFlags {
             reg_scaling,
             seed,
             event_weights,
-            ..Choices::default()
+            event_classes: self.event_class.into_iter().collect(),
+            hide_after: self.hide_after,
+            params: None,
         };
         let params =
             self.params.map(|path| if path.as_os_str() == "current" { Params::Current } else { Params::File(path) });

@@ -51,7 +51,9 @@ impl Narrator<'_> {
                 format!("Tuned the use of embeddings in {seconds:.1} s\n{table}")
             }
             Progress::Fitted { seconds } => format!("Fitted in {seconds:.1} s\n"),
-            Progress::Assembled(model) => summary::imported(model) + &summary::content(model),
+            Progress::Assembled(model) => {
+                summary::imported(model) + &summary::together(model) + &summary::content(model)
+            }
         };
         *meter = None;
         eprint!("{text}");

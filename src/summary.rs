@@ -3,12 +3,15 @@
 use alsike_api::Deployment;
 use alsike_api::absorb::Absorption;
 use alsike_api::train::Survey;
+use alsike_engine::event_class::EventClass;
+use alsike_engine::event_types::EventType;
 use alsike_engine::model::Model;
 use alsike_engine::quality::{ColdQuality, Measure, Metrics, Quality};
-use alsike_engine::settings::{ContentSettings, Settings};
+use alsike_engine::settings::{ContentSettings, Settings, Together};
 use alsike_engine::weighting::ValueKind;
 use alsike_state::StateLocation;
 use alsike_store::catalog::Listing;
+use alsike_store::events::words::class_name;
 use alsike_trainer::{Choices, Tuning};
 use indicatif::HumanCount;
 
@@ -56,6 +59,7 @@ pub fn survey(survey: &Survey, choices: &Choices) -> String {
     text += &line("feedback", [feedback]);
     let number = |count: usize, what: &str| format!("{} {what}", HumanCount(count as u64));
     let rare = [
+        (reading.anonymous, "with a basket and no user, for what goes together"),
         (reading.filtered, "left out by --where"),
         (reading.undated, "with no time"),
         (survey.absorption.repeats, "dropped for an event id that came before"),
@@ -154,6 +158,26 @@ fn short(number: f32) -> String {
     format!("{number:.2e}").parse::<f32>().unwrap_or(number).to_string()
 }
 
+fn event_types(settings: &Settings) -> String {
+    let hiding = settings.hiding_marks();
+    let described = |(name, class): (&str, EventClass)| {
+        let EventType { weight, marks, .. } = settings.event_type(name, class, ValueKind::Counts);
+        let weight = settings.event_weights.get(name).map(|_| format!(" = {}", short(weight))).unwrap_or_default();
+        let hides = if marks.intersects(hiding) || class == EventClass::Dislike { ", hides" } else { "" };
+        format!("{name}{weight} ({}{hides})", class_name(class))
+    };
+    let units = settings.units.iter().take(10).map(|(item, &unit)| format!("{item} counts {} as 1", short(unit)));
+    let more = settings.units.len().checked_sub(10).filter(|&more| more > 0).map(|more| format!("and {more} more"));
+    let lines = [("events", Vec::from_iter(settings.types().map(described))), ("units", units.chain(more).collect())];
+    lines.into_iter().filter(|(_, parts)| !parts.is_empty()).map(|(label, parts)| line(label, parts)).collect()
+}
+
+pub fn together(model: &Model) -> String {
+    let Together { by_baskets, weakest, support, discount, .. } = model.settings.together;
+    let groups = format!("by {} of the class {}", if by_baskets { "baskets" } else { "users" }, class_name(weakest));
+    line("together", [groups, format!("support {support}"), format!("discount {discount}")])
+}
+
 pub fn settings(settings: &Settings) -> String {
     let Settings { objective, trend, .. } = settings;
     let mut als = vec![counted(settings.factors, "factor"), counted(settings.iterations, "iteration")];
@@ -162,10 +186,7 @@ pub fn settings(settings: &Settings) -> String {
     als.extend(objective.explicit.then(|| format!("bias reg {}", short(objective.bias_reg))));
     als.extend(objective.nonnegative.then(|| "non-negative".into()));
     let mut text = "Settings\n".to_owned() + &line("ALS", als);
-    if !settings.event_weights.is_empty() {
-        text +=
-            &line("events", settings.event_weights.iter().map(|(name, weight)| format!("{name} = {}", short(*weight))));
-    }
+    text += &event_types(settings);
     if settings.plain || objective.explicit {
         return text;
     }

@@ -2,7 +2,9 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use alsike_api::live::{Person, Served};
-use alsike_api::requests::{Explain, HistoryEntry, Kind, ListRequest, PredictRequest, RequestOptions, SimilarRequest};
+use alsike_api::requests::{
+    Explain, HistoryEntry, Kind, ListRequest, PredictRequest, RequestOptions, SimilarRequest, Subjects,
+};
 use alsike_engine::ids::Ids;
 use alsike_store::lists::{Format, read_users};
 use alsike_tables::outputs;
@@ -11,12 +13,13 @@ use clap::ArgGroup;
 
 use crate::flags::{ModelFlags, SparkFlags, ThreadFlags, one_of};
 use crate::progress::Meter;
+use crate::summary::counted;
 
 const FORMATS: &[(&str, Format)] = &[("csv", Format::Csv), ("jsonl", Format::JsonLines), ("parquet", Format::Parquet)];
 
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("subject").required(true).multiple(true).args(["user", "users", "all", "history", "similar"]))]
-#[command(group = ArgGroup::new("who").args(["user", "users", "all"]))]
+#[command(group = ArgGroup::new("subject").required(true).multiple(true).args(["user", "users", "histories", "all", "history", "similar"]))]
+#[command(group = ArgGroup::new("who").args(["user", "users", "histories", "all"]))]
 pub struct Args {
     /// One user
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
@@ -24,6 +27,9 @@ pub struct Args {
     /// The users of a table, or of a file with one id on each line
     #[arg(long, value_name = "FILE")]
     users: Option<PathBuf>,
+    /// The users of an event file, who need not be in the model; its events come after any that they have there
+    #[arg(long, value_name = "FILE")]
+    histories: Option<PathBuf>,
     /// Every user of the model
     #[arg(long)]
     all: bool,
@@ -74,11 +80,18 @@ pub fn run(args: Args) -> Result<()> {
     let format = args.format.map(Ok).or(args.out.as_deref().map(Format::of)).transpose()?.unwrap_or(Format::Csv);
     let listed = args.users.as_deref().map(read_users).transpose()?;
     if let Some(out) = &args.out {
-        outputs::check(out, args.users.as_slice())?;
+        outputs::check(out, &[args.users.as_slice(), args.histories.as_slice()].concat())?;
     }
     let served = &args.spark.applied_to(args.models.open()?)?.load()?;
     let one = || Ids::from_iter([args.user.as_deref().unwrap_or_default()]);
-    let users = listed.unwrap_or_else(|| if args.all { served.users() } else { one() });
+    let subjects = match &args.histories {
+        Some(path) => Subjects::read(served, std::slice::from_ref(path))?,
+        None => listed.unwrap_or_else(|| if args.all { served.users() } else { one() }).into(),
+    };
+    let users = &subjects.users;
+    if subjects.unknown_items > 0 {
+        eprintln!("Ignored {} of items that the model does not know", counted(subjects.unknown_items, "event"));
+    }
 
     let request = args.request(served);
     let question = request.question(served)?;
@@ -87,7 +100,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     Meter::follow("Ranking", Some(users.len() as u64), |done| {
         let on_progress = |ranked| _ = done.fetch_add(ranked as u64, Ordering::Relaxed);
-        question.write_lists(&users, args.out.as_deref(), format, on_progress)
+        question.write_lists(&subjects, args.out.as_deref(), format, &on_progress)
     })?;
     let is_unknown = |person: Person| person.stored.is_none() && person.live.is_empty();
     match args.users.as_ref().map_or(0, |_| users.iter().filter(|id| is_unknown(served.person(id))).count()) {

@@ -46,7 +46,7 @@ fn every_call(server: &Server) -> Vec<Call> {
                 (_, "/predict" | "/predict/batch" | "/similar" | "/search" | "/events" | "/model" | "/metrics") => {
                     Role::Api
                 }
-                ("get", "/items/{id}" | "/items/{id}/image") => Role::Api,
+                ("get", "/items/{id}" | "/items/{id}/image") | (_, "/users/{id}/merge") => Role::Api,
                 (_, "/items/{id}" | "/users" | "/users/{id}") => Role::Admin,
                 _ => panic!("say here who may call {method} {path}"),
             };

@@ -259,3 +259,13 @@ fn a_live_rating_outranks_a_row_that_only_seems_later() {
         assert_eq!(workspace.serve().totals("a"), "x=2", "{time}");
     }
 }
+
+#[test]
+fn an_event_that_is_sent_after_its_row_was_trained_on_counts_once() {
+    let server = Workspace::trained(TIMED, QUICK).serve();
+    let sent = [("x", "purchase"), ("y", "purchase"), ("x", "view")];
+    server.record(json!(sent.map(|(item, event)| {
+        json!({"user_id": "a", "item_id": item, "event": event, "timestamp": "2024-01-01T00:00:00Z"})
+    })));
+    assert_eq!(server.totals("a"), "x=1.2 y=2");
+}

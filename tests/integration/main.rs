@@ -1,12 +1,14 @@
 //! Tests that drive the real binary, as a user would.
 
 mod access;
+mod baskets;
 mod catalog;
 mod content;
 mod counting;
 mod demo;
 mod enrich;
 mod evaluation;
+mod event_types;
 mod events;
 mod exports;
 mod forgetting;
@@ -18,11 +20,13 @@ mod http;
 mod ids;
 mod input;
 mod lists;
+mod logins;
 mod logs;
 mod lost_state;
 mod meaning;
 mod nights;
 mod operations;
+mod order;
 mod rollouts;
 mod solver;
 mod stock;

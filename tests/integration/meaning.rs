@@ -12,7 +12,7 @@ fn stored_value(events: &str) -> f64 {
 #[test]
 fn counts_add_up_and_the_later_rating_stands() {
     assert_eq!(stored_value("user,item,count\na,x,2\na,x,5\n"), 7.0);
-    assert_eq!(stored_value("user,item,count,event\na,x,2,purchase\na,x,-1,return\n"), 5.0);
+    assert_eq!(stored_value("user,item,count,event\na,x,2,purchase\na,x,-1,return\nb,x,1,purchase\n"), 5.0);
     assert_eq!(stored_value("user,item,rating\na,x,2\na,x,5\n"), 5.0);
     assert_eq!(stored_value("user,item,rating,time\na,x,4,2026-03-05\na,x,5,2026-03-04\n"), 4.0);
 }

@@ -1,4 +1,4 @@
-//! Many nights of a shop, played against a plain reference. Histories and hidden items agree after every step.
+//! Many nights of a shop, played against a plain reference. Histories and lists agree after every step.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,13 +7,15 @@ use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use serde_json::{Value, json};
 
-use crate::harness::{Server, Workspace, array, id, items, number};
+use crate::harness::{Server, Workspace, array, id, items, number, sorted};
 use crate::logs::{QUICK, seeded};
 
 const NIGHTS: usize = 12;
 const USERS: usize = 5;
 const ITEMS: usize = 12;
-const LIVE_TYPES: [(&str, f64); 3] = [("view", 1.0), ("purchase", 5.0), ("refund", -5.0)];
+const LIVE_TYPES: [(&str, f64); 6] =
+    [("view", 1.0), ("cart", 3.0), ("purchase", 5.0), ("refund", -5.0), ("dislike", -3.0), ("impression", 0.0)];
+const FIRST_VISITOR: usize = 200;
 /// Sold over the counter, and so only ever in the files.
 const FILE_TYPE: (&str, f64) = ("counter", 2.0);
 const LONG_AGO: Millis = 1_700_000_000_000;
@@ -60,6 +62,10 @@ struct Shop {
     server: Option<Server>,
     events: Vec<Event>,
     deleted: BTreeSet<usize>,
+    /// The id of the one visitor who has yet to log in.
+    visitor: usize,
+    /// The user of each who has.
+    owners: BTreeMap<usize, usize>,
     stock: BTreeMap<usize, Stock>,
     versions: BTreeMap<String, Version>,
     exports: Vec<String>,
@@ -76,9 +82,10 @@ impl Shop {
     }
 
     fn new_event(&mut self, kind: (&'static str, f64), time: Millis, is_in_files: bool) -> Event {
+        let ids: Vec<usize> = (0..USERS).chain([self.visitor; 2]).chain(self.owners.keys().copied().last()).collect();
         let event = Event {
             number: self.events.len(),
-            user: self.random.random_range(0..USERS),
+            user: ids[self.random.random_range(0..ids.len())],
             // Few items, so that pairs repeat.
             item: self.random.random_range(0..3),
             kind,
@@ -120,10 +127,21 @@ impl Shop {
         // So that no event is in the very millisecond of the deletion.
         std::thread::sleep(std::time::Duration::from_millis(2));
         self.server().delete(&format!("/users/{user}")).ok();
-        self.events.iter_mut().filter(|event| event.user == user).for_each(|event| event.is_deleted = true);
-        self.deleted.insert(user);
+        let visitors = self.owners.extract_if(.., |_, owner| *owner == user).map(|(visitor, _)| visitor);
+        let ids: BTreeSet<usize> = visitors.chain([user]).collect();
+        self.events.iter_mut().filter(|event| ids.contains(&event.user)).for_each(|event| event.is_deleted = true);
+        self.deleted.extend(ids);
+        // A visitor's events from before a deletion are not meant to become that user's.
+        self.visitor += 1;
         let late = json!([{"user_id": user, "item_id": 1, "timestamp": time::format(alsike_state::now() - 60_000)}]);
         assert_eq!(self.server().record(late)["forgotten"], 1);
+    }
+
+    fn log_in(&mut self) {
+        let user = self.random.random_range(0..USERS);
+        self.server().post(&format!("/users/{user}/merge"), &json!({"from": self.visitor})).ok();
+        self.owners.insert(self.visitor, user);
+        self.visitor += 1;
     }
 
     fn change_stock(&mut self) {
@@ -179,10 +197,11 @@ impl Shop {
             _ => ",timestamp",
         };
         let mut text = format!("user_id,item_id,event,quantity{header}\n");
-        // A regular who is never deleted gives every item an event, and the files every type.
+        // Regulars who are never deleted give every item an event, and the files every type.
         for item in 0..ITEMS {
-            for (kind, _) in LIVE_TYPES.iter().chain([&FILE_TYPE]) {
-                text += &row(format!("r{item}{kind}"), "99", item, kind, 1, LONG_AGO);
+            for (kind, weight) in LIVE_TYPES.iter().chain([&FILE_TYPE]) {
+                text +=
+                    &row(format!("r{item}{kind}"), if *weight > 0.0 { "99" } else { "98" }, item, kind, 1, LONG_AGO);
             }
         }
         for event in events.iter().filter(|event| event.is_in_files) {
@@ -235,31 +254,48 @@ impl Shop {
     fn check(&mut self, step: &str) {
         self.steps.push(step.into());
         let version = self.in_service();
-        for user in 0..USERS {
-            let mut expected = BTreeMap::new();
-            let is_known = |event: &&Event| event.kind != FILE_TYPE || event.number < version.events;
-            for event in self.events.iter().filter(|event| event.user == user && !event.is_deleted).filter(is_known) {
-                *expected.entry(event.item.to_string()).or_insert(0.0) += event.kind.1 * f64::from(event.value);
-            }
-            let reply = self.server().get(&format!("/users/{user}"));
-            let history = if reply.status == 404 { json!([]) } else { reply.ok()["history"].clone() };
-            let total = |pair: &Value| (id(&pair["item_id"]), number(&pair["value"]));
-            let served: BTreeMap<_, _> = array(&history).iter().map(total).collect();
-            assert_eq!(served, expected, "user {user}, {:?}, after {:?}", self.style, self.steps);
-        }
         let is_listed = |item: &usize| match self.stock.get(item) {
             Some(Stock::Said(available)) => *available,
             Some(Stock::Removed) => false,
             None => !version.hidden.contains(item),
         };
-        let expected: BTreeSet<_> = (0..ITEMS).filter(is_listed).map(|item| item.to_string()).collect();
-        let served = BTreeSet::from_iter(items(&self.server().list_for("stranger")));
-        assert_eq!(served, expected, "{:?}, after {:?}", self.style, self.steps);
+        for user in (0..USERS).chain(self.visitor - 1..=self.visitor) {
+            let context = format!("user {user}, {:?}, after {:?}", self.style, self.steps);
+            let is_own = |event: &&Event| *self.owners.get(&event.user).unwrap_or(&event.user) == user;
+            let is_known = |event: &&Event| event.kind != FILE_TYPE || event.number < version.events;
+            let events: Vec<&Event> =
+                self.events.iter().filter(|it| !it.is_deleted).filter(is_own).filter(is_known).collect();
+
+            let mut expected = BTreeMap::new();
+            for event in events.iter().filter(|event| event.kind.1 != 0.0) {
+                *expected.entry(event.item.to_string()).or_insert(0.0) += event.kind.1 * f64::from(event.value);
+            }
+            let reply = self.server().get(&format!("/users/{user}"));
+            let known = if reply.status == 404 { json!({"history": [], "events": []}) } else { reply.ok() };
+            let total = |pair: &Value| (id(&pair["item_id"]), number(&pair["value"]));
+            assert_eq!(BTreeMap::from_iter(array(&known["history"]).iter().map(total)), expected, "{context}");
+            let served =
+                array(&known["events"]).iter().map(|it| format!("{} {}", id(&it["item_id"]), id(&it["event"])));
+            let expected = events.iter().map(|event| format!("{} {}", event.item, event.kind.0));
+            assert_eq!(sorted(served.collect()), sorted(expected.collect()), "{context}");
+
+            let is_open = |item: &usize| {
+                let mut types = events.iter().filter(|event| event.item == *item).map(|event| event.kind.0);
+                !types.clone().any(|name| ["purchase", "refund"].contains(&name))
+                    && types.rfind(|name| ["cart", "dislike"].contains(name)) != Some("dislike")
+            };
+            let expected = (0..ITEMS).filter(is_listed).filter(is_open).map(|item| item.to_string());
+            assert_eq!(
+                sorted(items(&self.server().list_for(&user.to_string()))),
+                sorted(expected.collect()),
+                "{context}"
+            );
+        }
     }
 
     fn day(&mut self) {
         for _ in 0..6 {
-            match self.random.random_range(0..10) {
+            match self.random.random_range(0..12) {
                 0 => {
                     self.delete_user();
                     self.check("deletion");
@@ -273,6 +309,10 @@ impl Shop {
                     self.check("restart");
                 }
                 4 => self.export(),
+                5 | 6 => {
+                    self.log_in();
+                    self.check("login");
+                }
                 _ => {
                     self.post_events();
                     self.check("events");
@@ -310,6 +350,8 @@ fn play(style: Style, seed: u64) {
         server: None,
         events: Vec::new(),
         deleted: BTreeSet::new(),
+        visitor: FIRST_VISITOR,
+        owners: BTreeMap::new(),
         stock: BTreeMap::new(),
         versions: BTreeMap::new(),
         exports: Vec::new(),
@@ -322,7 +364,7 @@ fn play(style: Style, seed: u64) {
         shop.day();
         shop.night();
     }
-    for step in ["deletion", "stock", "prune", "rollback"] {
+    for step in ["deletion", "login", "stock", "prune", "rollback"] {
         assert!(shop.steps.iter().any(|done| done == step), "the seed never plays a {step}");
     }
 }

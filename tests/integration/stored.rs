@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Server, Workspace, array, items, scored};
+use crate::harness::{Workspace, array, items, scored};
+use crate::logs::BASE;
 
 fn copy(from: &Path, workspace: &Workspace, to: &str) {
     for entry in fs::read_dir(from).unwrap() {
@@ -15,10 +16,10 @@ fn copy(from: &Path, workspace: &Workspace, to: &str) {
     }
 }
 
-fn served(fixture: &str) -> Server {
+fn opened(fixture: &str) -> Workspace {
     let workspace = Workspace::new();
     copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(fixture), &workspace, "models");
-    workspace.serve()
+    workspace
 }
 
 #[track_caller]
@@ -31,7 +32,7 @@ fn assert_list(reply: &Value, expected: &[(&str, f64)]) {
 
 #[test]
 fn format_1_opens_with_embeddings_and_a_put_item() {
-    let server = served("format-1-content");
+    let server = opened("format-1-content").serve();
     assert_list(&server.list_for("a"), &[("put", 0.9998), ("new", 0.8150), ("z", 0.4713), ("w", -0.3993)]);
     assert_list(
         &server.post("/search", &json!({"vector": [1, 0, 0], "num_recommendations": 2})).ok(),
@@ -41,7 +42,7 @@ fn format_1_opens_with_embeddings_and_a_put_item() {
 
 #[test]
 fn format_1_opens_with_its_live_state() {
-    let server = served("format-1");
+    let server = opened("format-1").serve();
     assert_list(&server.list_for("a"), &[("z", 0.6360), ("v", 0.5069)]);
     assert_list(&server.list_for("new"), &[("z", 0.7694), ("x", 0.4793), ("v", -0.0816)]);
     let changed = json!({
@@ -53,4 +54,19 @@ fn format_1_opens_with_its_live_state() {
     assert_eq!(server.get("/users/b").status, 404);
     let retry = json!({"events": [{"user_id": "new", "item_id": "y", "id": "e1"}]});
     assert_eq!(server.post("/events", &retry).ok()["duplicates"], 1);
+}
+
+#[test]
+fn format_1_is_retrained_with_its_own_settings() {
+    let workspace = opened("format-1");
+    let before = workspace.manifest();
+    workspace.train(BASE, &["--params", "current", "--force"]).succeeds();
+    let after = workspace.manifest();
+    assert_eq!([&before["format_version"], &after["format_version"]], [1, 2]);
+    for key in ["factors", "alpha", "reg", "neighbours", "trend"] {
+        assert_eq!(after["settings"][key], before["settings"][key], "{key}");
+    }
+    let server = workspace.serve();
+    assert_eq!(server.get("/users/b").status, 404);
+    assert_eq!(server.list_for("new")["source"], "personal");
 }

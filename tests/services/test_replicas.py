@@ -56,8 +56,9 @@ def write_at_random(port: int, seed: int) -> None:
                 ("PATCH", f"/items/{item}", {"available": rng.random() < 0.5}),
                 ("PATCH", f"/items/{item}", {"price": rng.randrange(50)}),
                 ("DELETE", f"/users/{user}", None),
+                ("POST", f"/users/{USERS[0]}/merge", {"from": USERS[-1]}),
             ]
-            client.call(*rng.choices(writes, weights=(10, 2, 2, 1))[0]).json()
+            client.call(*rng.choices(writes, weights=(10, 2, 2, 1, 1))[0]).json()
 
 
 def write_to_both(replicas: Replicas, seed: int) -> None:

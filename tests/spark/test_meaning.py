@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pyarrow as pa
+import pytest
 
 from .twins import Twins, manifest, table
 
@@ -25,7 +26,7 @@ def test_a_shops_log_is_tuned_and_read_as_a_file_is(twins: Twins, tmp_path: Path
             "Quantity": draw.choice([1, 1, 2, 5, -1, None]),
             "event": draw.choice(["view", "View", "cart"]),
             "timestamp": START + timedelta(hours=row),
-            "basket": [{"size": row}],
+            "details": [{"size": row}],
         }
         for row, user in enumerate(draw.choices(range(200), k=4000))
     ]
@@ -86,7 +87,27 @@ def test_live_events_count_once_and_deleted_users_stay_deleted(twins: Twins) -> 
     assert ids(version, "user") == [1, 2, 4, 5, 6, 7, 8]
     assert ids(version, "item") == [10, 11, 12, 14]
     assert manifest(version)["absorbed"]["events"] == len(live) - 1
-    assert table(version, "histories")["total"].to_pylist() == [1, 1, 1, 1, 1, -1, 1, 1, 1, 1]
+    assert table(version, "histories")["total"].to_pylist() == pytest.approx([1, 1, 1, 1, 1, -0.6, *[0.2] * 4])
+
+
+def test_baskets_positions_and_logins(twins: Twins) -> None:
+    draw = random.Random(3)
+    rows = [
+        {"user_id": user, "item_id": item, "position": basket, "order_id": f"o{basket}", "event": event}
+        for basket, user in enumerate(draw.choices([*range(40), None, None, None], k=600))
+        for item, event in zip(draw.sample(range(25), 3), ("purchase", "purchase", "view"), strict=True)
+    ]
+    events, flags = pa.Table.from_pylist(rows), ("--factors=2", "--iterations=1", "--force")
+    twins.train_locally(events, *flags)
+    with twins.local.serve() as server:
+        for visitor in range(30, 40):
+            assert server.client.call("POST", f"/users/{visitor - 30}/merge", {"from": visitor}).status == 200
+
+    version = twins.train_alike(events, *flags, partitions=3)
+    assert ids(version, "user") == list(range(30))
+    assert manifest(version)["settings"]["together"]["by_baskets"]
+    assert table(version, "anonymous_baskets").num_rows == 2 * manifest(version)["data"]["anonymous"] // 3 > 0
+    assert table(version, "histories")["last_position"].null_count == 0
 
 
 def test_the_embedding_of_a_put_item_reaches_the_version(twins: Twins, tmp_path: Path) -> None:

@@ -75,7 +75,8 @@ def assert_alike(expected: Path, found: Path) -> None:
     for name, value in ours["calibration"].items():
         assert theirs["calibration"][name] == (pytest.approx(value) if isinstance(value, float) else value), name
     assert theirs["files"].keys() == ours["files"].keys()
-    for name in {"histories", "item_weights", "neighbours", "catalog"} & {Path(file).stem for file in ours["files"]}:
+    exact = {"histories", "repeats", "anonymous_baskets", "item_weights", "neighbours", "catalog"}
+    for name in exact & {Path(file).stem for file in ours["files"]}:
         assert table(found, name).equals(table(expected, name)), name
     for name in ("user_factors", "item_factors"):
         assert table(found, name)["id"].equals(table(expected, name)["id"]), name

@@ -4,7 +4,9 @@ use std::io::Write;
 use std::path::Path;
 
 use alsike_state::{LiveEvent, State, StateLocation};
-use alsike_store::events::{event_id, types::event_value};
+use alsike_store::events::event_id;
+use alsike_store::events::types::{event_value, known_class};
+use alsike_store::models::Manifest;
 use alsike_tables::durable::PendingFile;
 use alsike_tables::error::Context;
 use alsike_tables::time::{self, Millis};
@@ -14,38 +16,48 @@ use crate::availability::describes;
 use crate::deployment::Deployment;
 use crate::error::{Error, Result};
 
-/// An event as [`Deployment::export_events`] writes it. Its keys are [`alsike_store::events::EXPORT_COLUMNS`].
+/// An event as [`Deployment::export_events`] writes it. Its first keys are [`alsike_store::events::EXPORT_COLUMNS`].
 #[derive(Serialize)]
 struct ExportedEvent<'a> {
     user_id: &'a str,
     item_id: &'a str,
-    /// Written out, since a file's blank value is not a default.
-    value: f32,
+    /// Written out, since a file's blank value is not a default. Blank for what is no rating, among ratings.
+    value: Option<f32>,
     event: Option<&'a str>,
     timestamp: String,
     id: String,
     alsike_live: bool,
+    /// On every line, since a reader takes the columns from the first lines.
+    basket_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revenue: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    list_id: Option<&'a str>,
 }
 
 impl Deployment {
     /// Writes the stored events as JSON Lines. Each has an id, so it counts once however many exports hold it.
     pub fn export_events(&self, out: &mut dyn Write) -> Result<()> {
-        let scale = self.models.manifest(&self.models.require_current()?)?.calibration.rating_scale;
+        let Manifest { settings, calibration, .. } = self.models.manifest(&self.models.require_current()?)?;
         let mut state = self.state()?;
         let head = state.require_position()?;
         let mut unread = 0..head.sequence;
         let mut out = std::io::BufWriter::new(out);
         while let Some(page) = state.next_events(&mut unread)? {
             for (sequence, live) in &page {
-                let LiveEvent { user, item, value, event, id, .. } = live;
+                let LiveEvent { user, item, value, event, id, basket, revenue, list, .. } = live;
+                let class = known_class(&event.as_deref().unwrap_or_default().to_lowercase(), &settings.given_classes);
                 let exported = ExportedEvent {
                     user_id: user,
                     item_id: item,
-                    value: event_value(*value, event.as_deref(), scale),
+                    value: event_value(*value, class, calibration.values, calibration.rating_scale).or(*value),
                     event: event.as_deref(),
                     timestamp: time::format(live.counted_time()),
                     id: id.clone().unwrap_or_else(|| event_id::made(&head.state_id, *sequence)),
                     alsike_live: true,
+                    basket_id: basket.as_deref(),
+                    revenue: *revenue,
+                    list_id: list.as_deref(),
                 };
                 serde_json::to_writer(&mut out, &exported).map_err(std::io::Error::from).map_err(Error::Output)?;
                 out.write_all(b"\n").map_err(Error::Output)?;

@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use alsike_api::train::{Amendments, read_catalog};
 use alsike_engine::histories::Histories;
-use alsike_engine::ids::Ids;
+use alsike_engine::ids::{Ids, User};
 use alsike_engine::model::Factors;
 use alsike_engine::settings::Settings;
 use alsike_engine::weighting::Calibration;
 use alsike_store::models::{ModelDirectory, Provenance};
 use alsike_trainer::assemble::model_around;
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::histories::HistoriesBuilder;
 use crate::message::Message;
 use crate::pipes::{INPUT_CHANGED, Pipes, incoming, shared};
 use crate::places::Places;
@@ -36,19 +35,32 @@ impl Outline {
     }
 }
 
+/// The shards' histories in the order of users, each of whom was announced with a number of `pairs`.
+fn received_histories(pairs: &[u32]) -> Result<Histories> {
+    let mut shards = Vec::new();
+    for next in incoming() {
+        let mut shard = next?.1;
+        shards.push((shard.take::<Vec<u32>>()?, shard.take::<Histories>()?));
+    }
+    let mut places = vec![None; pairs.len()];
+    for (shard, (users, _)) in shards.iter().enumerate() {
+        users.iter().zip(0..).for_each(|(&user, row)| places[user as usize] = Some((shard, User(row))));
+    }
+    let sources = Vec::from_iter(shards.iter().map(|(_, histories)| histories));
+    let all = Histories::gathered(&sources, places.into_iter(), Some);
+    ensure!(pairs.iter().zip(0..).all(|(&count, user)| all.of(User(user)).len() == count as usize), INPUT_CHANGED);
+    Ok(all)
+}
+
 pub fn assemble(pipes: &mut Pipes) -> Result<()> {
     let mut shared = shared()?;
     let Outline { places, settings, calibration, record, amendments } = shared.take_json()?;
     let users: Arc<Ids> = shared.take()?;
     let items: Arc<Ids> = shared.take()?;
-    let mut histories = HistoriesBuilder::new(&shared.take::<Vec<u32>>()?);
+    let pairs: Vec<u32> = shared.take()?;
     let factors = Arc::new(Factors { users: shared.take()?, items: shared.take()?, item_gram: shared.take_gram()? });
     drop(shared);
-    for next in incoming() {
-        let mut shard = next?.1;
-        histories.place(&shard.take::<Vec<u32>>()?, &shard.take::<Histories>()?).context(INPUT_CHANGED)?;
-    }
-    let histories = Arc::new(histories.finish().context(INPUT_CHANGED)?);
+    let histories = Arc::new(received_histories(&pairs)?);
 
     places.check_reachable()?;
     let model = model_around(users, items, histories, &settings, calibration, factors, &|_| ());

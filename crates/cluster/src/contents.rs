@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use alsike_engine::events::{Columns, EventLog};
-use alsike_engine::histories::Histories;
+use alsike_engine::histories::{Histories, Repeats};
 use alsike_engine::ids::Ids;
 use alsike_engine::matrix::{Matrix, Stored};
 use alsike_engine::model::Side;
@@ -106,22 +106,30 @@ macro_rules! fields {
 fields! {
     CsrIndices { offsets, columns }
     Sparse { pattern, values }
-    Histories { totals, last_times }
-    Columns { items, values, times, kinds, ids }
+    Histories { totals, marks, last_times, last_kinds, last_baskets, repeats, anonymous_baskets }
+    Repeats { offsets, columns }
+    Columns { items, values, times, kinds, baskets, ids }
     Side { factors, biases }
 }
 
 impl Contents for EventLog {
     fn add_to(&self, message: Message) -> Message {
-        let message = message.with_json(&self.meaning).expect("a meaning has no paths or maps");
-        message.with(&self.users).with(&self.items).with(&self.offsets).with(&self.columns)
+        let message = message.with_json(&self.meaning).expect("a meaning has no paths, and only names for keys");
+        message.with(&self.users).with(&self.items).with(&self.offsets).with(&self.columns).with(&self.anonymous)
     }
 
     fn take_from(message: &mut Message) -> Result<Self> {
         let meaning = message.take_json()?;
         let users = message.take()?;
         let items = message.take()?;
-        Ok(Self { meaning, users, items, offsets: message.take()?, columns: message.take()? })
+        Ok(Self {
+            meaning,
+            users,
+            items,
+            offsets: message.take()?,
+            columns: message.take()?,
+            anonymous: message.take()?,
+        })
     }
 }
 

@@ -111,7 +111,7 @@ fn read(job: &Job, state: &mut State) -> Result<(Shards, Survey)> {
     let mut live_events = Vec::new();
     snapshot.each_page(state, |page| live_events.extend(page))?;
     let flags = ReadFlags { columns: columns.settled(), ..job.read_options.flags.clone() };
-    let instructions = Instructions { flags, plain: job.choices.is_plain(), now: snapshot.read_at, places };
+    let instructions = Instructions { flags, classes: job.choices.event_classes.clone(), places };
     let broadcast = Message::default().with_json(&instructions)?.with_json(&snapshot)?.with_json(&{ live_events })?;
     let wanted = columns.by_role().into_iter().filter_map(|(_, name)| name).collect();
     let (numbering, users, findings) = Numbering::of(ask(SparkJob::Read { columns: wanted }, broadcast)?)?;

@@ -7,7 +7,6 @@
 mod assembling;
 mod contents;
 mod driver;
-mod histories;
 mod jobs;
 mod message;
 mod numbering;

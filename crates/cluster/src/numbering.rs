@@ -65,7 +65,7 @@ impl Numbering {
     pub fn histories(&self, number: u32, shard: Message, settings: &Settings) -> Result<(Histories, Vec<u32>)> {
         let (log, rows) = self.open(number, shard)?;
         let log = among_items(log, &self.items).context(INPUT_CHANGED)?;
-        Ok((Histories::from_log(log, &settings.event_weights), rows.to_vec()))
+        Ok((Histories::from_log(log, settings), rows.to_vec()))
     }
 }
 

@@ -1,11 +1,12 @@
 //! The tasks that turn the input into shards of whole users.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use alsike_api::absorb::Snapshot;
+use alsike_engine::event_class::EventClass;
 use alsike_engine::events::EventLog;
-use alsike_engine::time::Millis;
 use alsike_state::LiveEvent;
 use alsike_store::events::{ReadFlags, ReadOptions, read_part};
 use alsike_tables::table::sources;
@@ -23,30 +24,32 @@ use crate::users::shard_of;
 pub struct Instructions {
     /// With the column of every role settled.
     pub flags: ReadFlags,
-    pub plain: bool,
-    pub now: Millis,
+    pub classes: BTreeMap<String, EventClass>,
     pub places: Places,
 }
 
 pub fn read(pipes: &mut Pipes, piece: PathBuf, shards: usize) -> Result<()> {
-    let instructions: Instructions = shared()?.take_json()?;
+    let mut shared = shared()?;
+    let instructions: Instructions = shared.take_json()?;
+    let snapshot: Snapshot = shared.take_json()?;
+    drop(shared);
     incoming().try_for_each(|next| next.map(drop))?;
     instructions.places.check_reachable()?;
     let options = ReadOptions { flags: instructions.flags, ..ReadOptions::default() };
     let (log, reading) = read_part(&sources(&[piece])?, &options, &Arc::default())?;
-    cut(&log, reading, instructions.now, shards)?.zip(0..).try_for_each(|(message, shard)| pipes.answer(shard, message))
+    cut(&log, reading, &snapshot, shards)?.zip(0..).try_for_each(|(message, shard)| pipes.answer(shard, message))
 }
 
 pub fn gather(pipes: &mut Pipes, shards: usize) -> Result<()> {
     let mut shared = shared()?;
     let instructions: Instructions = shared.take_json()?;
     let snapshot: Snapshot = shared.take_json()?;
-    let mut events: Vec<(i64, LiveEvent)> = shared.take_json()?;
+    let events: Vec<(i64, LiveEvent)> = shared.take_json()?;
     let (keys, messages): (Vec<u32>, _) = incoming().collect::<Result<_>>()?;
     let Some(&number) = keys.first() else { return Ok(()) };
-    events.retain(|(_, event)| shard_of(&event.user, shards) == number as usize);
+    let is_own = |user: &str| shard_of(user, shards) == number as usize;
     let Shard { findings, log } =
-        Shard::gather(messages, &instructions.flags, (&snapshot, &events), instructions.plain)?;
+        Shard::gather(messages, (&instructions.flags, &instructions.classes), (&snapshot, &events), is_own)?;
     pipes.answer(number, Message::default().with_json(&findings)?.with(&log))
 }
 

@@ -1,8 +1,10 @@
 //! From pieces of the input to shards of whole users, which mean together what the whole input would.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use alsike_api::absorb::{Absorber, Absorption, FileFacts, Snapshot, StoredEvents};
+use alsike_engine::event_class::EventClass;
 use alsike_engine::events::{Columns, EventLog, Meaning};
 use alsike_engine::ids::Ids;
 use alsike_engine::timeline::TIME_SAMPLE;
@@ -34,6 +36,7 @@ impl Overview {
             files: a.files + b.files,
             rows: a.rows + b.rows,
             skipped: a.skipped + b.skipped,
+            anonymous: a.anonymous + b.anonymous,
             undated: a.undated + b.undated,
             events: a.events + b.events,
             first_time: a.first_time.into_iter().chain(b.first_time).min_by_key(|text| time::parse(text)),
@@ -54,22 +57,27 @@ impl Overview {
         let meanings = || pieces.iter().map(|piece| &piece.meaning);
         let are_ratings = meanings().all(|meaning| meaning.values == ValueKind::Ratings);
         let scale = flags.rating_scale.or(RatingScale::fitting(self.least_value, self.most_value));
-        Ok(Meaning {
-            values: if are_ratings { ValueKind::Ratings } else { ValueKind::Counts },
-            rating_scale: scale.filter(|_| meanings().all(|meaning| meaning.rating_scale.is_some())),
-            kinds: all_kinds(meanings())?,
-        })
+        Ok(Meaning::new(
+            if are_ratings { ValueKind::Ratings } else { ValueKind::Counts },
+            scale.filter(|_| meanings().all(|meaning| meaning.rating_scale.is_some())),
+            all_kinds(meanings())?,
+        ))
     }
 }
 
 /// A piece of the input, as one message for each of the `shards`.
-pub fn cut(piece: &EventLog, reading: Reading, now: Millis, shards: usize) -> Result<impl Iterator<Item = Message>> {
+pub fn cut(
+    piece: &EventLog,
+    reading: Reading,
+    snapshot: &Snapshot,
+    shards: usize,
+) -> Result<impl Iterator<Item = Message>> {
     let values = || piece.columns.values.iter().copied();
     let least_value = values().fold(f32::MAX, f32::min);
     let most_value = values().fold(f32::MIN, f32::max);
-    let overview = Overview { reading, least_value, most_value, files: FileFacts::of(piece, now) };
+    let overview = Overview { reading, least_value, most_value, files: FileFacts::of(piece, snapshot.read_at) };
     let overview = Message::default().with_json(&overview)?;
-    Ok(by_shard(piece, shards).map(move |log| overview.clone().with(&log)))
+    Ok(by_shard(piece, snapshot, shards).map(move |log| overview.clone().with(&log)))
 }
 
 /// What a shard tells the driver besides its ids.
@@ -92,20 +100,21 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// `messages` are what [`cut`] made for one shard, in the order of the input. `events` are the live ones of its users.
+    /// `messages` are what [`cut`] made for one shard, in the order of the input. `events` are all the live ones.
     pub fn gather(
         messages: Vec<Message>,
-        flags: &ReadFlags,
+        (flags, classes): (&ReadFlags, &BTreeMap<String, EventClass>),
         (snapshot, events): (&Snapshot, &[(i64, LiveEvent)]),
-        plain: bool,
+        is_own: impl Fn(&str) -> bool,
     ) -> alsike_api::Result<Self> {
         let open = |mut message: Message| Ok((message.take_json::<Overview>()?, message.take::<EventLog>()?));
         let (overviews, pieces): (Vec<_>, Vec<_>) = messages.into_iter().map(open).collect::<Result<_>>()?;
         let overview = overviews.into_iter().reduce(Overview::plus).ok_or_else(misshapen)?;
         let meaning = overview.meaning(&pieces, flags)?;
-        let mut absorber = Absorber::new(united(pieces, meaning), &overview.reading, overview.files, snapshot);
-        absorber.add(events);
-        let (log, absorption) = absorber.finish(StoredEvents::Absorb, plain)?;
+        let mut absorber =
+            Absorber::new(united(pieces, meaning), (&overview.reading, &overview.files), snapshot, classes);
+        absorber.add(events, is_own);
+        let (log, absorption) = absorber.finish(StoredEvents::Absorb)?;
 
         let step = overview.reading.events / TIME_SAMPLE + 1;
         let latest = (step > 1).then(|| log.timeline()).flatten().map(|timeline| timeline.reference);
@@ -148,12 +157,19 @@ impl Census {
         };
         absorption.absorbed.events = sum(|shard| shard.absorption.absorbed.events);
         absorption.absorbed.files_read = alsike_state::now();
-        let meaning = Meaning { kinds: all_kinds(shards.iter().map(|shard| &shard.meaning))?, ..shards[0].meaning };
+        let meaning = shards[0].meaning.clone();
 
         let times: Vec<Millis> = shards.iter().flat_map(|shard| &shard.times).copied().collect();
         let ids = Arc::<Ids>::default();
         let columns = Columns { items: vec![0; times.len()], times, ..Columns::default() };
-        let dates = EventLog { users: ids.clone(), items: ids, meaning: meaning.clone(), offsets: vec![0], columns };
+        let dates = EventLog {
+            users: ids.clone(),
+            items: ids,
+            meaning: meaning.clone(),
+            offsets: vec![0],
+            columns,
+            anonymous: None,
+        };
         let reference_time = dates.timeline().map(|timeline| timeline.reference);
         Ok(Self { reading, meaning, absorption, events, pairs: sum(|shard| shard.pairs), reference_time })
     }

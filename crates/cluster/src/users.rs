@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use alsike_api::absorb::Snapshot;
 use alsike_engine::events::{Columns, EventLog, Meaning};
 use alsike_engine::ids::Ids;
 
@@ -13,10 +14,15 @@ pub fn shard_of(user: &str, shards: usize) -> usize {
     crc32fast::hash(user.as_bytes()) as usize % shards
 }
 
-/// One log for each shard, at the cost of one pass over `log` however many they are.
-pub fn by_shard(log: &EventLog, shards: usize) -> impl Iterator<Item = EventLog> {
+/// One log for each shard, at the cost of one pass over `log` however many they are. A visitor who has logged in
+/// goes with their user.
+pub fn by_shard<'a>(log: &'a EventLog, snapshot: &Snapshot, shards: usize) -> impl Iterator<Item = EventLog> + use<'a> {
+    let owners = snapshot.owners();
     let mut members = vec![Vec::new(); shards];
-    log.users.iter().enumerate().for_each(|(user, id)| members[shard_of(id, shards)].push(user));
+    log.users
+        .iter()
+        .enumerate()
+        .for_each(|(user, id)| members[shard_of(owners.get(id).unwrap_or(&id), shards)].push(user));
     let mut new_rows = vec![None; log.items.len()];
     members.into_iter().map(move |users| of_users(log, &users, &mut new_rows))
 }
@@ -41,6 +47,7 @@ fn of_users(log: &EventLog, users: &[usize], new_rows: &mut [Option<u32>]) -> Ev
         meaning: log.meaning.clone(),
         offsets,
         columns,
+        anonymous: None,
     }
 }
 
@@ -84,5 +91,6 @@ pub fn among_items(mut log: EventLog, all: &Arc<Ids>) -> Option<EventLog> {
     }
     // The log's own ids are all numbers and sort by value, while the rest make them sort as text.
     let event_users = log.event_users().collect();
-    Some(EventLog::new(Arc::unwrap_or_clone(log.users), Ids::clone(all), log.meaning, event_users, log.columns))
+    let sorted = EventLog::new(Arc::unwrap_or_clone(log.users), Ids::clone(all), log.meaning, event_users, log.columns);
+    Some(EventLog { anonymous: log.anonymous, ..sorted })
 }

@@ -110,6 +110,15 @@ impl Accumulator {
         self.len = len;
     }
 
+    /// `amount` is positive.
+    #[inline]
+    pub fn add(&mut self, item: Item, amount: f32) {
+        let sum = &mut self.sums[item.row()];
+        self.touched[self.len] = item.0;
+        self.len += usize::from(sum.to_bits() == 0);
+        *sum += amount + f32::MIN_POSITIVE;
+    }
+
     #[inline]
     pub fn get(&self, item: Item) -> f32 {
         self.sums[item.row()]

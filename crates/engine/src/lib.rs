@@ -1,8 +1,12 @@
 //! The model, the one-row solver and exact top-N ranking. Nothing here touches a file, a socket or the clock.
 
 mod accumulator;
+pub mod baskets;
 pub mod catalog;
 pub mod content;
+pub mod cooccurrence;
+pub mod event_class;
+pub mod event_types;
 pub mod events;
 mod factors;
 pub mod filter;
@@ -13,6 +17,7 @@ pub mod linalg;
 pub mod matrix;
 pub mod model;
 pub mod outliers;
+mod pair;
 pub mod quality;
 pub mod recommender;
 mod refresh;
@@ -23,5 +28,6 @@ pub mod solver;
 pub mod sparse;
 pub mod time;
 pub mod timeline;
+pub mod together;
 pub mod top;
 pub mod weighting;

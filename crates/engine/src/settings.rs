@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::event_class::{EventClass, Marks};
+
 pub const MAX_FACTORS: usize = 1024;
 pub const MAX_ITERATIONS: usize = 1000;
 const MAX_NEIGHBOURS: usize = 2000;
@@ -87,6 +89,42 @@ pub struct Blend {
     pub links: Links,
 }
 
+/// The settings of [what goes with a cart](crate::together). The default is the cosine of two items' sets of users.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Together {
+    /// Whether the groups are baskets, and not whole histories.
+    pub by_baskets: bool,
+    /// The weakest class of event that counts.
+    pub weakest: EventClass,
+    /// The fewest groups that two items have to share.
+    pub support: usize,
+    pub discount: f32,
+    pub smoothing: f32,
+    pub target_power: f32,
+    pub sharpness: i32,
+}
+
+impl Default for Together {
+    fn default() -> Self {
+        Self {
+            by_baskets: false,
+            weakest: EventClass::View,
+            support: 1,
+            discount: 0.0,
+            smoothing: 0.0,
+            target_power: 0.5,
+            sharpness: 1,
+        }
+    }
+}
+
+impl Together {
+    #[inline]
+    pub fn takes(&self, marks: Marks) -> bool {
+        marks.strongest().is_some_and(|class| class <= self.weakest)
+    }
+}
+
 /// How embeddings stand in for events. [`content`](crate::content) has the formula.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ContentSettings {
@@ -126,6 +164,20 @@ pub struct Settings {
     /// A pair's strength halves with this much time since its last event.
     pub half_life_days: Option<f32>,
     pub event_weights: BTreeMap<String, f32>,
+    /// The class of each type. It has the empty name if the files have no types.
+    #[serde(default)]
+    pub event_classes: BTreeMap<String, EventClass>,
+    /// Those that the user chose, and that a later training therefore reuses.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub given_classes: BTreeMap<String, EventClass>,
+    /// The types that hide an item, if the user chose them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hide_after: Option<Vec<String>>,
+    /// What the values of an item are divided by, for those that are sold in other units than the rest.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub units: BTreeMap<String, f32>,
+    #[serde(default)]
+    pub together: Together,
     /// The half-life of the counts behind the popular list.
     pub popular_half_life_days: Option<f32>,
     pub trend: Trend,
@@ -146,6 +198,31 @@ pub struct SettingError {
 }
 
 impl Settings {
+    /// ALS alone, on events with no types.
+    pub fn plain(factors: usize, objective: Objective) -> Self {
+        Self {
+            plain: true,
+            factors,
+            iterations: 10,
+            seed: 0,
+            objective,
+            item_prior: false,
+            damping: 1.0,
+            half_life_days: None,
+            event_weights: BTreeMap::new(),
+            event_classes: BTreeMap::from([(String::new(), EventClass::Purchase)]),
+            given_classes: BTreeMap::new(),
+            hide_after: None,
+            units: BTreeMap::new(),
+            together: Together::default(),
+            popular_half_life_days: None,
+            trend: Trend::default(),
+            neighbours: None,
+            content: None,
+            imported: None,
+        }
+    }
+
     pub fn check(&self) -> Result<(), SettingError> {
         let within = |name: &str, value: f32, least: f32, most: f32| match (least..=most).contains(&value) {
             true => Ok(()),
@@ -162,6 +239,13 @@ impl Settings {
         for (event, &weight) in &self.event_weights {
             within(&format!("the weight of {event}"), weight, -1e6, 1e6)?;
         }
+        for (item, &unit) in &self.units {
+            within(&format!("the unit of {item}"), unit, 1.0, f32::MAX)?;
+        }
+        within("together.discount", self.together.discount, 0.0, 100.0)?;
+        within("together.smoothing", self.together.smoothing, 0.0, 1e6)?;
+        within("together.target_power", self.together.target_power, 0.0, 1.0)?;
+        within("together.sharpness", self.together.sharpness as f32, 1.0, 4.0)?;
         let blend_half_life = self.neighbours.and_then(|blend| blend.half_life_days);
         let half_lives = [self.half_life_days, self.popular_half_life_days, self.trend.half_life_days, blend_half_life];
         for days in half_lives.into_iter().flatten() {

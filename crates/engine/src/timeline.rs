@@ -2,7 +2,7 @@
 
 use crate::events::EventLog;
 use crate::outliers::enormous_length;
-use crate::time::{DAY, Millis, UNDATED};
+use crate::time::{DAY, Millis, is_dated};
 
 /// Quantiles of time come from at most this many events.
 pub const TIME_SAMPLE: usize = 400_000;
@@ -52,11 +52,14 @@ impl EventLog {
             start = self.offsets[user + 1];
         }
         spans.push(&times[start..]);
-        spans.into_iter().flatten().copied().filter(|&time| time != UNDATED)
+        spans.into_iter().flatten().copied().filter(|&time| is_dated(time))
     }
 
     /// When the events happened, or `None` if that says nothing: there are no times, or they are all the same.
     pub fn timeline(&self) -> Option<Timeline> {
+        if !self.meaning.has_times {
+            return None;
+        }
         let times = self.ordinary_times();
         let mut sample: Vec<Millis> = times.clone().step_by(self.len() / TIME_SAMPLE + 1).collect();
         sample.sort_unstable();

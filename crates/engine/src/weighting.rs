@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::outliers::Outliers;
+use crate::pair::Pair;
 use crate::settings::Settings;
 use crate::time::{DAY, Millis};
 
@@ -109,9 +110,15 @@ impl Weighting<'_> {
         self.settings.plain || self.settings.objective.explicit
     }
 
+    #[inline]
+    fn standing(self, pair: Pair) -> f32 {
+        if self.calibration.values == ValueKind::Counts { pair.standing() } else { pair.total }
+    }
+
     /// A pair's value for the solver: positive for a like and negative for a dislike, or else the rating itself.
     #[inline]
-    pub fn strength(self, total: f32, last_time: Millis) -> f32 {
+    pub fn strength(self, pair: Pair) -> f32 {
+        let total = self.standing(pair);
         let total = match self.calibration.outliers.is_stray(total) {
             false => total,
             // A stray may have swamped a like, so it is not held against the item.
@@ -126,7 +133,7 @@ impl Weighting<'_> {
             return 0.0;
         }
         let freshness = match (self.calibration.reference_time, self.settings.half_life_days) {
-            (Some(reference), Some(half_life)) => decay(last_time, reference, half_life),
+            (Some(reference), Some(half_life)) => decay(pair.last_time, reference, half_life),
             _ => 1.0,
         };
         signed.abs().powf(self.settings.damping).copysign(signed) * freshness / self.calibration.unit
@@ -134,7 +141,8 @@ impl Weighting<'_> {
 
     /// Whether a pair counts towards popularity and neighbours.
     #[inline]
-    pub fn likes(self, total: f32) -> bool {
+    pub fn likes(self, pair: Pair) -> bool {
+        let total = self.standing(pair);
         match self.calibration.rating_scale {
             Some(scale) if self.settings.objective.explicit || !self.settings.plain => scale.is_like(total),
             _ => total > 0.0,
@@ -151,14 +159,6 @@ impl Weighting<'_> {
             _ => Ok(()),
         }
     }
-
-    pub fn check_event_type(self, event: Option<&str>) -> Result<(), EventError> {
-        let weights = &self.settings.event_weights;
-        match event.filter(|name| !weights.is_empty() && !weights.contains_key(&name.to_lowercase())) {
-            Some(name) => Err(EventError::UnknownType { name: name.into(), known: weights.keys().cloned().collect() }),
-            None => Ok(()),
-        }
-    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -169,8 +169,6 @@ pub enum EventError {
     OffScale { value: f32, scale: RatingScale },
     #[error("the event needs a value, since the model came from Spark without its rating scale")]
     NoRating,
-    #[error("the model knows no event type `{name}`; it knows {}", known.join(", "))]
-    UnknownType { name: String, known: Vec<String> },
 }
 
 #[cfg(test)]

@@ -27,6 +27,7 @@ use crate::routes::{events, items, lists, search, status, users};
         users::sample_users,
         users::get_user,
         users::delete_user,
+        users::merge_user,
         status::health,
         status::ready,
         status::metrics,
@@ -115,6 +116,7 @@ fn add_examples(method: &str, path: &str, operation: &mut Value, [user, first, s
         (_, "/events") => {
             vec![("One event", json!({"events": [{"user_id": SPARE_ID, "item_id": first, "id": "example-1"}]}))]
         }
+        (_, "/users/{id}/merge") => vec![("A login", json!({"from": "visitor-987654321"}))],
         ("put", _) => vec![("A new item", json!({"title": "Red wool hat", "available": true}))],
         _ => vec![("In stock", json!({"available": true}))],
     };
@@ -124,7 +126,7 @@ fn add_examples(method: &str, path: &str, operation: &mut Value, [user, first, s
     if let Some(id) = operation.pointer_mut("/parameters/0") {
         let text = |id: &Value| id.as_str().map_or_else(|| id.to_string(), String::from);
         id["example"] = json!(match method {
-            "put" | "delete" => SPARE_ID.into(),
+            "put" | "delete" | "post" => SPARE_ID.into(),
             _ if path.starts_with("/users") => text(&user),
             _ => text(&first),
         });

@@ -56,7 +56,9 @@ export function eventButton(item) {
 
 /** @param {import("./api.js").Model} model */
 export function startEvents(model) {
-  const heaviestFirst = Object.entries(model.settings.event_weights).sort(([, a], [, b]) => b - a);
+  // If the files have no types, an event with none is a purchase, and those of live events are no choice for a like.
+  const weights = model.settings.event_classes[""] ? {} : model.settings.event_weights;
+  const heaviestFirst = Object.entries(weights).sort(([, a], [, b]) => b - a);
   byId("event-type").append(...heaviestFirst.map(([value]) => element("option", { value }, value)));
   byId("event-choice").hidden = heaviestFirst.length < 2;
   byId("event-type").onchange = () => {

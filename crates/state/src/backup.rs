@@ -19,10 +19,11 @@ enum ColumnKind {
 use ColumnKind::{Integer, Real, Text};
 
 /// Every table but `alsike_state`, with its columns.
-const TABLES: [(&str, &[ColumnKind]); 4] = [
-    ("alsike_events", &[Integer, Text, Text, Real, Text, Integer, Integer, Text]),
+const TABLES: [(&str, &[ColumnKind]); 5] = [
+    ("alsike_events", &[Integer, Text, Text, Real, Text, Integer, Integer, Text, Text, Real, Text]),
     ("alsike_items", &[Text, Integer, Text]),
     ("alsike_forgotten", &[Text, Integer, Integer]),
+    ("alsike_merges", &[Text, Text, Integer]),
     ("alsike_lineage", &[Text, Integer]),
 ];
 const BUFFERED_VALUES: usize = 8000;
@@ -35,6 +36,8 @@ enum Stored {
 impl Stored {
     fn read(row: &dyn Row, column: usize, kind: ColumnKind) -> Outcome<Self> {
         Ok(match kind {
+            Real if column >= row.width() => Self::Number(Parameter::Real(None)),
+            Text if column >= row.width() => Self::Text(None),
             Integer => Self::Number(Parameter::Integer(row.integer(column)?)),
             Real => Self::Number(Parameter::Real(row.real(column)?)),
             Text => Self::Text(row.text(column)?.map(String::from)),
@@ -55,8 +58,7 @@ fn copy(source: &mut dyn Database, target: &mut dyn Database) -> Outcome<Positio
     let head = lineage::head(source, "")?;
     for (table, kinds) in TABLES {
         target.execute(&format!("DELETE FROM {table}"), &[])?;
-        // Format 1 has no lineage.
-        if table == "alsike_lineage" && head.writer.is_empty() {
+        if head.is_of_format_1() && ["alsike_merges", "alsike_lineage"].contains(&table) {
             continue;
         }
         let mut buffer = Vec::new();

@@ -15,6 +15,7 @@ pub(crate) enum Parameter<'a> {
 }
 
 pub(crate) trait Row {
+    fn width(&self) -> usize;
     fn integer(&self, column: usize) -> Outcome<i64>;
     fn real(&self, column: usize) -> Outcome<Option<f64>>;
     fn text(&self, column: usize) -> Outcome<Option<&str>>;

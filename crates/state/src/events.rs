@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::database::Parameter::{Integer, Real, Text};
 use crate::database::{Database, Outcome, Parameter, Row};
 use crate::error::Result;
+use crate::merges;
 use crate::state::{KnownDeletions, State, Transaction};
 
 const PAGE_ROWS: usize = 20_000;
-const COLUMNS: usize = 8;
+const COLUMNS: usize = 11;
 /// It leaves out events that came late, from before their user's deletion, which format 1 stored.
 const SELECT_EVENTS: &str = "
     SELECT * FROM alsike_events AS e WHERE sequence > $1 AND sequence <= $2 AND user_id IS NOT NULL
@@ -29,6 +30,10 @@ pub struct LiveEvent {
     pub received: Millis,
     /// A second event with the same id is dropped.
     pub id: Option<String>,
+    pub basket: Option<String>,
+    pub revenue: Option<f64>,
+    /// The list that led to it.
+    pub list: Option<String>,
 }
 
 impl LiveEvent {
@@ -47,10 +52,15 @@ impl LiveEvent {
             Integer(self.time),
             Integer(self.received),
             Text(self.id.as_deref()),
+            Text(self.basket.as_deref()),
+            Real(self.revenue),
+            Text(self.list.as_deref()),
         ]
     }
 
     fn of_row(row: &dyn Row) -> Outcome<(i64, Self)> {
+        // A state of format 1 lacks the last columns.
+        let is_wide = row.width() == COLUMNS;
         let event = Self {
             user: row.required_text(1)?,
             item: row.required_text(2)?,
@@ -59,6 +69,9 @@ impl LiveEvent {
             time: row.integer(5)?,
             received: row.integer(6)?,
             id: row.text(7)?.map(String::from),
+            basket: if is_wide { row.text(8)?.map(String::from) } else { None },
+            revenue: if is_wide { row.real(9)? } else { None },
+            list: if is_wide { row.text(10)?.map(String::from) } else { None },
         };
         Ok((row.integer(0)?, event))
     }
@@ -100,9 +113,10 @@ pub(crate) fn erase(database: &mut dyn Database, deletion: &Deletion) -> Outcome
     let earlier = [Text(Some(&deletion.user)), Integer(deletion.sequence)];
     database
         .execute("DELETE FROM alsike_events WHERE user_id = $1 AND sequence < $2 AND event_id IS NULL", &earlier)?;
-    let blank = "UPDATE alsike_events SET user_id = NULL, item_id = NULL, value = NULL, event = NULL, time = 0
-                 WHERE user_id = $1 AND sequence < $2";
+    let blank = "UPDATE alsike_events SET user_id = NULL, item_id = NULL, value = NULL, event = NULL, time = 0,
+                 basket_id = NULL, revenue = NULL, list_id = NULL WHERE user_id = $1 AND sequence < $2";
     database.execute(blank, &earlier)?;
+    database.execute("DELETE FROM alsike_merges WHERE user_id = $1 AND sequence < $2", &earlier)?;
     let mark = "INSERT INTO alsike_forgotten VALUES ($1, $2, $3)
                 ON CONFLICT (user_id) DO UPDATE SET sequence = excluded.sequence, time = excluded.time";
     database.execute(mark, &[earlier[0], earlier[1], Integer(deletion.time)]).map(drop)
@@ -133,6 +147,7 @@ impl State {
             if batches.iter().copied().flatten().any(|new| new.earliest.is_some()) {
                 deletions.update(transaction)?;
             }
+            let before = transaction.head.sequence;
             let insert = |batch: &&[NewEvent]| {
                 let kept = batch.iter().filter(|new| !deletions.covers(new));
                 let values: Vec<_> = kept.flat_map(|new| new.event.parameters(transaction.next_sequence())).collect();
@@ -140,17 +155,23 @@ impl State {
                 let accepted = transaction.database.insert("alsike_events", COLUMNS, &values)?;
                 Ok(Receipt { accepted, duplicates: kept - accepted, forgotten: batch.len() - kept })
             };
-            batches.iter().map(insert).collect()
+            let receipts = batches.iter().map(insert).collect::<Outcome<_>>()?;
+            merges::redirect(transaction.database, before)?;
+            Ok(receipts)
         });
         self.deletions = deletions;
         receipts
     }
 
-    /// Erases a user's events, and leaves a mark that keeps their earlier ones out.
+    /// Erases a user's events, and leaves a mark that keeps their earlier ones out. A user and the visitors who were
+    /// merged into them are one person, under whichever id.
     pub fn forget(&mut self, user: &str) -> Result<()> {
         self.write(|transaction| {
-            let deletion = Deletion { user: user.into(), sequence: transaction.next_sequence(), time: crate::now() };
-            erase(transaction.database, &deletion)
+            let time = crate::now();
+            merges::all_ids(transaction.database, user)?.into_iter().try_for_each(|user| {
+                let deletion = Deletion { user, sequence: transaction.next_sequence(), time };
+                erase(transaction.database, &deletion)
+            })
         })?;
         self.settle();
         Ok(())

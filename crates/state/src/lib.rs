@@ -1,4 +1,4 @@
-//! The durable log of what changes between trainings: events, items and deleted users.
+//! The durable log of what changes between trainings: events, items, logins and deleted users.
 //!
 //! Every write takes the next numbers of one sequence. A reader needs only remember the last [`Position`] that it has
 //! seen, and a model version the last that it learned from. A [`State`] refuses a database that lacks a position that
@@ -12,6 +12,7 @@ mod item_change;
 mod items;
 mod lineage;
 mod location;
+mod merges;
 mod postgres;
 mod schema;
 mod sqlite;
@@ -22,6 +23,7 @@ pub use events::{Deletion, LiveEvent, NewEvent, Receipt};
 pub use item_change::{ItemChange, ItemEdit, LiveVector, LiveVectors, Stamp};
 pub use lineage::Position;
 pub use location::StateLocation;
+pub use merges::Merge;
 pub use postgres::PostgresUrl;
 pub use state::State;
 

@@ -26,6 +26,13 @@ pub struct Position {
     pub pruned: i64,
 }
 
+impl Position {
+    /// Whether the state's tables are still those of format 1, which its next write changes.
+    pub(crate) fn is_of_format_1(&self) -> bool {
+        self.writer.is_empty()
+    }
+}
+
 fn accepted_name(state_id: &str) -> String {
     format!("accepted {state_id}")
 }

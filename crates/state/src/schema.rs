@@ -24,7 +24,13 @@ const STEPS: [&str; FORMAT_VERSION as usize] = [
      ALTER TABLE alsike_state ADD COLUMN writer TEXT NOT NULL DEFAULT '';
      ALTER TABLE alsike_state ADD COLUMN accepted BIGINT NOT NULL DEFAULT 0;
      ALTER TABLE alsike_state ADD COLUMN pruned BIGINT NOT NULL DEFAULT 0;
-     CREATE TABLE alsike_lineage (name TEXT PRIMARY KEY, sequence BIGINT NOT NULL);",
+     CREATE TABLE alsike_lineage (name TEXT PRIMARY KEY, sequence BIGINT NOT NULL);
+     ALTER TABLE alsike_events ADD COLUMN basket_id TEXT;
+     ALTER TABLE alsike_events ADD COLUMN revenue DOUBLE PRECISION;
+     ALTER TABLE alsike_events ADD COLUMN list_id TEXT;
+     CREATE TABLE alsike_merges (visitor_id TEXT PRIMARY KEY, user_id TEXT NOT NULL, sequence BIGINT NOT NULL);
+     CREATE INDEX alsike_merges_by_user ON alsike_merges (user_id);
+     CREATE INDEX alsike_merges_by_sequence ON alsike_merges (sequence);",
 ];
 
 pub(crate) fn random_name() -> String {

@@ -116,6 +116,10 @@ impl rusqlite::ToSql for Parameter<'_> {
 }
 
 impl Row for rusqlite::Row<'_> {
+    fn width(&self) -> usize {
+        self.as_ref().column_count()
+    }
+
     fn integer(&self, column: usize) -> Outcome<i64> {
         Ok(self.get(column)?)
     }

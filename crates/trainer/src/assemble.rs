@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use alsike_engine::event_class::{EventClass, Marks};
 use alsike_engine::events::EventLog;
 use alsike_engine::histories::Histories;
 use alsike_engine::ids::Ids;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use crate::als::Problem;
 use crate::error::Error;
 use crate::progress::{Observer, Progress};
+use crate::together;
 
 /// The least that trend may multiply a score by, so that old items keep their order.
 const LEAST_TREND: f64 = 1e-9;
@@ -38,7 +40,7 @@ pub fn model_around(
 /// What the solver sees of each pair.
 pub fn strengths(histories: &Histories, weighting: Weighting) -> Sparse {
     let pairs = (0..histories.len()).into_par_iter().map(|entry| histories.pair(entry));
-    let values = pairs.map(|pair| weighting.strength(pair.total, pair.last_time)).collect();
+    let values = pairs.map(|pair| weighting.strength(pair)).collect();
     Sparse { pattern: histories.totals.pattern.clone(), values }
 }
 
@@ -97,7 +99,7 @@ impl TrainingSet {
         let mut calibration = Calibration::new(log.meaning.values, log.meaning.rating_scale, reference_time);
         let users = log.users.clone();
         let items = log.items.clone();
-        let histories = Arc::new(Histories::from_log(log, &settings.event_weights));
+        let histories = Arc::new(Histories::from_log(log, settings));
         calibration.outliers = Histogram::of(&histories.totals).outliers(settings);
         let mut data = Self::merged(users, items, histories, calibration);
         let mut is_ignored = vec![true; data.items.len()];
@@ -142,25 +144,32 @@ impl TrainingSet {
         Arc::new(self.graph.get_or_init(|| Rp3Beta::new(&self.histories, weighting, self.items.len())).links(links))
     }
 
-    /// How many users like each item, counted with decay if there is a half-life.
+    /// How many users like each item, counted with decay if there is a half-life. Where some only looked and others
+    /// bought, each counts by their class, and the average one as 1.
     fn likes(&self, settings: &Settings, half_life_days: Option<f32>) -> Vec<f64> {
         let weighting = Weighting { settings, calibration: &self.uncalibrated };
         let decaying = self.uncalibrated.reference_time.zip(half_life_days);
         let mut counts = vec![0.0; self.items.len()];
-        let mut dated = 0usize;
+        let mut dated = 0.0;
+        let mut likes = 0usize;
         let mut misdated = Vec::new();
         let pairs = self.ordinary_entries().flatten().map(|entry| self.histories.pair(entry));
-        pairs.filter(|pair| weighting.likes(pair.total)).for_each(|pair| {
-            counts[pair.item.row()] += match decaying {
-                Some((reference, _)) if pair.last_time > reference => return misdated.push(pair.item),
-                Some((reference, half_life)) => f64::from(decay(pair.last_time, reference, half_life)),
-                None => 1.0,
-            };
-            dated += 1;
+        pairs.filter(|&pair| weighting.likes(pair)).for_each(|pair| {
+            let say = say_in_popularity(pair.marks);
+            likes += 1;
+            counts[pair.item.row()] += say
+                * match decaying {
+                    Some((reference, _)) if pair.last_time > reference => return misdated.push((pair.item, say)),
+                    Some((reference, half_life)) => f64::from(decay(pair.last_time, reference, half_life)),
+                    None => 1.0,
+                };
+            dated += say;
         });
         // A like from a wrong clock is of unknown age, so it counts as much as the average one.
-        let freshness = counts.iter().sum::<f64>().max(f64::MIN_POSITIVE) / dated.max(1) as f64;
-        misdated.into_iter().for_each(|item| counts[item.row()] += freshness);
+        let freshness = counts.iter().sum::<f64>().max(f64::MIN_POSITIVE) / dated.max(f64::MIN_POSITIVE);
+        misdated.iter().for_each(|(item, say)| counts[item.row()] += say * freshness);
+        let mean_say = (dated + misdated.iter().map(|(_, say)| say).sum::<f64>()) / likes as f64;
+        counts.iter_mut().filter(|_| likes > 0).for_each(|count| *count /= mean_say);
         counts
     }
 
@@ -179,7 +188,7 @@ impl TrainingSet {
         (share_of_largest(factors, LEAST_TREND), new as f32)
     }
 
-    /// With the neighbours that `settings` ask for.
+    /// With the neighbours that `settings` ask for, and a measure of what goes together.
     pub fn whole_model(
         &self,
         settings: &Settings,
@@ -191,7 +200,9 @@ impl TrainingSet {
             observer(Progress::Neighbours);
             self.links(settings, blend.links)
         });
-        self.model(settings, calibration, factors, neighbours)
+        let mut model = self.model(settings, calibration, factors, neighbours);
+        together::tune(&mut model);
+        model
     }
 
     pub fn model(
@@ -215,6 +226,15 @@ impl TrainingSet {
             content: None,
             fresh: Arc::default(),
         }
+    }
+}
+
+/// About the chance that such an event leads to a purchase.
+fn say_in_popularity(marks: Marks) -> f64 {
+    match marks.strongest() {
+        Some(EventClass::Purchase) => 1.0,
+        Some(EventClass::Intent) => 0.2,
+        _ => 0.02,
     }
 }
 

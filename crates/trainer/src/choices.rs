@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use alsike_engine::event_class::EventClass;
+use alsike_engine::event_types::EVERY_TYPE;
 use alsike_engine::events::EventLog;
-use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings, Trend};
+use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings};
 
 use crate::error::Error;
-use crate::sample::Size;
+use crate::sample::{Sample, Size};
+use crate::units;
 
 #[derive(Clone, Debug, Default)]
 pub struct Choices {
@@ -20,8 +23,10 @@ pub struct Choices {
     pub reg_scaling: Option<RegScaling>,
     pub seed: Option<u64>,
     pub event_weights: BTreeMap<String, f32>,
-    /// Where the weight of each other type starts.
-    pub usual_event_weights: BTreeMap<String, f32>,
+    /// For types whose names do not say, or mislead.
+    pub event_classes: BTreeMap<String, EventClass>,
+    /// The types that hide an item. By default purchases do, or else the strongest type that the log has.
+    pub hide_after: Option<Vec<String>>,
     /// Earlier settings, to be used in place of tuning.
     pub params: Option<Settings>,
 }
@@ -52,15 +57,16 @@ impl Choices {
 
     pub(crate) fn starting_point(&self, log: &EventLog, whole: Size) -> Result<Settings, Error> {
         let kinds: Vec<String> = log.meaning.kinds.iter().filter(|kind| !kind.is_empty()).cloned().collect();
-        if let Some(name) = self.event_weights.keys().find(|name| !kinds.contains(name)) {
+        let hiding = self.hide_after.iter().flatten().filter(|name| !["", EVERY_TYPE].contains(&name.as_str()));
+        let is_unknown = |name: &&String| !kinds.contains(name) && !self.event_classes.contains_key(*name);
+        if let Some(name) = self.event_weights.keys().chain(hiding).find(is_unknown) {
             return Err(Error::UnknownEventType { name: name.clone(), known: kinds });
         }
-        let mut settings = self.params.clone().unwrap_or_else(|| self.usual(Some((log, whole))));
-        for kind in kinds {
-            let weight = if settings.plain { 1.0 } else { self.usual_event_weights.get(&kind).copied().unwrap_or(1.0) };
-            settings.event_weights.entry(kind).or_insert(weight);
+        let mut settings = self.applied_to(self.params.clone().unwrap_or_else(|| self.usual(Some((log, whole)))));
+        settings.settle_types(&log.meaning);
+        if !settings.plain {
+            settings.units = units::find(&Sample::of(log, whole, settings.seed).log);
         }
-        let settings = self.applied_to(settings);
         settings.check()?;
         Ok(settings)
     }
@@ -76,6 +82,8 @@ impl Choices {
         settings.iterations = self.iterations.unwrap_or(settings.iterations);
         settings.seed = self.seed.unwrap_or(settings.seed);
         settings.event_weights.extend(self.event_weights.clone());
+        settings.given_classes = self.event_classes.clone();
+        settings.hide_after = self.hide_after.clone();
         settings
     }
 
@@ -90,34 +98,32 @@ impl Choices {
         });
         let span_days =
             log.filter(|_| !self.plain).and_then(|(log, _)| log.timeline()).map(|timeline| timeline.span_days());
-        Settings {
-            plain: self.plain,
-            factors: if self.plain { 64 } else { (users.min(items) / 4).clamp(2, 64).next_power_of_two() },
-            iterations: if self.plain { 10 } else { 8 },
-            seed: 0,
-            objective: Objective {
-                explicit: self.explicit,
-                nonnegative: self.nonnegative,
-                // The sparser the log, the more a like has to weigh against all the pairs that never met.
-                alpha: if is_bare { 10.0 } else { (1.0 / density.sqrt()).clamp(2.0, 100.0).round() },
-                reg: match reg_scaling {
-                    RegScaling::None if self.plain && events < 1000 => 0.1,
-                    RegScaling::None => 10.0,
-                    RegScaling::Count => 0.1,
-                    RegScaling::Frequency => (0.12 * density.sqrt()).min(0.02),
-                },
-                reg_scaling,
-                bias_reg: 4.0,
+        let factors = if self.plain { 64 } else { (users.min(items) / 4).clamp(2, 64).next_power_of_two() };
+        let objective = Objective {
+            explicit: self.explicit,
+            nonnegative: self.nonnegative,
+            // The sparser the log, the more a like has to weigh against all the pairs that never met.
+            alpha: if is_bare { 10.0 } else { (1.0 / density.sqrt()).clamp(2.0, 100.0).round() },
+            reg: match reg_scaling {
+                RegScaling::None if self.plain && events < 1000 => 0.1,
+                RegScaling::None => 10.0,
+                RegScaling::Count => 0.1,
+                RegScaling::Frequency => (0.12 * density.sqrt()).min(0.02),
             },
-            item_prior: self.explicit && !self.plain,
-            damping: if is_bare { 1.0 } else { 0.5 },
-            half_life_days: None,
-            event_weights: BTreeMap::new(),
+            reg_scaling,
+            bias_reg: 4.0,
+        };
+        let plain = Settings::plain(factors, objective);
+        if self.plain {
+            return plain;
+        }
+        Settings {
+            plain: false,
+            iterations: 8,
+            item_prior: self.explicit,
+            damping: if self.explicit { 1.0 } else { 0.5 },
             popular_half_life_days: span_days.map(|span| span / 8.0),
-            trend: Trend::default(),
-            neighbours: None,
-            content: None,
-            imported: None,
+            ..plain
         }
     }
 }

@@ -12,7 +12,7 @@ pub enum Error {
         "no event is a like: every pair adds up to zero or less, or is rated under the middle of its scale; check --value-column and --rating-scale"
     )]
     NoLikes,
-    #[error("--event-weight names `{name}`, but {}", match known.is_empty() {
+    #[error("--event-weight or --hide-after names `{name}`, but {}", match known.is_empty() {
         true => "the events have no types; see --event-column".into(),
         false => format!("the event types are {}", known.join(", ")),
     })]

@@ -13,7 +13,9 @@ mod prior;
 mod progress;
 mod sample;
 pub mod split;
+mod together;
 mod tune;
+mod units;
 
 pub use choices::Choices;
 pub use error::Error;

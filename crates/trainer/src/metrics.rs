@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use alsike_engine::event_class::Marks;
 use alsike_engine::events::EventLog;
 use alsike_engine::histories::Histories;
 use alsike_engine::ids::{Item, User};
@@ -56,13 +57,18 @@ pub struct Truth {
 impl Truth {
     pub fn new(model: &Model, test: &EventLog, options: TruthOptions) -> Self {
         let items: Vec<Option<Item>> = test.items.iter().map(|id| model.find_item(id)).collect();
-        let totals = Histories::from_log(test.clone(), &model.settings.event_weights);
+        let totals = Histories::from_log(test.clone(), &model.settings);
         let counts = TestRows { rows: test.len(), ..TestRows::default() };
         let mut truth = Self {
             wanted: Vec::new(),
             ratings: Vec::new(),
             counts,
-            options: ListOptions { include_seen: options.repeats, ..ListOptions::default() },
+            // No pair that was trained on can be a hit, so one that was only viewed is left out too.
+            options: ListOptions {
+                include_seen: options.repeats,
+                hide_after: Some(Marks::ALL),
+                ..ListOptions::default()
+            },
         };
         for (row, id) in test.users.iter().enumerate() {
             let user = model.find_user(id);
@@ -83,7 +89,7 @@ impl Truth {
                 };
                 let is_repeat = model.histories.totals.pattern.row(user.row()).binary_search(&item.0).is_ok();
                 truth.counts.repeats += if is_repeat { events.len() } else { 0 };
-                if (options.repeats || !is_repeat) && (!options.only_likes || model.weighting().likes(pair.total)) {
+                if (options.repeats || !is_repeat) && (!options.only_likes || model.weighting().likes(pair)) {
                     wanted.push(item);
                 }
             }

@@ -25,11 +25,11 @@ pub(super) struct Sighting {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Nature {
     /// 0 for an event with no type.
-    pub kind: u32,
+    pub kind: u8,
     /// A rating's value as bits, or else whether the event counts against the item.
     pub value: u32,
-    /// Whether its type says more than a view does.
-    pub is_strong: bool,
+    /// Whether it is what a row with no type stands for: a purchase, its return, or a rating.
+    pub is_purchase: bool,
 }
 
 /// What is known of the files' times.
@@ -124,11 +124,13 @@ pub(super) fn copies(rows: &[Sighting], events: &[Sighting], clock: Clock) -> Ve
         free.0.entry((row.nature, row.id.scheme(), clock.precision(row.time))).or_default().insert((row.time, at));
     }
 
-    // Where one side has no type, a purchase is likelier than a view to be what a file records.
+    // A row with no type is a purchase. An event with none is most likely one too, but may be any row's.
     let same_type = |event: Nature, row: Nature| event == row;
-    let no_type = |event: Nature, row: Nature| event.value == row.value && (event.kind == 0 || row.kind == 0);
-    let no_type_and_strong = |event: Nature, row: Nature| no_type(event, row) && (event.is_strong || row.is_strong);
-    let rules: [&dyn Fn(Nature, Nature) -> bool; 3] = [&same_type, &no_type_and_strong, &no_type];
+    let purchases = |event: Nature, row: Nature| {
+        event.value == row.value && (event.kind == 0 || row.kind == 0) && event.is_purchase && row.is_purchase
+    };
+    let no_type = |event: Nature, row: Nature| event.value == row.value && event.kind == 0;
+    let rules: [&dyn Fn(Nature, Nature) -> bool; 3] = [&same_type, &purchases, &no_type];
     for rule in rules {
         for distance in [Distance::Near, Distance::InAnotherZone] {
             for (event, slot) in events.iter().zip(&mut matched).filter(|(_, slot)| slot.is_none()) {

@@ -4,52 +4,33 @@
 
 mod files;
 mod matching;
+mod owners;
+mod snapshot;
+mod vocabulary;
 
-use alsike_engine::events::{Additions, Columns, Event, EventLog, MAX_EVENTS};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use alsike_engine::event_class::{EventClass, Marks, Verdict};
+use alsike_engine::events::{Additions, Event, EventLog, MAX_EVENTS};
 use alsike_engine::ids::Ids;
+use alsike_engine::time::{Millis, UNDATED, is_dated};
 use alsike_engine::weighting::{ValueKind, weighted};
-use alsike_state::{Deletion, LiveEvent, Position, State};
+use alsike_state::LiveEvent;
 use alsike_store::events::event_id::{self, EventId};
-use alsike_store::events::types::{event_value, unlisted_event_weight, usual_event_weight};
-use alsike_store::events::{MAX_EVENT_TYPES, Reading};
+use alsike_store::events::types::event_value;
+use alsike_store::events::{Reading, basket_id};
 use alsike_store::models::Absorbed;
-use alsike_tables::time::{MINUTE, MOST_AHEAD, Millis};
 use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 pub use files::FileFacts;
 use matching::{Clock, Nature, Sighting};
+pub use snapshot::Snapshot;
+use vocabulary::Vocabulary;
 
 use crate::error::{Error, Result};
-
-/// The live state at one moment, apart from its events.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Snapshot {
-    pub position: Option<Position>,
-    pub read_at: Millis,
-    pub deletions: Vec<Deletion>,
-}
-
-impl Snapshot {
-    /// Of no state at all.
-    pub fn empty() -> Self {
-        Self { read_at: alsike_state::now(), ..Self::default() }
-    }
-
-    pub fn read(state: &mut State) -> Result<Self> {
-        Ok(Self { position: state.position()?, deletions: state.deletions(0)?, ..Self::empty() })
-    }
-
-    /// Hands over the events up to this moment, in order, a page at a time.
-    pub fn each_page(&self, state: &mut State, mut take: impl FnMut(Vec<(i64, LiveEvent)>)) -> Result<()> {
-        let mut unread = 0..self.position.as_ref().map_or(0, |position| position.sequence);
-        while let Some(page) = state.next_events(&mut unread)? {
-            take(page);
-        }
-        Ok(())
-    }
-}
 
 /// What absorbing did to a log.
 #[derive(Default, Serialize, Deserialize)]
@@ -77,7 +58,8 @@ pub enum StoredEvents {
 struct Live {
     user: u32,
     item: u32,
-    kind: u32,
+    kind: u8,
+    basket: u32,
     value: f32,
     time: Millis,
     /// A wrong clock's time, which a file may repeat. Otherwise the same as `time`.
@@ -90,7 +72,6 @@ struct Live {
 /// Joins a log and the live events of its users. The log may be a shard of whole users.
 pub struct Absorber<'a> {
     log: EventLog,
-    files: FileFacts,
     clock: Clock,
     snapshot: &'a Snapshot,
     /// Positions in the log.
@@ -98,51 +79,35 @@ pub struct Absorber<'a> {
     live: Vec<Live>,
     users: Ids,
     items: Ids,
-    /// The log's event types, and then the live events' others.
-    kinds: Ids,
+    kinds: Vocabulary<'a>,
     report: Absorption,
 }
 
 impl<'a> Absorber<'a> {
-    /// `reading` and `files` describe the whole input.
-    pub fn new(log: EventLog, reading: &Reading, files: FileFacts, snapshot: &'a Snapshot) -> Self {
+    /// `reading` and `files` describe the whole input. `classes` are those that the user gave to types.
+    pub fn new(
+        log: EventLog,
+        (reading, files): (&Reading, &FileFacts),
+        snapshot: &'a Snapshot,
+        classes: &'a BTreeMap<String, EventClass>,
+    ) -> Self {
         let absorbed = Absorbed { position: snapshot.position.clone(), events: 0, files_read: snapshot.read_at };
+        let (mut log, forgotten) = owners::settled(log, snapshot, reading.has_local_times);
+        log.meaning.has_times = files.has_times();
         let mut absorber = Self {
-            files,
             clock: Clock { is_local: reading.has_local_times, reach: files.reach },
             snapshot,
             dropped: FixedBitSet::with_capacity(log.len()),
             live: Vec::new(),
             users: Ids::default(),
             items: Ids::default(),
-            kinds: [""].into_iter().chain(log.meaning.kinds.iter().map(String::as_str)).collect(),
-            report: Absorption { absorbed, ..Absorption::default() },
+            kinds: Vocabulary::new(&log.meaning, files.types(), classes),
+            report: Absorption { absorbed, forgotten, ..Absorption::default() },
             log,
         };
-        absorber.drop_deleted_users();
         // A column called just `id` may hold row numbers, which start again in each file.
         absorber.sift_ids(reading.columns.event_id.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("id")));
         absorber
-    }
-
-    /// Whether a row is certain to be after `time`. An undated one is not, nor one that is dated in the future.
-    fn is_after(&self, row: Event, time: Millis) -> bool {
-        let ahead = if self.clock.is_local && !EventId(row.id).is_live() { MOST_AHEAD } else { 0 };
-        row.time > time + ahead && row.time <= self.snapshot.read_at + ahead + MINUTE
-    }
-
-    fn drop_deleted_users(&mut self) {
-        for deletion in &self.snapshot.deletions {
-            let Some(user) = self.log.users.find(self.log.users.spelling(&deletion.user)) else { continue };
-            for at in self.log.offsets[user as usize]..self.log.offsets[user as usize + 1] {
-                let row = self.log.columns.get(at);
-                // An event in the very millisecond of the deletion was stored after it, or it would have been erased.
-                let deleted_at = deletion.time - i64::from(EventId(row.id).is_live());
-                if !self.is_after(row, deleted_at) && !self.dropped.put(at) {
-                    self.report.forgotten += 1;
-                }
-            }
-        }
     }
 
     /// Drops rows that repeat an event id, and takes those of exports out of the log as live events.
@@ -153,9 +118,9 @@ impl<'a> Absorber<'a> {
                 let has_repeats = pair.len() > 1;
                 let mut seen = HashSet::default();
                 for at in pair {
-                    let Event { item, value, time, kind, id } = log.columns.get(at);
+                    let Event { item, value, time, kind, basket, id } = log.columns.get(at);
                     let id = EventId(id);
-                    if id.key().is_none() || dropped.contains(at) {
+                    if id.key().is_none() {
                         continue;
                     }
                     if has_repeats && !seen.insert((id, kind, value.to_bits(), needs_same_time.then_some(time))) {
@@ -165,26 +130,39 @@ impl<'a> Absorber<'a> {
                         dropped.insert(at);
                         let user = self.users.intern(log.users.get(user as u32));
                         let item = self.items.intern(log.items.get(item));
-                        let kind = kind.into();
-                        self.live.push(Live { user, item, kind, value, time, sent_time: time, id, is_stored: false });
+                        self.live.push(Live {
+                            user,
+                            item,
+                            kind,
+                            basket,
+                            value,
+                            time,
+                            sent_time: time,
+                            id,
+                            is_stored: false,
+                        });
                     }
                 }
             }
         }
     }
 
-    /// Takes the state's next events, with their numbers.
-    pub fn add(&mut self, events: &[(i64, LiveEvent)]) {
+    /// Takes the state's next events, with their numbers. Of users who are not its own, it only learns the types,
+    /// so that every shard has the same.
+    pub fn add(&mut self, events: &[(i64, LiveEvent)], is_own: impl Fn(&str) -> bool) {
         let meaning = &self.log.meaning;
         let state_id = self.snapshot.position.as_ref().map_or("", |position| &position.state_id);
         for (sequence, event) in events {
-            let kind = event.event.as_deref().filter(|_| meaning.values == ValueKind::Counts);
+            let kind = self.kinds.intern(&event.event.as_deref().unwrap_or_default().to_lowercase());
+            let value = event_value(event.value, self.kinds.known_class(kind), meaning.values, meaning.rating_scale);
+            let Some(value) = value.filter(|_| is_own(&event.user)) else { continue };
             let id = event.id.clone().unwrap_or_else(|| event_id::made(state_id, *sequence));
             self.live.push(Live {
                 user: self.users.intern(self.log.users.spelling(&event.user)),
                 item: self.items.intern(self.log.items.spelling(&event.item)),
-                kind: self.kinds.intern(&kind.unwrap_or_default().to_lowercase()),
-                value: event_value(event.value, event.event.as_deref(), meaning.rating_scale),
+                kind,
+                basket: event.basket.as_deref().map_or(basket_id::ranked(*sequence as u64), basket_id::hashed),
+                value,
                 time: event.counted_time(),
                 sent_time: event.time,
                 id: EventId::new(&id, true),
@@ -204,22 +182,29 @@ impl<'a> Absorber<'a> {
         pair.filter(|&at| !self.dropped.contains(at)).collect()
     }
 
-    /// Drops the copies of one pair's live events from the log. An event keeps its own time, and takes the value and
-    /// type of its row, which the files may know better.
-    fn drop_copies(&mut self, events: &mut [Live], usual_weights: &[f32]) {
+    /// Drops the copies of one pair's live events from the log. An event keeps its own time, and takes the value, type
+    /// and basket of its row, which the files may know better.
+    fn drop_copies(&mut self, events: &mut [Live]) {
         let positions = self.rows_of(&events[0]);
         if positions.is_empty() {
             return;
         }
         let are_ratings = self.log.meaning.values == ValueKind::Ratings;
-        let nature = |kind: u32, value: f32| {
-            let weight = usual_weights[kind as usize];
+        let nature = |kind: u8, value: f32| {
+            let class = self.kinds.class(kind);
+            let weight = class.usual_weight();
             let value = if are_ratings { (value + 0.0).to_bits() } else { (weighted(value, weight) < 0.0).into() };
-            Nature { kind, value, is_strong: weight != 1.0 }
+            Nature {
+                kind,
+                value,
+                is_purchase: matches!(class, EventClass::Purchase | EventClass::Return) || are_ratings,
+            }
         };
         let rows: Vec<Event> = positions.iter().map(|&at| self.log.columns.get(at)).collect();
-        let of_row =
-            |row: &Event| Sighting { time: row.time, id: EventId(row.id), nature: nature(row.kind.into(), row.value) };
+        let of_row = |row: &Event| {
+            let time = if is_dated(row.time) { row.time } else { UNDATED };
+            Sighting { time, id: EventId(row.id), nature: nature(row.kind, row.value) }
+        };
         let of_event = |event: &Live| {
             let is_repeated = event.sent_time != event.time
                 && rows.binary_search_by_key(&(event.sent_time / 1000), |row| row.time / 1000).is_ok();
@@ -235,13 +220,23 @@ impl<'a> Absorber<'a> {
             self.dropped.insert(positions[row]);
             self.report.copies += 1;
             event.value = rows[row].value;
-            event.kind = rows[row].kind.into();
+            event.kind = if rows[row].kind == 0 { event.kind } else { rows[row].kind };
+            event.basket = rows[row].basket_id().unwrap_or(event.basket);
         }
-        // A row outranks the latest live rating only if it is certain to be later.
-        let latest = events[events.len() - 1].time;
-        for (&row, &at) in rows.iter().zip(&positions).filter(|_| are_ratings) {
-            if row.time >= latest && !self.is_after(row, latest) {
+        // A row has the last word over a live rating, return or dislike only if it is certain to be later.
+        let is_last_word = |event: &&mut Live| {
+            let marks = Marks::of_event(self.kinds.class(event.kind), None);
+            if are_ratings { marks.is_rated() } else { marks.verdict() > Verdict::Wanted }
+        };
+        let Some(last) = events.iter_mut().next_back().filter(is_last_word) else { return };
+        let time = last.time;
+        let is_doubtful =
+            |row: &Event| row.time >= time && !owners::is_after(*row, time, self.snapshot.read_at, self.clock.is_local);
+        for (row, &at) in rows.iter().zip(&positions).filter(|(row, _)| is_doubtful(row)) {
+            if are_ratings {
                 self.dropped.insert(at);
+            } else if !self.dropped.contains(at) {
+                last.time = last.time.max(row.time);
             }
         }
     }
@@ -249,6 +244,9 @@ impl<'a> Absorber<'a> {
     /// The live events by pair and then by time, each once, with their copies dropped from the log.
     fn matched_events(&mut self) -> Vec<Live> {
         let mut live = std::mem::take(&mut self.live);
+        // An export of format 1 gave a rating to every event.
+        let values = self.log.meaning.values;
+        live.retain(|event| event_value(Some(event.value), self.kinds.known_class(event.kind), values, None).is_some());
         let mut exported: HashMap<_, usize> = HashMap::default();
         let mut is_repeat = vec![false; live.len()];
         for (at, event) in live.iter().enumerate() {
@@ -261,38 +259,22 @@ impl<'a> Absorber<'a> {
         live.retain(|_| is_repeat.next() == Some(false));
         // Stable, so events of one time stay in the order of their arrival.
         live.sort_by_key(|event| (event.user, event.item, event.time));
-        let usual_weights: Vec<f32> = self.kinds.iter().map(usual_event_weight).collect();
         for pair in live.chunk_by_mut(|a, b| (a.user, a.item) == (b.user, b.item)) {
-            self.drop_copies(pair, &usual_weights);
+            self.drop_copies(pair);
         }
         live
     }
 
-    /// `plain` says whether event types weigh all the same.
-    pub fn finish(mut self, stored: StoredEvents, plain: bool) -> Result<(EventLog, Absorption)> {
+    pub fn finish(mut self, stored: StoredEvents) -> Result<(EventLog, Absorption)> {
         let mut live = self.matched_events();
         self.report.absorbed.events = live.len() - self.report.copies;
         live.retain(|event| stored == StoredEvents::Absorb || !event.is_stored);
-        let Self { mut log, files, dropped, users, items, kinds, report, .. } = self;
-        if log.meaning.values == ValueKind::Ratings {
-            // Of ratings with one time the log keeps the highest, but here it is known which came last.
-            live.reverse();
-            live.dedup_by_key(|event| (event.user, event.item, event.time));
-            live.reverse();
+        let Self { mut log, dropped, users, items, kinds, report, .. } = self;
+        kinds.write_to(&mut log.meaning);
+        log.columns.ids = Vec::new();
+        if let Some(anonymous) = &mut log.anonymous {
+            Arc::make_mut(anonymous).meaning = log.meaning.clone();
         }
-        let keeps_types = files.keeps_types() && log.meaning.values == ValueKind::Counts;
-        let kept_kinds = if keeps_types { kinds.len().min(MAX_EVENT_TYPES + 1) } else { 0 };
-        log.meaning.kinds = kinds.iter().take(kept_kinds).map(String::from).collect();
-        let drop_unused = |columns: &mut Columns| {
-            columns.ids = Vec::new();
-            if !files.keeps_times() {
-                columns.times = Vec::new();
-            }
-            if !keeps_types {
-                columns.kinds = Vec::new();
-            }
-        };
-        drop_unused(&mut log.columns);
         if live.is_empty() && dropped.is_clear() {
             return Ok((log, report));
         }
@@ -301,16 +283,10 @@ impl<'a> Absorber<'a> {
         }
 
         let mut more = Additions { users, items, ..Additions::default() };
-        for Live { user, item, kind, value, time, .. } in live {
-            // A type that the log cannot hold goes into the value, and the event counts as one with none.
-            let (kind, value) = match kind == 0 || (kind as usize) < kept_kinds {
-                true => (kind as u8, value),
-                false => (0, weighted(value, unlisted_event_weight(kinds.get(kind), keeps_types, plain))),
-            };
+        for Live { user, item, kind, basket, value, time, .. } in live {
             more.event_users.push(user);
-            more.columns.push(Event { item, value, time, kind, id: 0 });
+            more.columns.push(Event { item, value, time, kind, basket, id: 0 });
         }
-        drop_unused(&mut more.columns);
         Ok((log.amended(&dropped, more), report))
     }
 }

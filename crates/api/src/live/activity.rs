@@ -1,12 +1,14 @@
 //! One user's live events that the model in service has not absorbed, merged by item.
 
+use alsike_engine::event_class::EventClass;
+use alsike_engine::events::RANKED;
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::Item;
 use alsike_engine::model::Model;
 use alsike_engine::time::Millis;
 use alsike_engine::weighting::ValueKind;
 use alsike_state::LiveEvent;
-use alsike_store::events::types::event_total;
+use alsike_store::events::types::{Reported, known_class};
 use alsike_store::models::Manifest;
 
 #[derive(Default)]
@@ -21,28 +23,44 @@ pub(super) struct Activity {
 
 impl Activity {
     pub fn add(&mut self, model: &Model, manifest: &Manifest, event: &LiveEvent) {
+        if is_in_files(model, event) {
+            return;
+        }
         // A request that began before an item was added must not meet its row.
         let item = model.find_item(&event.item).filter(|item| item.row() < model.factors.items.factors.rows());
-        let total = event_total(model.weighting(), event.value, event.event.as_deref());
-        let last_time = time_among_stored(model, manifest, event);
-        let pair = Pair { item: item.unwrap_or(Item(0)), total, last_time };
-        let merge = |earlier: &mut Pair| *earlier = Pair::merged([*earlier, pair], model.calibration.values);
-        // Twice the size of an entry, since vectors may be half empty.
+        let time = time_among_stored(model, manifest, event);
+        let reported = Reported { item_id: &event.item, value: event.value, event: event.event.as_deref(), time };
+        let pair = reported.pair(model, item.unwrap_or(Item(0)));
         match item {
-            Some(item) => match self.trained.binary_search_by_key(&item, |pair| pair.item) {
-                Ok(at) => merge(&mut self.trained[at]),
-                Err(at) => {
-                    self.trained.insert(at, pair);
-                    self.bytes += 2 * size_of::<Pair>();
-                }
-            },
-            None => match self.untrained.binary_search_by(|(id, _)| (**id).cmp(&event.item)) {
-                Ok(at) => merge(&mut self.untrained[at].1),
-                Err(at) => {
-                    self.untrained.insert(at, (event.item.as_str().into(), pair));
-                    self.bytes += 2 * size_of::<(Box<str>, Pair)>() + event.item.len();
-                }
-            },
+            Some(_) => self.add_trained(model, pair),
+            None => self.add_untrained(model, &event.item, pair),
+        }
+    }
+
+    /// Takes over all of another's.
+    pub fn join(&mut self, model: &Model, other: Self) {
+        other.trained.into_iter().for_each(|pair| self.add_trained(model, pair));
+        other.untrained.into_iter().for_each(|(id, pair)| self.add_untrained(model, &id, pair));
+    }
+
+    fn add_trained(&mut self, model: &Model, pair: Pair) {
+        match self.trained.binary_search_by_key(&pair.item, |known| known.item) {
+            Ok(at) => merge(model, &mut self.trained[at], pair),
+            Err(at) => {
+                self.trained.insert(at, pair);
+                // Twice the size of an entry, since vectors may be half empty.
+                self.bytes += 2 * size_of::<Pair>();
+            }
+        }
+    }
+
+    fn add_untrained(&mut self, model: &Model, item: &str, pair: Pair) {
+        match self.untrained.binary_search_by(|(id, _)| (**id).cmp(item)) {
+            Ok(at) => merge(model, &mut self.untrained[at].1, pair),
+            Err(at) => {
+                self.untrained.insert(at, (item.into(), pair));
+                self.bytes += 2 * size_of::<(Box<str>, Pair)>() + item.len();
+            }
         }
     }
 
@@ -56,6 +74,27 @@ impl Activity {
     pub fn pairs_of_new_items(&self, model: &Model) -> Vec<(Box<str>, Pair)> {
         self.untrained.iter().filter(|(id, _)| model.find_item(id).is_none()).cloned().collect()
     }
+}
+
+/// Whether the version learned the event from a row of its files before it was sent, as when orders are replayed.
+/// Training makes the match that lasts, so this one goes only by what leaves no doubt: its type and its second.
+pub(super) fn is_in_files(model: &Model, event: &LiveEvent) -> bool {
+    let settings = &model.settings;
+    let is_dated_back = event.time < event.received && settings.has_classes();
+    let pair = is_dated_back.then(|| model.find_user(&event.user).zip(model.find_item(&event.item))).flatten();
+    let Some((user, item)) = pair.filter(|_| model.calibration.values == ValueKind::Counts) else { return false };
+    let name = event.event.as_deref().unwrap_or_default().to_lowercase();
+    let is_of_type = |kind: u8| match usize::from(kind).checked_sub(1) {
+        Some(place) => settings.types().nth(place).is_some_and(|(listed, _)| listed == name),
+        None => known_class(&name, &settings.event_classes) == Some(EventClass::Purchase),
+    };
+    let mut rows = model.histories.events_with(user, item).filter(|row| row.basket < RANKED);
+    rows.any(|row| row.time / 1000 == event.time / 1000 && is_of_type(row.kind))
+}
+
+fn merge(model: &Model, known: &mut Pair, new: Pair) {
+    let in_order = if new.last_time < known.last_time { [new, *known] } else { [*known, new] };
+    *known = Pair::merged(in_order, model.calibration.values);
 }
 
 /// A stored rating is no later than the reading of its file, whatever a local time or a wrong clock says. An event

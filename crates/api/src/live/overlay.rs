@@ -19,7 +19,7 @@ const EVENTS_PER_LOCK: usize = 2000;
 /// The one writer of a [`Served`].
 pub struct Overlay {
     served: Arc<Served>,
-    /// How far items and deletions have been read.
+    /// How far items, deletions and merges have been read.
     position: Option<Position>,
     memory_limit: usize,
     /// Whether items are hidden on the word of a state that was refused.
@@ -73,7 +73,7 @@ impl Overlay {
         }
         let absorbed = self.served.manifest.record.absorbed.through(&latest);
         if self.position.as_ref() != Some(&latest) {
-            self.apply_items_and_deletions(state, absorbed)?;
+            self.apply_all_but_events(state, &latest, absorbed)?;
             self.position = Some(latest.clone());
         }
         let mut unread = self.served.memory_mut().people.start_at(absorbed)..latest.sequence;
@@ -108,11 +108,12 @@ impl Overlay {
         Ok(())
     }
 
-    /// A deletion goes before events: those that it leaves stored are later than it.
-    fn apply_items_and_deletions(&mut self, state: &mut State, absorbed: i64) -> Result<()> {
+    /// A deletion goes before merges and events: those that it leaves stored are later than it.
+    fn apply_all_but_events(&mut self, state: &mut State, latest: &Position, absorbed: i64) -> Result<()> {
         let after = self.position.as_ref().map_or(0, |seen| seen.sequence);
         let changes = state.item_changes(after)?;
         let deletions = state.deletions(after)?;
+        let merges = state.merges(latest, after.max(absorbed))?;
         if !changes.is_empty() {
             self.lay_over(&changes);
         }
@@ -122,6 +123,7 @@ impl Overlay {
             let stored = self.served.recommender.model().find_user(&deletion.user);
             memory.people.forget(&deletion.user, stored.filter(|_| deletion.sequence > absorbed));
         }
+        merges.iter().for_each(|merge| memory.people.merge(self.served.recommender.model(), merge));
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use alsike_engine::histories::Pair;
 use alsike_engine::ids::User;
 use alsike_engine::model::Model;
 use alsike_engine::recommender::ItemBits;
-use alsike_state::LiveEvent;
+use alsike_state::{LiveEvent, Merge};
 use alsike_store::models::Manifest;
 use foldhash::{HashMap, HashSet};
 
@@ -33,7 +33,10 @@ pub(super) struct People {
     active: HashMap<Box<str>, (i64, Activity)>,
     /// A Bloom filter of the users whose events were dropped from memory. A false hit costs only a read of the state.
     spilled: ItemBits,
+    /// The rows of those who were deleted or merged into a user.
     forgotten: HashSet<User>,
+    /// For a user, the rows of the visitors who were merged into them since training.
+    merged: HashMap<Box<str>, Vec<User>>,
     bytes: usize,
     memory_limit: usize,
 }
@@ -74,12 +77,41 @@ impl People {
     }
 
     pub fn active_ids(&self) -> impl Iterator<Item = &str> {
-        self.active.keys().map(|id| &**id)
+        self.active.keys().chain(self.merged.keys()).map(|id| &**id)
+    }
+
+    pub fn merged_into(&self, id: &str) -> &[User] {
+        self.merged.get(id).map_or(&[], Vec::as_slice)
+    }
+
+    fn take_activity(&mut self, id: &str) -> Option<(i64, Activity)> {
+        self.active.remove(id).inspect(|(_, activity)| self.bytes -= bytes_of(id, activity))
+    }
+
+    /// Gives a user all that is a visitor's.
+    pub fn merge(&mut self, model: &Model, Merge { visitor, user, sequence }: &Merge) {
+        let mut rows = self.merged.remove(visitor.as_str()).unwrap_or_default();
+        rows.extend(model.find_user(visitor).filter(|&row| self.forgotten.insert(row)));
+        if !rows.is_empty() {
+            self.merged.entry(user.as_str().into()).or_default().append(&mut rows);
+        }
+        let is_spilled = [visitor, user].iter().any(|id| self.activity(id).is_none() && self.may_be_spilled(id));
+        let both = [user, visitor].map(|id| self.take_activity(id));
+        if is_spilled {
+            // The state has the events of both under the user's id.
+            self.spilled.insert(self.spill_bit(user));
+        } else if both.iter().any(Option::is_some) {
+            let mut joined = Activity::default();
+            both.into_iter().flatten().for_each(|(_, activity)| joined.join(model, activity));
+            self.bytes += bytes_of(user, &joined);
+            self.active.insert(user.as_str().into(), (*sequence, joined));
+        }
     }
 
     /// `stored` is the user's row, if the model still holds what is to be forgotten.
     pub fn forget(&mut self, id: &str, stored: Option<User>) {
-        self.bytes -= self.active.remove(id).map_or(0, |(_, activity)| bytes_of(id, &activity));
+        self.take_activity(id);
+        self.merged.remove(id);
         self.forgotten.extend(stored);
     }
 

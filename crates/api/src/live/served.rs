@@ -5,11 +5,11 @@ use std::sync::{Arc, Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuar
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::{Ids, User};
 use alsike_engine::recommender::{Profile, Recommender};
-use alsike_state::{ItemChange, ItemEdit};
+use alsike_state::{ItemChange, ItemEdit, LiveEvent};
 use alsike_store::models::Manifest;
 use foldhash::HashMap;
 
-use super::activity::Activity;
+use super::activity::{Activity, is_in_files};
 use super::items::{EncoderInput, ItemView, Listed};
 use super::people::{People, Person};
 use super::spill::Spill;
@@ -54,7 +54,7 @@ impl Served {
                 let range = memory.people.range.clone();
                 drop(memory);
                 let mut activity = Activity::default();
-                let events = self.spill.events_of(id, range);
+                let events = self.spill.events_of(id, range).unwrap_or_default();
                 events.iter().for_each(|(_, event)| activity.add(self.recommender.model(), &self.manifest, event));
                 read(&activity)
             }
@@ -62,10 +62,29 @@ impl Served {
         }
     }
 
+    /// The model's rows of the visitors who have become this user since it was trained.
+    pub(crate) fn merged_into(&self, id: &str) -> Vec<User> {
+        self.memory().people.merged_into(id).to_vec()
+    }
+
+    /// A user's events since training, in the order of their arrival. `None` if the state cannot be read.
+    pub(crate) fn live_events(&self, id: &str) -> Option<Vec<(i64, LiveEvent)>> {
+        let memory = self.memory();
+        if memory.people.activity(id).is_none() && !memory.people.may_be_spilled(id) {
+            return Some(Vec::new());
+        }
+        let range = memory.people.range.clone();
+        drop(memory);
+        let mut events = self.spill.events_of(id, range)?;
+        events.retain(|(_, event)| !is_in_files(self.recommender.model(), event));
+        Some(events)
+    }
+
     pub fn person(&self, id: &str) -> Person {
         let model = self.recommender.model();
         let id = self.user_id(id);
-        let live = self.with_activity(id, |activity| activity.pairs(model));
+        let mut live = self.with_activity(id, |activity| activity.pairs(model));
+        live.splice(..0, self.merged_into(id).into_iter().flat_map(|visitor| model.histories.of(visitor)));
         Person { stored: model.find_user(id).filter(|&user| !self.is_forgotten(user)), live }
     }
 

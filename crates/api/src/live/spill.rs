@@ -1,4 +1,4 @@
-//! Reads the live events of users who no longer fit in memory.
+//! Reads one user's live events from the state, as for those who no longer fit in memory.
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -21,13 +21,13 @@ impl Spill {
         Self(Mutex::new(Reader { state: State::new(location), failed_at: None }))
     }
 
-    pub fn events_of(&self, user: &str, range: Range<i64>) -> Vec<(i64, LiveEvent)> {
+    pub fn events_of(&self, user: &str, range: Range<i64>) -> Option<Vec<(i64, LiveEvent)>> {
         let mut reader = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if reader.failed_at.is_some_and(|failed_at| failed_at.elapsed() < REST) {
-            return Vec::new();
+            return None;
         }
         let events = reader.state.events_of(user, range);
         reader.failed_at = events.is_err().then(Instant::now);
-        events.unwrap_or_default()
+        events.ok()
     }
 }

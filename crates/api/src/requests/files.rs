@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use alsike_engine::ids::Ids;
 use alsike_store::lists::{Encoded, Format, ListLayout, ListWriter};
 use rayon::prelude::*;
 
 use super::invalid::Invalid;
 use super::question::Question;
+use super::subjects::Subjects;
 
 /// One task ranks about this many rows.
 const TASK_ROWS: usize = 4096;
@@ -23,19 +23,20 @@ pub enum WriteListsError {
 }
 
 impl Question<'_> {
-    /// Asks this question for each of `users` in place of its own user, and writes a row for each item listed.
+    /// Asks this question for each of `subjects` in place of its own user, and writes a row for each item listed.
     ///
     /// The rows go to standard output, or to a file that appears at `path` only once it is whole. Several threads call
     /// `on_progress`, each time with a number of further users who have been ranked.
     pub fn write_lists(
         &self,
-        users: &Ids,
+        subjects: &Subjects,
         path: Option<&Path>,
         format: Format,
-        on_progress: impl Fn(usize) + Sync,
+        on_progress: &(dyn Fn(usize) + Sync),
     ) -> Result<(), WriteListsError> {
         self.check()?;
         let served = self.served;
+        let users = &subjects.users;
         let layout = ListLayout {
             format,
             numeric_users: format.holds_as_numbers(users.iter()),
@@ -47,8 +48,8 @@ impl Question<'_> {
         };
         let task_users = TASK_ROWS.div_ceil(self.options.count);
         let task = |&start: &usize| {
-            let ids = (start..users.len().min(start + task_users)).map(|row| users.get(row as u32));
-            let lists = ids.map(|id| Ok((id, self.rank_for(&served.person(id))?)));
+            let ids = (start..users.len().min(start + task_users)).map(|row| (row, users.get(row as u32)));
+            let lists = ids.map(|(row, id)| Ok((id, self.rank_for(&served.person(id), subjects.events(row))?)));
             let lists = lists.collect::<Result<Vec<_>, Invalid>>()?;
             on_progress(lists.len());
             Ok(layout.encode(&lists)?)

@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer};
 use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
+use super::history::marks_of_types;
 use super::invalid::Invalid;
 use super::limits::{Bounded, within_limit};
 use super::scalars::{Count, Id};
@@ -56,11 +57,24 @@ pub struct RequestOptions {
     #[cfg_attr(feature = "clap", arg(help = "Rank these items alone"))]
     pub candidates: Option<Vec<Id>>,
 
-    /// Keeps the items of the user's history in the list.
+    /// Keeps the items that `hide_after` would hide. A disliked item stays out.
     #[schema(default = false)]
     #[cfg_attr(feature = "clap", arg(long, action = clap::ArgAction::SetTrue))]
-    #[cfg_attr(feature = "clap", arg(help = "Keep the items of the user's history in the list"))]
+    #[cfg_attr(feature = "clap", arg(help = "Keep the items that --hide-after would hide"))]
     pub include_seen: Option<bool>,
+
+    /// Buy it again: ranks only the items that `hide_after` would hide. A disliked item stays out.
+    #[schema(default = false)]
+    #[cfg_attr(feature = "clap", arg(long, action = clap::ArgAction::SetTrue))]
+    #[cfg_attr(feature = "clap", arg(help = "Buy it again: rank only the items that --hide-after would hide"))]
+    pub only_seen: Option<bool>,
+
+    /// The event types that take an item out of the user's list, or `["*"]` for all. By default, as the model was trained.
+    #[schema(max_items = 1000)]
+    #[serde(default, deserialize_with = "Bounded::<_, MAX_FIELDS>::optional")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TYPE,...", value_delimiter = ','))]
+    #[cfg_attr(feature = "clap", arg(help = "The event types that take an item out of a user's list, or * for all"))]
+    pub hide_after: Option<Vec<String>>,
 
     /// Catalogue fields to return with each item, or `["*"]` for all.
     #[schema(max_items = 1000)]
@@ -122,6 +136,12 @@ impl RequestOptions {
             exclude: items("exclude", self.exclude.as_deref().unwrap_or_default())?,
             candidates: self.candidates.as_deref().map(|ids| items("candidates", ids)).transpose()?,
             include_seen: self.include_seen.unwrap_or(false),
+            only_seen: self.only_seen.unwrap_or(false),
+            hide_after: self
+                .hide_after
+                .as_deref()
+                .map(|names| marks_of_types(served, "hide_after", names))
+                .transpose()?,
             diversity: self.diversity.unwrap_or(0.0),
             // Of two counts for one field, the later holds.
             max_per: BTreeMap::from_iter(max_per).into_iter().collect(),

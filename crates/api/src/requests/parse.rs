@@ -6,10 +6,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::history::HistoryEvent;
 use super::invalid::Invalid;
 use super::limits::Bounded;
 use super::options::{OPTION_KEYS, OwnKeys, keys_of};
-use super::request::{HistoryEvent, PredictRequest, SimilarRequest};
+use super::request::{PredictRequest, SimilarRequest};
 
 const MAX_BATCH: usize = 1000;
 const MAX_BATCH_RESULTS: usize = 1_000_000;
@@ -17,7 +18,13 @@ const MAX_BATCH_RESULTS: usize = 1_000_000;
 /// The keys that an unknown one may be a slip for.
 static KNOWN_KEYS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let own = PredictRequest::KEYS.iter().chain(SimilarRequest::KEYS).map(|&key| key.into());
-    keys_of::<HistoryEvent>().into_iter().chain(own).chain(OPTION_KEYS.iter().cloned()).collect()
+    // Clients have keys of their own that are a letter away from `types`.
+    keys_of::<HistoryEvent>()
+        .into_iter()
+        .filter(|key| key != "types")
+        .chain(own)
+        .chain(OPTION_KEYS.iter().cloned())
+        .collect()
 });
 
 /// Other words for known keys, of an event and of any object. Ignoring one would give a wrong answer, unless the right

@@ -108,14 +108,14 @@ impl<'a> Question<'a> {
     }
 
     pub(super) fn rank(&self) -> Result<List, Invalid> {
-        self.rank_for(&self.person)
+        self.rank_for(&self.person, &[])
     }
 
-    /// The same question, asked for someone else.
-    pub(super) fn rank_for(&self, person: &Person) -> Result<List, Invalid> {
+    /// The same question, asked for someone else who has had these `events` too.
+    pub(super) fn rank_for(&self, person: &Person, events: &[Pair]) -> Result<List, Invalid> {
         let recommender = &self.served.recommender;
-        let profile = recommender.profile(person.stored, [&person.live[..], &self.events].concat());
-        if !self.events.is_empty() {
+        let profile = recommender.profile(person.stored, [&person.live[..], events, &self.events].concat());
+        if !self.events.is_empty() || !events.is_empty() {
             let lacks = |lacking| QueryError::Imported { asked: "a history", lacking };
             recommender.model().check_solvable(person.stored).map_err(lacks)?;
         }

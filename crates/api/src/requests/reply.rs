@@ -1,5 +1,7 @@
 //! The replies of the list routes.
 
+use std::borrow::Cow;
+
 use alsike_engine::catalog::Field;
 use alsike_engine::ids::{IdType, Item, json_integer};
 use alsike_engine::recommender::{Explanation, List};
@@ -17,7 +19,7 @@ use crate::live::Served;
 #[serde(untagged)]
 pub enum ItemId<'a> {
     Number(i64),
-    Text(&'a str),
+    Text(Cow<'a, str>),
 }
 
 impl<'a> ItemId<'a> {
@@ -25,7 +27,14 @@ impl<'a> ItemId<'a> {
     pub fn shown(served: &Served, id: &'a str) -> Self {
         json_integer(id)
             .filter(|_| served.manifest.record.item_id_type == IdType::Number)
-            .map_or(Self::Text(id), Self::Number)
+            .map_or(Self::Text(id.into()), Self::Number)
+    }
+
+    pub(super) fn into_owned(self) -> ItemId<'static> {
+        match self {
+            Self::Number(number) => ItemId::Number(number),
+            Self::Text(text) => ItemId::Text(text.into_owned().into()),
+        }
     }
 
     /// Shows the id of a row of the model.

@@ -1,19 +1,17 @@
 //! What a list can be asked for.
 
-use alsike_engine::histories::Pair;
 use alsike_engine::recommender::Similarity;
-use alsike_tables::time::Millis;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error, IntoDeserializer, MapAccess, Visitor};
+use serde::de::MapAccess;
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
 
+use super::history::HistoryEntry;
 use super::invalid::Invalid;
 use super::limits::{Bounded, within_limit};
 use super::options::{MAX_IDS, OwnKeys, RequestOptions};
 use super::question::{About, Question};
 use super::reply::Answer;
-use super::scalars::{Explain, Id, Time, TimeSchema};
+use super::scalars::{Explain, Id};
 use crate::live::Served;
 
 const MAX_CART: usize = 1000;
@@ -59,7 +57,8 @@ macro_rules! own_keys {
 pub struct PredictRequest {
     /// An unknown user gets the popular list.
     pub user_id: Option<Id>,
-    /// What a visitor has just done, or what to add to the user's stored history.
+    /// What a visitor has just done, or what comes after the user's stored history. The oldest goes first, unless
+    /// the entries have timestamps.
     #[schema(max_items = 100000)]
     pub history: Option<Vec<HistoryEntry>>,
     /// Names the history items behind each score: `true` for the ten largest, or a count.
@@ -108,7 +107,7 @@ pub struct BatchRequest {
     pub requests: Vec<PredictRequest>,
 }
 
-/// `taste`: liked by the same kind of people. `together`: liked by the very same people. `content`: alike in
+/// `taste`: liked by the same kind of people. `together`: taken in one basket more often than by chance. `content`: alike in
 /// their embeddings.
 #[derive(Clone, Copy, Debug, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -117,69 +116,6 @@ pub enum Kind {
     Taste,
     Together,
     Content,
-}
-
-#[derive(Clone, Debug, Deserialize, ToSchema)]
-pub struct HistoryEvent {
-    pub item_id: Id,
-    /// A count or a rating, as in training. The default is 1, or the highest rating.
-    pub value: Option<f32>,
-    /// An event type that the model was trained with.
-    pub event: Option<String>,
-    /// The default is now.
-    #[schema(value_type = Option<TimeSchema>)]
-    pub timestamp: Option<Time>,
-}
-
-/// An item's id, or an event.
-#[derive(Clone, Debug, ToSchema)]
-#[serde(untagged)]
-pub enum HistoryEntry {
-    Item(Id),
-    Event(HistoryEvent),
-}
-
-/// Written out, because the error of a derived untagged enum says only that nothing matched.
-impl<'de> Deserialize<'de> for HistoryEntry {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        struct Entry;
-
-        macro_rules! as_id {
-            ($($visit:ident($type:ty)),*) => {$(
-                fn $visit<E: Error>(self, id: $type) -> Result<HistoryEntry, E> {
-                    Id::deserialize(id.into_deserializer()).map(HistoryEntry::Item)
-                }
-            )*};
-        }
-
-        impl<'de> Visitor<'de> for Entry {
-            type Value = HistoryEntry;
-
-            fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-                out.write_str("an item id, or an object with item_id")
-            }
-
-            as_id!(visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
-
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<HistoryEntry, A::Error> {
-                HistoryEvent::deserialize(MapAccessDeserializer::new(map)).map(HistoryEntry::Event)
-            }
-        }
-        input.deserialize_any(Entry)
-    }
-}
-
-impl HistoryEntry {
-    /// Reads `ID` or `ID=VALUE`. Text that is an item's whole id is never split.
-    pub fn from_text(served: &Served, text: &str) -> Self {
-        let valued = text.rsplit_once('=').and_then(|(id, value)| Some((id.trim(), value.trim().parse().ok()?)));
-        match valued.filter(|_| served.recommender.model().find_item(text).is_none()) {
-            Some((id, value)) => {
-                Self::Event(HistoryEvent { item_id: id.into(), value: Some(value), event: None, timestamp: None })
-            }
-            None => Self::Item(text.into()),
-        }
-    }
 }
 
 impl PredictRequest {
@@ -217,21 +153,14 @@ impl ListRequest for PredictRequest {
         let mut question = Question::new(served, self.user_id.as_ref(), &self.options)?;
         question.options.explain = self.reasons();
         question.has_reasons = self.explain.is_some();
-        let weighting = served.recommender.model().weighting();
         let history = within_limit("history", self.history.as_deref().unwrap_or_default(), MAX_IDS)?;
         for (at, entry) in history.iter().enumerate() {
-            let (id, value, event, time) = match entry {
-                HistoryEntry::Item(id) => (id, None, None, None),
-                HistoryEntry::Event(it) => (&it.item_id, it.value, it.event.as_deref(), it.timestamp),
-            };
-            let checked = weighting.check_value(value).and(weighting.check_event_type(event));
-            checked.map_err(|error| Invalid::at(format!("history[{at}]"), error))?;
-            let total = alsike_store::events::types::event_total(weighting, value, event);
-            // An event with no time is the latest. Wherever age counts, it is clamped to the model's reference time.
-            let last_time = time.map_or(Millis::MAX, |time| time.millis);
-            let pair = question.find_item(id).map(|item| Pair { item, total, last_time });
-            question.events.extend(pair);
+            let item = question.find_item(entry.item_id());
+            question
+                .events
+                .extend(entry.pair(served, item).map_err(|invalid| invalid.within(&format!("history[{at}]")))?);
         }
+        question.events.sort_by_key(|event| event.last_time);
         Ok(question)
     }
 }

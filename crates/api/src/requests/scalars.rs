@@ -154,6 +154,17 @@ deserialize_from_scalar!(Count, "a whole number that is not negative", |scalar| 
     _ => None,
 });
 
+/// A sum of money, which shops often spell as text.
+#[derive(Clone, Copy, Debug)]
+pub struct Amount(pub f64);
+
+deserialize_from_scalar!(Amount, "a number", |scalar| match scalar {
+    Scalar::Integer(number) => Some(Amount(number as f64)),
+    Scalar::Fraction(number) => Some(Amount(number)),
+    Scalar::Text(text) => text.trim().parse().ok().filter(|number: &f64| number.is_finite()).map(Amount),
+    Scalar::Flag(_) => None,
+});
+
 #[derive(Clone, Copy, Debug, ToSchema)]
 #[serde(untagged)]
 pub enum Explain {

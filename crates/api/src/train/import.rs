@@ -58,7 +58,7 @@ impl Backend for Import {
                 events: log.as_ref().map_or(0, EventLog::len),
             },
             reading: survey.map_or_else(Reading::default, |survey| survey.reading),
-            meaning: Meaning { values, rating_scale, kinds: Vec::new() },
+            meaning: Meaning::new(values, rating_scale, Vec::new()),
             absorption: Absorption { absorbed, ..Absorption::default() },
             pairs: 0,
             items: model.items.clone(),
@@ -73,6 +73,7 @@ impl Backend for Import {
             ));
         }
         let mut settings = self.0.settings.clone();
+        log.iter().for_each(|log| settings.settle_types(&log.meaning));
         settings.imported = settings.imported.map(|imported| Imported { has_histories: log.is_some(), ..imported });
         Ok(Plan { settings, tuning: Tuning::NotAsked })
     }
@@ -88,7 +89,7 @@ impl Backend for Import {
         if let Some(log) = log {
             let Meaning { values, rating_scale, .. } = log.meaning;
             let calibration = Calibration { values, rating_scale, ..model.calibration };
-            let histories = spark::histories(&model, log);
+            let histories = spark::histories(&model, log, &settings);
             if histories.is_empty() {
                 return Err(Error::Conflict(
                     "no event is of a user and an item of the model; the ids must be those that Spark saw",

@@ -10,13 +10,13 @@ use alsike_engine::ids::Ids;
 use alsike_engine::weighting::ValueKind;
 use alsike_state::{PostgresUrl, State, StateLocation};
 use alsike_store::catalog::{CatalogOptions, Listing};
-use alsike_store::events::types::usual_event_weight;
 use alsike_store::events::{ReadFlags, ReadOptions, Reading};
 use alsike_store::models::read_settings;
 use alsike_tables::table::{Source, sources};
 use alsike_tables::time::date_literal;
 use alsike_trainer::{Choices, Plan, Size, Tuning, content};
 
+use super::event_types::with_types_settled;
 use super::options::{Input, Params, Recipe};
 use super::progress::{Observer, Progress, Survey};
 use crate::absorb::{Absorber, FileFacts, Snapshot, StoredEvents};
@@ -53,8 +53,7 @@ impl<'a> Job<'a> {
                 "--explicit cannot reuse the settings of an implicit model; leave out --params",
             ));
         }
-        let event_weights = choices.event_weights.iter().map(|(name, weight)| (name.to_lowercase(), *weight)).collect();
-        let choices = Choices { params, event_weights, ..choices.clone() };
+        let choices = with_types_settled(Choices { params, ..choices.clone() })?;
         choices.check()?;
 
         let needs_ratings = choices.is_explicit() || flags.rating_scale.is_some();
@@ -122,11 +121,11 @@ impl<'a> Job<'a> {
         // After the files, so that it holds every live event that they may have a copy of.
         let snapshot = state.as_deref_mut().map_or(Ok(Snapshot::empty()), Snapshot::read)?;
         let files = FileFacts::of(&log, snapshot.read_at);
-        let mut absorber = Absorber::new(log, &reading, files, &snapshot);
+        let mut absorber = Absorber::new(log, (&reading, &files), &snapshot, &self.choices.event_classes);
         if let Some(state) = state {
-            snapshot.each_page(state, |page| absorber.add(&page))?;
+            snapshot.each_page(state, |page| absorber.add(&page, |_| true))?;
         }
-        let (log, absorption) = absorber.finish(stored, self.choices.is_plain())?;
+        let (log, absorption) = absorber.finish(stored)?;
         if log.is_empty() {
             return Err(Error::NobodyLeft);
         }
@@ -152,11 +151,9 @@ impl<'a> Job<'a> {
     /// Tunes what the choices leave open. `log` may be the sample of one of the size `whole`.
     pub fn tune(&self, log: &EventLog, whole: Size, listing: Option<&Listing>) -> Result<Plan> {
         let start = Instant::now();
-        let usual_event_weights =
-            log.meaning.kinds.iter().map(|kind| (kind.clone(), usual_event_weight(kind))).collect();
-        let choices = Choices { usual_event_weights, ..self.choices.clone() };
-        let mut plan = self.observed(|observer| alsike_trainer::plan(log, whole, &choices, observer))?;
-        (self.observer)(Progress::Tuned { plan: &plan, choices: &choices, seconds: start.elapsed().as_secs_f64() });
+        let choices = &self.choices;
+        let mut plan = self.observed(|observer| alsike_trainer::plan(log, whole, choices, observer))?;
+        (self.observer)(Progress::Tuned { plan: &plan, choices, seconds: start.elapsed().as_secs_f64() });
 
         let start = Instant::now();
         let Some(embeddings) = listing.and_then(|listing| listing.embeddings.as_deref()) else { return Ok(plan) };

@@ -1,6 +1,7 @@
 //! From events to a version in service. One pipeline serves this machine, an import and a cluster.
 
 mod amendments;
+mod event_types;
 mod gate;
 mod import;
 mod job;

@@ -154,8 +154,9 @@ impl<'a> Eligible<'a> {
         work(&Eligible { also: Some(&both), ..*self })
     }
 
-    pub fn is_unseen_only(&self) -> bool {
-        !self.options.include_seen
+    /// Whether it is certain that none of a `history`'s items is eligible.
+    pub fn leaves_out(&self, history: &[u32]) -> bool {
+        std::ptr::eq(self.seen.items, history)
     }
 
     #[inline]

@@ -24,14 +24,15 @@ pub use query::*;
 
 use crate::catalog::{Catalog, Field, ID_FIELD, UnknownField};
 use crate::content::{Embeddings, MOST_LINKS_OF_ANCHOR};
+use crate::cooccurrence::Cooccurrence;
 use crate::histories::Pair;
 use crate::ids::{Item, User};
 use crate::index::Index;
 use crate::matrix::{Block, zeros};
 use crate::model::{Lacking, Model};
-use crate::rp3beta::Rp3Beta;
 use crate::simd::norm;
 use crate::solver::most_steps;
+use crate::together::Association;
 use crate::top::Scored;
 use cosine::{Cosine, CosineIndex, Vectors};
 use eligible::{Eligible, FilterCache, Seen};
@@ -39,7 +40,6 @@ use personal::Personal;
 use popular::Popular;
 use signals::Signals;
 use stages::Scorer;
-use together::Together;
 
 /// What is derived from the factors and histories, and so outlasts changes to the catalogue.
 struct Indexes {
@@ -49,7 +49,7 @@ struct Indexes {
     taste: OnceLock<CosineIndex>,
     /// One for each space and then, if there are several, one for all together.
     content: Vec<OnceLock<CosineIndex>>,
-    graph: OnceLock<Rp3Beta>,
+    together: OnceLock<(Cooccurrence, Association)>,
     filters: FilterCache,
 }
 
@@ -80,7 +80,7 @@ impl Recommender {
             personal: Signals::index(&model),
             by_popularity: OnceLock::new(),
             taste: OnceLock::new(),
-            graph: OnceLock::new(),
+            together: OnceLock::new(),
             filters: FilterCache::new(model.items.len()),
         };
         Self { model, indexes: Arc::new(indexes), hidden: Arc::default() }
@@ -179,7 +179,7 @@ impl Recommender {
         if !profile.has_taste() {
             return self.popular(profile, options);
         }
-        let seen = profile.left_out(options);
+        let (seen, options) = &profile.scope(options);
         let scorer = Personal::new(&self.indexes.personal, profile);
         let items = self.rank(&scorer, seen, options)?;
         let explain = |scored: &Scored| scorer.explain(scored.item, options.explain);
@@ -203,7 +203,8 @@ impl Recommender {
         cart.sort_unstable();
         cart.dedup();
         let mut seen: Vec<u32> = cart.iter().map(|item| item.0).collect();
-        seen.extend(profile.left_out(options));
+        let (left_out, options) = &profile.scope(options);
+        seen.extend(left_out.iter());
         seen.sort_unstable();
         let model = &self.model;
         let trained = &self.indexes.trained;
@@ -215,8 +216,13 @@ impl Recommender {
             _ if cart.is_empty() => return self.popular_without(&seen, options),
             Similarity::Taste => (self.taste(), Source::History),
             Similarity::Together => {
-                let graph = || Rp3Beta::new(&trained.histories, trained.weighting(), trained.items.len());
-                let scorer = Together::new(model, built(&self.indexes.graph, graph), &cart);
+                let settings = model.settings.together;
+                let (groups, association) = built(&self.indexes.together, || {
+                    let groups = Cooccurrence::for_together(trained);
+                    let association = Association::new(&groups, settings);
+                    (groups, association)
+                });
+                let scorer = association.of_cart(&cart, |item| groups.shared_with(item, settings.support));
                 return self.list(&scorer, &seen, options, Source::History);
             }
         };
@@ -242,17 +248,14 @@ impl Recommender {
             return Err(QueryError::NoDirection);
         }
         let taste = profile.has_taste().then(|| profile.factors().0);
-        self.list(
-            &Cosine::of_query(&self.model, index, direction, taste),
-            profile.left_out(options),
-            options,
-            Source::Content,
-        )
+        let (seen, options) = &profile.scope(options);
+        self.list(&Cosine::of_query(&self.model, index, direction, taste), seen, options, Source::Content)
     }
 
     /// The popular list, whatever the person's taste.
     pub fn popular(&self, profile: &Profile, options: &ListOptions) -> Result<List, QueryError> {
-        self.popular_without(profile.left_out(options), options)
+        let (seen, options) = &profile.scope(options);
+        self.popular_without(seen, options)
     }
 
     fn popular_without(&self, seen: &[u32], options: &ListOptions) -> Result<List, QueryError> {
@@ -294,7 +297,11 @@ impl Recommender {
         let ListOptions { count, offset, filter: None, exclude, candidates: None, explain: 0, .. } = options else {
             return None;
         };
-        if options.diversity > 0.0 || !options.max_per.is_empty() || self.indexes.by_popularity.get().is_none() {
+        if options.only_seen
+            || options.diversity > 0.0
+            || !options.max_per.is_empty()
+            || self.indexes.by_popularity.get().is_none()
+        {
             return None;
         }
         let stored = |user: Option<User>| user.map_or(0, |user| self.model.histories.of(user).len());

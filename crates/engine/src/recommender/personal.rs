@@ -48,7 +48,7 @@ impl<'a> Personal<'a> {
         let mut scan = Scan { scorer: self, eligible, top, seeded: Vec::new(), headroom: 0.0, waiting: None };
         for (links, leaders) in self.signals.links().filter_map(|links| Some((links, links.leaders.as_ref()?))) {
             let leaders_suffice = count == LinkSums::LEADERS
-                && eligible.is_unseen_only()
+                && eligible.leaves_out(self.profile.items())
                 && leaders.iter().all(|leader| eligible.allows(leader.item));
             let seeds = match leaders_suffice {
                 true => Cow::from(leaders),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use super::query::ListOptions;
+use crate::event_class::{Marks, Verdict};
 use crate::histories::Pair;
 use crate::ids::{Item, User};
 use crate::matrix::{Block, Matrix, zeros};
@@ -19,11 +20,13 @@ pub struct Profile<'a> {
     /// The whole history, if it differs from the stored one.
     merged: Option<Vec<Pair>>,
     items: Cow<'a, [u32]>,
+    /// Events that count for nothing. They can only hide their items.
+    ignored: Vec<Pair>,
     solved: OnceCell<(Vec<Block>, f32)>,
 }
 
 impl<'a> Profile<'a> {
-    pub(super) fn new(model: &'a Model, user: Option<User>, events: Vec<Pair>) -> Self {
+    pub(super) fn new(model: &'a Model, user: Option<User>, mut events: Vec<Pair>) -> Self {
         if let Some(user) = user {
             // Fetched side by side now, and not one cache miss after another.
             let (items, totals) = model.histories.totals.row(user.row());
@@ -31,6 +34,7 @@ impl<'a> Profile<'a> {
             prefetch(&items[..items.len().min(PREFETCHED_PAIRS)]);
             prefetch(&totals[..totals.len().min(if model.neighbours.is_some() { PREFETCHED_PAIRS } else { 1 })]);
         }
+        let ignored = events.extract_if(.., |event| !event.marks.counts()).collect();
         let merged = (!events.is_empty()).then(|| {
             let stored = user.into_iter().flat_map(|user| model.histories.of(user));
             Pair::merge_all(stored.chain(events).collect(), model.calibration.values)
@@ -40,7 +44,7 @@ impl<'a> Profile<'a> {
             (None, Some(user)) => model.histories.totals.pattern.row(user.row()).into(),
             (None, None) => Cow::default(),
         };
-        Self { model, user, merged, items, solved: OnceCell::new() }
+        Self { model, user, merged, items, ignored, solved: OnceCell::new() }
     }
 
     /// Every item of the history, in ascending order.
@@ -55,11 +59,34 @@ impl<'a> Profile<'a> {
     }
 
     pub(super) fn liked(&self) -> impl Iterator<Item = Pair> + Clone {
-        self.pairs().filter(|pair| self.model.weighting().likes(pair.total))
+        self.pairs().filter(|&pair| self.model.weighting().likes(pair))
     }
 
-    pub(super) fn left_out(&self, options: &ListOptions) -> &[u32] {
-        if options.include_seen { &[] } else { self.items() }
+    /// In ascending order, the items that are disliked or have an event with one of `marks`.
+    fn hidden_by(&self, marks: Marks) -> Cow<'_, [u32]> {
+        let is_untyped = self.merged.is_none() && self.model.histories.marks.is_empty();
+        let hides = |pair: &Pair| pair.marks.intersects(marks) || pair.marks.verdict() == Verdict::Disliked;
+        let mut hidden: Vec<u32> = self.ignored.iter().copied().filter(hides).map(|pair| pair.item.0).collect();
+        let is_all = if is_untyped { marks.intersects(Marks::UNTYPED) } else { self.pairs().all(|pair| hides(&pair)) };
+        if is_all && hidden.is_empty() {
+            return self.items().into();
+        }
+        hidden.extend(self.pairs().filter(hides).map(|pair| pair.item.0));
+        hidden.sort_unstable();
+        hidden.dedup();
+        hidden.into()
+    }
+
+    /// The items that a list leaves out, in ascending order, and its options with `only_seen` turned into candidates.
+    pub(super) fn scope<'o>(&self, options: &'o ListOptions) -> (Cow<'_, [u32]>, Cow<'o, ListOptions>) {
+        let seen = || self.hidden_by(options.hide_after.unwrap_or_else(|| self.model.settings.hiding_marks()));
+        let disliked = || self.hidden_by(Marks::default());
+        if !options.only_seen {
+            return (if options.include_seen { disliked() } else { seen() }, Cow::Borrowed(options));
+        }
+        let is_candidate = |item: &Item| options.candidates.as_ref().is_none_or(|all| all.contains(*item));
+        let candidates = seen().iter().map(|&item| Item(item)).filter(is_candidate).collect();
+        (disliked(), Cow::Owned(ListOptions { candidates: Some(candidates), ..options.clone() }))
     }
 
     pub(super) fn user(&self) -> Option<User> {
@@ -75,17 +102,7 @@ impl<'a> Profile<'a> {
     pub(super) fn has_taste(&self) -> bool {
         match self.model.check_solvable(self.user) {
             Ok(()) if self.model.settings.objective.explicit => !self.items.is_empty(),
-            Ok(()) => match (&self.merged, self.user) {
-                (None, Some(user)) => self
-                    .model
-                    .histories
-                    .totals
-                    .row(user.row())
-                    .1
-                    .iter()
-                    .any(|&total| self.model.weighting().likes(total)),
-                _ => self.liked().next().is_some(),
-            },
+            Ok(()) => self.liked().next().is_some(),
             Err(_) => self.user.is_some(),
         }
     }
@@ -93,8 +110,7 @@ impl<'a> Profile<'a> {
     /// Hands over the equation that training would solve for this history, and its events.
     pub(super) fn with_equation<T>(&self, work: impl FnOnce(&Equation, SparseRow) -> T) -> T {
         let model = self.model;
-        let strengths: Vec<f32> =
-            self.pairs().map(|pair| model.weighting().strength(pair.total, pair.last_time)).collect();
+        let strengths: Vec<f32> = self.pairs().map(|pair| model.weighting().strength(pair)).collect();
         let equation = model.user_equation(&strengths);
         let item = |at: usize| Item(self.items[at]);
         if !self.items.iter().any(|&item| model.fresh.cold_start(Item(item)).is_some()) {

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::catalog::UnknownField;
 use crate::content::VectorError;
+use crate::event_class::Marks;
 use crate::filter::{FilterError, FilterText};
 use crate::ids::{Item, User};
 use crate::model::Lacking;
@@ -27,6 +28,10 @@ pub struct ListOptions {
     /// Ranks these alone.
     pub candidates: Option<ItemSet>,
     pub include_seen: bool,
+    /// Ranks only the items that would be hidden, dislikes aside.
+    pub only_seen: bool,
+    /// The events that hide an item, in place of the model's choice.
+    pub hide_after: Option<Marks>,
     /// From 0, by score alone, to 1.
     pub diversity: f32,
     /// The most items that may share a value of each field.
@@ -102,7 +107,7 @@ impl FromIterator<Item> for ItemSet {
 pub enum Similarity {
     /// The cosine of the factors.
     Taste,
-    /// The cosine of the sets of users.
+    /// How much more often than by chance they are in one basket, or else in one history.
     Together,
     /// The cosine of the embeddings.
     Content,

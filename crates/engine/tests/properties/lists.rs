@@ -1,6 +1,7 @@
 use std::collections::HashMap;
 
 use alsike_engine::catalog::Value;
+use alsike_engine::event_class::{EventClass, Marks};
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::{Item, User};
 use alsike_engine::matrix::floats;
@@ -32,6 +33,8 @@ fn options(random: &mut Random, model: &Model) -> (ListOptions, Vec<Option<bool>
         exclude: if random.random_bool(0.3) { some_items(random, model, 0.2) } else { ItemSet::default() },
         candidates: random.random_bool(0.2).then(|| some_items(random, model, 0.3)),
         include_seen: random.random_bool(0.3),
+        only_seen: random.random_bool(0.15),
+        hide_after: pick(random, &[None, None, Some(Marks::ALL), Some(Marks::of_class(EventClass::View))]),
         diversity: pick(random, &[0.0, 0.0, 0.0, 0.4, 1.0]),
         ..ListOptions::default()
     };
@@ -51,15 +54,17 @@ fn assert_is_best(
     model: &Model,
     list: &[Scored],
     all: &[Scored],
-    seen: &[u32],
+    profile: &Profile,
     (options, passes): &(ListOptions, Vec<Option<bool>>),
 ) {
+    let hiding = options.hide_after.unwrap_or(Marks::of_class(EventClass::Purchase));
+    let seen: Vec<Item> = profile.pairs().filter(|pair| pair.marks.intersects(hiding)).map(|pair| pair.item).collect();
     let mut ranked = all.to_vec();
     ranked.sort_by(|a, b| b.score.partial_cmp(&a.score).unwrap().then(a.item.cmp(&b.item)));
     let mut counts: HashMap<String, usize> = HashMap::new();
     ranked.retain(|&Scored { item, .. }| {
         let is_allowed = passes[item.row()] == Some(true)
-            && (options.include_seen || !seen.contains(&item.0))
+            && if options.only_seen { seen.contains(&item) } else { options.include_seen || !seen.contains(&item) }
             && !options.exclude.contains(item)
             && options.candidates.as_ref().is_none_or(|candidates| candidates.contains(item));
         let groups = options.max_per.iter().flat_map(|(field, most)| {
@@ -110,10 +115,8 @@ fn each_score(model: &Model, ask: impl Fn(&ListOptions) -> List) -> Vec<Scored> 
 
 fn person<'a>(random: &mut Random, recommender: &'a Recommender) -> Profile<'a> {
     let share = pick(random, &[0.0, 0.0, 0.03]);
-    let events = some_items(random, recommender.model(), share)
-        .iter()
-        .map(|&item| Pair { item, total: 3.0, last_time: 0 })
-        .collect();
+    let events =
+        some_items(random, recommender.model(), share).iter().map(|&item| Pair::untyped(item, 3.0, 0)).collect();
     recommender.profile(random.random_bool(0.8).then(|| User(random.random_range(0..40))), events)
 }
 
@@ -130,7 +133,7 @@ fn every_option_agrees_with_a_full_sort_for_people() {
         for _ in 0..25 {
             let asked = options(random, model);
             let list = recommender.recommend(&profile, &asked.0).unwrap();
-            assert_is_best(model, &list.items, &all, profile.items(), &asked);
+            assert_is_best(model, &list.items, &all, &profile, &asked);
             sources.push(list.source);
         }
     }
@@ -154,9 +157,8 @@ fn every_option_agrees_with_a_full_sort_for_carts() {
         let all = each_score(model, ask);
         assert!(all.iter().all(|it| !cart.contains(it.item)));
 
-        let likes = |user, item| {
-            model.histories.of(User(user)).any(|pair| pair.item == item && model.weighting().likes(pair.total))
-        };
+        let likes =
+            |user, item| model.histories.of(User(user)).any(|pair| pair.item == item && model.weighting().likes(pair));
         let shared = |a, b| (0..40).filter(|&user| likes(user, a) && likes(user, b)).count() as f64;
         let similarity = |a, b| match kind {
             Similarity::Taste => cosine(model, a, b),
@@ -172,7 +174,7 @@ fn every_option_agrees_with_a_full_sort_for_carts() {
                 recommender.prepare_similar();
             }
             let asked = options(random, model);
-            assert_is_best(model, &ask(&asked.0).items, &all, profile.items(), &asked);
+            assert_is_best(model, &ask(&asked.0).items, &all, &profile, &asked);
         }
     }
 }
@@ -196,7 +198,7 @@ fn every_option_agrees_with_a_full_sort_for_searches() {
         let all = each_score(model, ask);
         for _ in 0..20 {
             let asked = options(random, model);
-            assert_is_best(model, &ask(&asked.0).items, &all, somebody.items(), &asked);
+            assert_is_best(model, &ask(&asked.0).items, &all, &somebody, &asked);
         }
     }
 }
@@ -244,15 +246,14 @@ fn a_stored_user_scores_by_the_formula() {
         let product = |item: usize| dot(users.factors.values(user.row()), items.factors.values(item));
         let trend = |item: usize| f64::from(model.trend[item]);
         let mut votes = vec![0.0; model.items.len()];
-        for pair in profile.pairs().filter(|pair| weighting.likes(pair.total)) {
+        for pair in profile.pairs().filter(|&pair| weighting.likes(pair)) {
             let (linked, weights) =
                 model.neighbours.as_ref().map_or((&[][..], &[][..]), |links| links.row(pair.item.row()));
             for (&item, weight) in linked.iter().zip(weights) {
-                votes[item as usize] +=
-                    f64::from(weight * weighting.strength(pair.total, 0).sqrt()) * trend(item as usize);
+                votes[item as usize] += f64::from(weight * weighting.strength(pair).sqrt()) * trend(item as usize);
             }
         }
-        profile.pairs().filter(|pair| !weighting.likes(pair.total)).for_each(|pair| votes[pair.item.row()] = 0.0);
+        profile.pairs().filter(|&pair| !weighting.likes(pair)).for_each(|pair| votes[pair.item.row()] = 0.0);
         let mut leaders = Vec::from_iter(
             (0..votes.len()).filter(|&item| votes[item] > 0.0 && !profile.items().contains(&(item as u32))),
         );
@@ -283,6 +284,7 @@ fn contributions_and_bias_add_up_to_the_score() {
             item: Item(random.random_range(0..recommender.model().items.len() as u32)),
             total: 2.0,
             last_time: 0,
+            marks: Marks::UNTYPED,
         });
         let profile = recommender.profile(Some(User(0)), events.collect());
         let list = recommender.recommend(&profile, &ListOptions { explain: 1000, ..ListOptions::top(5) }).unwrap();

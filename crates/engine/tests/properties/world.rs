@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use alsike_engine::catalog::{Catalog, Column, Field, FieldType, Value};
+use alsike_engine::event_class::{EventClass, Marks};
 use alsike_engine::histories::Histories;
 use alsike_engine::ids::Ids;
 use alsike_engine::matrix::Matrix;
 use alsike_engine::model::{Factors, Model, Side};
 use alsike_engine::rp3beta::Rp3Beta;
-use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings, Trend};
+use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings};
 use alsike_engine::solver::Gram;
 use alsike_engine::sparse::{CsrIndices, Sparse};
 use alsike_engine::weighting::{Calibration, RatingScale, ValueKind, Weighting};
@@ -95,25 +96,19 @@ pub fn model(random: &mut Random) -> Model {
         let values: &[f32] = if objective.explicit { &[1.0, 3.0, 5.0] } else { &[-1.0, 0.0, 1.0, 1.0, 2.0, 9.0] };
         totals.resize_with(pattern.columns.len(), || pick(random, values));
     }
-    let histories = Histories { totals: Sparse { pattern: Arc::new(pattern), values: totals }, last_times: Vec::new() };
+    let view = Marks::of_event(EventClass::View, None);
+    let typed = if objective.explicit || random.random_bool(0.5) { 0 } else { totals.len() };
+    let marks = (0..typed).map(|_| pick(random, &[Marks::UNTYPED, view]).0).collect();
+    let histories =
+        Histories { totals: Sparse { pattern: Arc::new(pattern), values: totals }, marks, ..Histories::default() };
     let links =
         Links { count: pick(random, &[5, 200]), source_power: 0.5, user_power: 0.5, target_power: 0.3, sharpness: 1.4 };
     let blend = Blend { weight: pick(random, &[0.1, 0.5, 0.99, 1.0]), history_power: 0.5, half_life_days: None, links };
     let settings = Settings {
         plain: false,
-        factors: width,
-        iterations: 1,
-        seed: 0,
-        objective,
-        item_prior: false,
         damping: 0.5,
-        half_life_days: None,
-        event_weights: Default::default(),
-        popular_half_life_days: None,
-        trend: Trend::default(),
         neighbours: (!objective.explicit && random.random_bool(0.6)).then_some(blend),
-        content: None,
-        imported: None,
+        ..Settings::plain(width, objective)
     };
     let calibration = Calibration {
         values: if objective.explicit { ValueKind::Ratings } else { ValueKind::Counts },

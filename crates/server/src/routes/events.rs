@@ -27,7 +27,8 @@ pub(crate) async fn post_events(State(app): Shared, body: Body) -> Reply {
             app.pool.run(move |_| checked(&served, body)).await?
         }
     };
+    let unknown_types = app.served().unknown_types(&events);
     let receipt = if events.is_empty() { Receipt::default() } else { app.writer.add_events(events).await? };
     app.metrics.events.inc_by(receipt.accepted as u64);
-    Ok(json(&EventsReply::from(receipt)))
+    Ok(json(&EventsReply::new(receipt, unknown_types)))
 }

@@ -36,6 +36,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/items/{id}/image", get(items::get_image))
         .route("/users", get(users::sample_users))
         .route("/users/{id}", get(users::get_user).delete(users::delete_user))
+        .route("/users/{id}/merge", post(users::merge_user))
         .route("/health", get(status::health))
         .route("/ready", get(status::ready))
         .route("/metrics", get(status::metrics))

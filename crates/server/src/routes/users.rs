@@ -1,15 +1,14 @@
 //! Users and their histories.
 
-use std::cmp::Reverse;
-
-use alsike_api::requests::{Id, ItemId, storable_id};
+use alsike_api::requests::{MergeRequest, UserHistory, storable_id};
 use alsike_engine::ids::User;
-use alsike_tables::time::{self, UNDATED};
 use axum::extract::State;
+use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::handler::{PathId, Reply, Shared, json};
+use crate::body::Body;
 use crate::error::ApiError;
 
 const SAMPLE: usize = 50;
@@ -19,24 +18,6 @@ const ENTRY_BYTES: usize = 192;
 #[derive(Serialize, ToSchema)]
 struct UserSample<'a> {
     user_ids: Vec<&'a str>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct UserHistory<'a> {
-    user_id: &'a str,
-    /// One entry for each item, the latest first. Sent as `history`, it gives the user's own list.
-    history: Vec<PastItem<'a>>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct PastItem<'a> {
-    #[schema(value_type = Id)]
-    item_id: ItemId<'a>,
-    /// The sum of the values, each times its event weight; or the latest rating.
-    value: f32,
-    /// Of the last event.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    timestamp: Option<String>,
 }
 
 /// List a few users to try
@@ -56,23 +37,9 @@ pub(crate) async fn get_user(State(app): Shared, PathId(id): PathId) -> Reply {
     let worker = app.clone();
     let work = move |_: &dyn Fn() -> bool| {
         let served = worker.served();
-        let profile = served.profile(&id);
-        let new_items = served.pairs_of_new_items(&id);
         let mut share = worker.memory.share();
-        share.grow((profile.items().len() + new_items.len()) * ENTRY_BYTES)?;
-        let known = profile.pairs().map(|pair| (ItemId::of(&served, pair.item), pair));
-        let mut pairs: Vec<_> =
-            known.chain(new_items.iter().map(|(item, pair)| (ItemId::shown(&served, item), *pair))).collect();
-        if pairs.is_empty() {
-            return Err(ApiError::not_found("there is no such user"));
-        }
-        pairs.sort_by_key(|(_, pair)| Reverse(pair.last_time));
-        let history = pairs.into_iter().map(|(item_id, pair)| PastItem {
-            item_id,
-            value: pair.total,
-            timestamp: (pair.last_time != UNDATED).then(|| time::format(pair.last_time)),
-        });
-        share.into_json_reply(&UserHistory { user_id: &id, history: history.collect() })
+        share.grow(served.history_length(&id) * ENTRY_BYTES)?;
+        share.into_json_reply(&served.user_history(&id).ok_or_else(|| ApiError::not_found("there is no such user"))?)
     };
     app.pool.run(work).await
 }
@@ -86,9 +53,31 @@ struct DeletedUser<'a> {
 /// Forget a user
 ///
 /// Their events so far are dropped from every version's lists and from every later training, whatever the files hold.
+/// So are those of the visitors who were merged into them.
 #[utoipa::path(delete, path = "/users/{id}", tag = "Live", params(("id" = String, Path)), responses((status = 200, description = "They are forgotten", body = DeletedUser)))]
 pub(crate) async fn delete_user(State(app): Shared, PathId(id): PathId) -> Reply {
     let user = storable_id("id", app.served().user_id(&id))?;
     app.writer.change(move |state| state.forget(&user)).await?;
     Ok(json(&DeletedUser { user_id: &id, deleted: true }))
+}
+
+#[derive(Serialize, ToSchema)]
+struct MergedUser<'a> {
+    user_id: &'a str,
+    merged: bool,
+}
+
+/// Merge a visitor into a user, at login
+///
+/// The visitor's events become this user's for good: those so far, those still to come, and those in later files.
+#[utoipa::path(post, path = "/users/{id}/merge", tag = "Live", params(("id" = String, Path)), request_body = MergeRequest, responses((status = 200, description = "They are merged", body = MergedUser), (status = 409, description = "The visitor was merged into another user", body = ApiError)))]
+pub(crate) async fn merge_user(State(app): Shared, PathId(id): PathId, mut body: Body) -> Reply {
+    let (visitor, user) = body.parse::<MergeRequest>()?.checked(&app.served(), &id)?;
+    let (outcome, is_merged) = std::sync::mpsc::channel();
+    app.writer.change(move |state| state.merge(&visitor, &user).map(|is_merged| _ = outcome.send(is_merged))).await?;
+    if is_merged.try_recv() != Ok(true) {
+        let detail = "from: this visitor was merged into another user; draw a new visitor id at each logout";
+        return Err(ApiError::new(StatusCode::CONFLICT, detail));
+    }
+    Ok(json(&MergedUser { user_id: &id, merged: true }))
 }

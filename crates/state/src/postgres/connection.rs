@@ -192,6 +192,10 @@ fn typed<'a>(parameter: &'a Parameter) -> (&'a (dyn ToSql + Sync), Type) {
 }
 
 impl Row for tokio_postgres::Row {
+    fn width(&self) -> usize {
+        self.len()
+    }
+
     fn integer(&self, column: usize) -> Outcome<i64> {
         self.try_get(column).map_err(explained)
     }

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use alsike_engine::time::Millis;
+use alsike_engine::time::{MAX_POSITION, Millis, UNDATED, at_position};
 use alsike_engine::weighting::MAX_VALUE;
 
+use super::basket_id;
 use super::condition::EventRows;
 use super::event_id::EventId;
 use super::options::ReadOptions;
@@ -12,6 +13,9 @@ use super::roles::Roles;
 use crate::id_column::{IdColumn, NO_ID};
 use alsike_tables::error::Result;
 use alsike_tables::table::{Among, Cell, Chunk, NOT_A_NUMBER, TimeReader};
+
+/// In place of the user of a line that has only a basket.
+const ANONYMOUS: u32 = NO_ID - 1;
 
 /// The events of a chunk. A column that the file lacks is empty.
 pub(super) struct Batch<'a> {
@@ -24,6 +28,7 @@ pub(super) struct Batch<'a> {
     pub times: Vec<Millis>,
     /// In lower case.
     pub kinds: Vec<Cow<'a, str>>,
+    pub baskets: Vec<u32>,
     pub ids: Vec<u64>,
     pub time_reader: TimeReader,
     pub skipped: usize,
@@ -48,8 +53,14 @@ impl<'a> Batch<'a> {
         for at in 0..selected {
             let row = rows[at] as usize;
             let lacks = |id: u32, column: usize| id == NO_ID && chunk.cell(row, column).is_missing(Among::Text);
-            if lacks(users[at], roles.user) || lacks(items[at], roles.item) {
+            if lacks(items[at], roles.item) {
                 continue;
+            }
+            if lacks(users[at], roles.user) {
+                if roles.basket.is_none_or(|column| chunk.cell(row, column).is_missing(Among::Values)) {
+                    continue;
+                }
+                users[at] = ANONYMOUS;
             }
             if let Some(column) = roles.value {
                 let Some(value) = value(chunk, row, column, options)? else { continue };
@@ -64,7 +75,11 @@ impl<'a> Batch<'a> {
             users,
             items,
             values,
-            times: convert(&rows, roles.time, |row, column| time_reader.read(chunk, row, column))?,
+            times: match roles.order {
+                Some(_) => convert(&rows, roles.order, |row, column| position(chunk, row, column, options))?,
+                None => convert(&rows, roles.time, |row, column| time_reader.read(chunk, row, column))?,
+            },
+            baskets: convert(&rows, roles.basket, |row, column| Ok(basket(chunk.cell(row, column))))?,
             kinds: convert(&rows, roles.event, |row, column| Ok(kind(chunk.cell(row, column))))?,
             ids: convert(&rows, roles.event_id, |row, column| Ok(event_id(chunk, row, column, roles.live).0))?,
             time_reader,
@@ -99,6 +114,25 @@ fn value(chunk: &Chunk, row: usize, column: usize, options: &ReadOptions) -> Res
     match options.flags.rating_scale.filter(|scale| !scale.contains(number)) {
         Some(scale) => Err(chunk.error(row, column, &format!("is outside the rating scale {scale}"))),
         None => Ok(Some(number)),
+    }
+}
+
+/// A column that was found by its name alone may hold something else, such as the steps of a checkout.
+fn position(chunk: &Chunk, row: usize, column: usize, options: &ReadOptions) -> Result<Millis> {
+    let cell = chunk.cell(row, column).or_null();
+    match chunk.number(column, cell) {
+        Ok(number) if number.fract() == 0.0 && (0.0..=MAX_POSITION as f64).contains(&number) => {
+            Ok(at_position(number as i64))
+        }
+        _ if cell == Cell::Blank || options.required.order.is_none() => Ok(UNDATED),
+        _ => Err(chunk.error(row, column, "is not a position: a whole number from 0")),
+    }
+}
+
+fn basket(cell: Cell) -> u32 {
+    match cell.or_null() {
+        Cell::Integer(number) => basket_id::hashed(itoa::Buffer::new().format(number)),
+        cell => basket_id::hashed(&cell.text()),
     }
 }
 

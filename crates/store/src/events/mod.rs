@@ -1,5 +1,6 @@
 //! Reads event logs.
 
+pub mod basket_id;
 mod batch;
 mod condition;
 mod doubts;
@@ -8,12 +9,14 @@ mod options;
 mod reading;
 mod roles;
 pub mod types;
+pub mod words;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use alsike_engine::events::{Columns, EventLog, MAX_EVENTS, Meaning};
 use alsike_engine::ids::Ids;
+use alsike_engine::time::is_dated;
 use alsike_engine::weighting::{RatingScale, ValueKind};
 use alsike_tables::time::{self, UNDATED};
 use rayon::prelude::*;
@@ -30,6 +33,8 @@ use batch::Batch;
 use roles::Roles;
 
 pub const MAX_EVENT_TYPES: usize = 255;
+/// In a log that was just read, the user of the lines that have a basket and no user.
+pub const NOBODY: &str = "";
 
 /// Bytes are added to `progress` as they are read.
 pub fn read(sources: &[Source], options: &ReadOptions, progress: &Arc<AtomicU64>) -> Result<(EventLog, Reading)> {
@@ -66,7 +71,9 @@ pub fn read_part(sources: &[Source], options: &ReadOptions, progress: &Arc<Atomi
         log.reading.files += 1;
         let start = log.users.len();
         table.read(&roles.wanted(), |chunks| log.add(&chunks, &roles, options))?;
-        log.times.end_file(log.columns.times.get_mut(start..).unwrap_or_default());
+        if roles.order.is_none() {
+            log.times.end_file(log.columns.times.get_mut(start..).unwrap_or_default());
+        }
     }
     log.finish(options)
 }
@@ -116,7 +123,15 @@ impl Collector {
             let values = std::mem::take(&mut batch.values);
             let times = std::mem::take(&mut batch.times);
             let ids = std::mem::take(&mut batch.ids);
-            self.columns.append(&Columns { items: std::mem::take(&mut batch.items), values, times, kinds, ids });
+            let mut baskets = std::mem::take(&mut batch.baskets);
+            if roles.live.is_some() {
+                // An export's lines are in the order of their arrival.
+                baskets.resize(batch.users.len(), 0);
+                let unbound = baskets.iter_mut().zip(at as u64..).filter(|(basket, _)| **basket == 0);
+                unbound.for_each(|(basket, line)| *basket = basket_id::ranked(line));
+            }
+            let items = std::mem::take(&mut batch.items);
+            self.columns.append(&Columns { items, values, times, kinds, baskets, ids });
             self.times.absorb(std::mem::take(&mut batch.time_reader));
             at += batch.users.len();
             self.reading.rows += chunk.rows;
@@ -142,16 +157,16 @@ impl Collector {
     }
 
     fn finish(self, options: &ReadOptions) -> Result<(EventLog, Reading)> {
-        let Self { user_ids, item_ids, mut kinds, mut users, mut columns, values, times, mut reading } = self;
+        let Self { user_ids, item_ids, kinds, mut users, mut columns, values, times, mut reading } = self;
         let count = users.len();
         reading.has_local_times = times.has_local_times();
         times.finish(&mut columns.times)?;
 
         let renumber = |ids: IdColumn, rows: &mut [u32]| {
             let (ids, new_rows) = ids.finish();
-            rows.iter_mut().for_each(|row| *row = new_rows[*row as usize]);
-            // Rows with no id get one that sorts last, and are dropped below.
-            let missing = new_rows.contains(&NO_ID).then_some(ids.len() as u32);
+            rows.iter_mut().for_each(|row| *row = new_rows.get(*row as usize).copied().unwrap_or(NO_ID));
+            // Rows with no id get the empty one, which comes last.
+            let missing = rows.contains(&NO_ID).then_some(ids.len() as u32);
             let mut ids = ids;
             if missing.is_some() {
                 let last = ids.intern("");
@@ -161,11 +176,6 @@ impl Collector {
         };
         let ((user_ids, no_user), (item_ids, no_item)) =
             rayon::join(|| renumber(user_ids, &mut users), || renumber(item_ids, &mut columns.items));
-        if values == Some(ValueKind::Ratings) {
-            // Only an export has types here, and its values already say what they mean.
-            kinds = Ids::default();
-            columns.kinds = Vec::new();
-        }
         let (kinds, new_kinds) = Ids::sorted(kinds.iter());
         columns.kinds.iter_mut().for_each(|kind| *kind = new_kinds[*kind as usize] as u8);
 
@@ -181,12 +191,14 @@ impl Collector {
         }
         let mut log = EventLog::new(user_ids, item_ids, meaning, users, columns);
         if no_user.or(no_item).is_some() {
-            log = log.select(|user, at| Some(user as u32) != no_user && Some(log.columns.items[at]) != no_item);
+            let is_owned = |user, at| Some(user as u32) != no_user || log.columns.get(at).basket_id().is_some();
+            log = log.select(|user, at| is_owned(user, at) && Some(log.columns.items[at]) != no_item);
         }
-        reading.events = log.len();
+        reading.anonymous = log.users.find(NOBODY).map_or(0, |user| log.range(user as usize).len());
+        reading.events = log.len() - reading.anonymous;
         reading.skipped += count - log.len();
-        let dated = || log.columns.times.par_iter().copied().filter(|&time| time != UNDATED);
-        reading.undated = log.columns.times.len() - dated().count();
+        let dated = || log.columns.times.par_iter().copied().filter(|&time| is_dated(time));
+        reading.undated = log.columns.times.par_iter().filter(|&&time| time == UNDATED).count();
         (reading.first_time, reading.last_time) = (dated().min().map(time::format), dated().max().map(time::format));
         Ok((log, reading))
     }
@@ -201,5 +213,5 @@ fn meaning(kind: ValueKind, values: &[f32], kinds: Ids, options: &ReadOptions) -
     let rating_scale = (kind == ValueKind::Ratings).then(|| options.flags.rating_scale.or_else(fitting)).flatten();
     // Spark calls every value a rating. Those that fit no scale are play counts and the like.
     let values = options.flags.values.unwrap_or(if rating_scale.is_some() { kind } else { ValueKind::Counts });
-    Meaning { values, rating_scale, kinds: kinds.iter().map(String::from).collect() }
+    Meaning::new(values, rating_scale, kinds.iter().map(String::from).collect())
 }

@@ -21,20 +21,26 @@ pub struct ColumnNames {
     /// Marks the rows that `state export` wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub live: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub basket: Option<String>,
 }
 
-pub(super) const ROLE_NAMES: [&str; 7] = ["user", "item", "value", "time", "event", "event-id", "live"];
+pub(super) const ROLE_NAMES: [&str; 9] =
+    ["user", "item", "value", "time", "event", "event-id", "live", "order", "basket"];
 
 impl ColumnNames {
     /// Each role with its column, in the order of a file with no header.
     pub fn by_role(&self) -> [(&'static str, Option<&str>); ROLE_NAMES.len()] {
-        let names = [&self.user, &self.item, &self.value, &self.time, &self.event, &self.event_id, &self.live];
+        let Self { user, item, value, time, event, event_id, live, order, basket } = self;
+        let names = [user, item, value, time, event, event_id, live, order, basket];
         std::array::from_fn(|role| (ROLE_NAMES[role], names[role].as_deref()))
     }
 
     pub(super) fn from_roles(name: impl FnMut(usize) -> Option<String>) -> Self {
-        let [user, item, value, time, event, event_id, live] = std::array::from_fn(name);
-        Self { user, item, value, time, event, event_id, live }
+        let [user, item, value, time, event, event_id, live, order, basket] = std::array::from_fn(name);
+        Self { user, item, value, time, event, event_id, live, order, basket }
     }
 
     /// These names, and those of `other` for the roles that have none.

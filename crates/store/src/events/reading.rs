@@ -16,6 +16,9 @@ pub struct Reading {
     pub rows: usize,
     /// Rows with a blank id or value.
     pub skipped: usize,
+    /// Rows with a basket and no user, which only teach what goes together.
+    #[serde(default)]
+    pub anonymous: usize,
     /// Rows that `--where` left out.
     pub filtered: usize,
     /// Rows that were kept with a blank time.

@@ -9,8 +9,11 @@ use alsike_tables::error::{Error, Result};
 use alsike_tables::names::{self, Tiers};
 use alsike_tables::table::{Hints, Table};
 
-/// The keys of the lines that `state export` writes.
+/// The keys of every line that `state export` writes.
 pub const EXPORT_COLUMNS: [&str; 7] = ["user_id", "item_id", "value", "timestamp", "event", "id", "alsike_live"];
+
+/// Those that a line may have besides.
+const EXPORT_EXTRAS: [&str; 3] = ["basket_id", "revenue", "list_id"];
 
 /// The usual names of each of [`ROLE_NAMES`].
 const USUAL_NAMES: [Tiers; ROLE_NAMES.len()] = [
@@ -21,7 +24,16 @@ const USUAL_NAMES: [Tiers; ROLE_NAMES.len()] = [
     names::EVENT,
     &["eventid", "messageid", "insertid", "id"],
     &["alsikelive"],
+    &["position sequence step ordernumber"],
+    &[
+        "basketid orderid invoiceno invoiceid invoicenumber transactionid cartid receiptid orderno",
+        "basket invoice",
+        "sessionid session visitid",
+        "ordernumber",
+    ],
 ];
+const TIME: usize = 3;
+const ORDER: usize = 7;
 /// A header is known by the names of this many of the first roles.
 const TELLING: usize = 5;
 /// With no header, the first columns have the first of these roles.
@@ -46,6 +58,9 @@ pub(super) struct Roles {
     pub event: Option<usize>,
     pub event_id: Option<usize>,
     pub live: Option<usize>,
+    /// Only in a table with no times.
+    pub order: Option<usize>,
+    pub basket: Option<usize>,
     /// `None` for an export of the live state, whose values are whatever those of the other files are.
     pub values: Option<ValueKind>,
     /// `None` if no condition applies.
@@ -55,8 +70,9 @@ pub(super) struct Roles {
 impl Roles {
     pub fn find(table: &Table, options: &ReadOptions) -> Result<Self> {
         let columns = &table.names;
-        let is_export = columns.len() == EXPORT_COLUMNS.len()
-            && EXPORT_COLUMNS.iter().all(|it| columns.iter().any(|name| name == it));
+        let exported = || columns.iter().map(String::as_str).filter(|name| !EXPORT_EXTRAS.contains(name));
+        let is_export =
+            exported().count() == EXPORT_COLUMNS.len() && exported().all(|name| EXPORT_COLUMNS.contains(&name));
         let fail = |problem: String| Error::table(&table.file, problem);
         let listed =
             columns.iter().take(40).map(|name| name.chars().take(60).collect()).collect::<Vec<String>>().join(", ");
@@ -64,9 +80,9 @@ impl Roles {
         let mut open_roles = Vec::new();
         for (at, (role, name)) in options.flags.columns.by_role().into_iter().enumerate() {
             // Flags describe the user's own files.
-            let name = if is_export { Some(EXPORT_COLUMNS[at]) } else { name };
+            let name = if is_export { EXPORT_COLUMNS.get(at).copied() } else { name };
             found[at] = name.filter(|&name| name != NONE).and_then(|name| names::named(columns, name));
-            match (found[at], name, options.required.by_role()[at].1) {
+            match (found[at], name, options.required.by_role()[at].1.filter(|_| !is_export)) {
                 (Some(_), ..) | (_, Some(NONE), _) => {}
                 (None, _, Some(name)) => {
                     return Err(fail(format!("has no column {name}, which --{role}-column names (found: {listed})")));
@@ -75,6 +91,9 @@ impl Roles {
             }
         }
         for at in open_roles {
+            if at == ORDER && found[TIME].is_some() {
+                continue;
+            }
             let role = ROLE_NAMES[at];
             let tiers = USUAL_NAMES[at];
             let mut matches = match table.has_header || at >= POSITIONAL.min(table.own_columns()) {
@@ -85,14 +104,17 @@ impl Roles {
                 false => vec![at],
             };
             matches.retain(|&column| !found.contains(&Some(column)));
-            if let [first, _, ..] = matches[..] {
+            // A log can do without an order and baskets, so several candidates are no reason to stop.
+            if let [first, _, ..] = matches[..]
+                && at < ORDER
+            {
                 let all = matches.iter().map(|&column| columns[column].as_str()).collect::<Vec<_>>().join(", ");
                 return Err(fail(format!(
                     "has several {role} columns ({all}); choose with --{role}-column {}",
                     quoted(&columns[first])
                 )));
             }
-            found[at] = matches.pop();
+            found[at] = matches.first().copied();
         }
         let required = |at: usize| {
             let role = ROLE_NAMES[at];
@@ -108,7 +130,11 @@ impl Roles {
         };
         let user = required(0)?;
         let item = required(1)?;
-        let [_, _, value, time, event, event_id, live] = found;
+        let [_, _, value, time, event, event_id, live, order, basket] = found;
+        if time.is_some() && order.is_some() && options.required.order.is_some() {
+            return Err(fail("has times, so --order-column needs --time-column none".into()));
+        }
+        let order = order.filter(|_| time.is_none());
         if user == item {
             return Err(fail(format!("cannot have {} as both its user and its item column", columns[user])));
         }
@@ -124,12 +150,22 @@ impl Roles {
         // A condition on columns that an export lacks is about the user's own files.
         let in_condition = mentioned.filter(|found: &Result<_>| found.is_ok() || !is_export).transpose()?;
         // A weight would turn one rating into another.
-        let event = event.filter(|_| values != Some(ValueKind::Ratings));
-        Ok(Self { user, item, value, time, event, event_id, live, values, in_condition })
+        let event = event.filter(|_| is_export || values != Some(ValueKind::Ratings));
+        Ok(Self { user, item, value, time, event, event_id, live, order, basket, values, in_condition })
     }
 
     fn by_role(&self) -> [Option<usize>; ROLE_NAMES.len()] {
-        [Some(self.user), Some(self.item), self.value, self.time, self.event, self.event_id, self.live]
+        [
+            Some(self.user),
+            Some(self.item),
+            self.value,
+            self.time,
+            self.event,
+            self.event_id,
+            self.live,
+            self.order,
+            self.basket,
+        ]
     }
 
     pub fn wanted(&self) -> Vec<usize> {

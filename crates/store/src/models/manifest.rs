@@ -18,7 +18,7 @@ use crate::events::Reading;
 use alsike_state::Position;
 use alsike_tables::error::Context;
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 pub(super) const FILE: &str = "manifest.json";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

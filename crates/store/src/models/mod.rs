@@ -1,10 +1,13 @@
 //! A model directory: versions that never change once written, and a line that says which is in service.
 
 mod error;
+mod files;
+mod histories;
 mod load;
 mod manifest;
 mod place;
 mod save;
+mod stored_table;
 pub(crate) mod table;
 
 use std::path::{Path, PathBuf};
@@ -21,25 +24,11 @@ use crate::spark::{self, SparkSettings};
 use alsike_tables::durable::PendingFile;
 use alsike_tables::error::Context;
 pub use error::{Error, Result};
+use files::CATALOG;
 use place::Place;
 
 const CURRENT: &str = "CURRENT";
 const STATE: &str = "STATE";
-
-const USER_FACTORS: &str = "user_factors.parquet";
-const ITEM_FACTORS: &str = "item_factors.parquet";
-const ITEM_GRAM: &str = "item_gram.parquet";
-const ITEM_WEIGHTS: &str = "item_weights.parquet";
-const HISTORIES: &str = "histories.parquet";
-const NEIGHBOURS: &str = "neighbours.parquet";
-const CATALOG: &str = "catalog.parquet";
-const EMBEDDINGS: &str = "embeddings.parquet";
-const LANDMARKS: &str = "landmarks.parquet";
-const LANDMARK_WEIGHTS: &str = "landmark_weights.parquet";
-const LIFTED_FACTORS: &str = "lifted_factors.parquet";
-const CONTENT_LINKS: &str = "content_links.parquet";
-
-const LINK_COLUMNS: [&str; 3] = ["item_row", "neighbour_row", "weight"];
 
 #[derive(Clone)]
 pub struct ModelDirectory {

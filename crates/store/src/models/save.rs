@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 
 use alsike_engine::catalog::{Catalog, ID_FIELD};
 use alsike_engine::content::Content;
@@ -11,13 +10,15 @@ use alsike_engine::ids::Ids;
 use alsike_engine::matrix::{Matrix, all_finite};
 use alsike_engine::model::{Model, Side};
 use alsike_engine::sparse::Sparse;
-use alsike_engine::time::{Millis, UNDATED};
-use arrow_array::{ArrayRef, Float32Array, TimestampMillisecondArray, UInt32Array};
-use arrow_buffer::NullBuffer;
+use alsike_tables::error::Context;
+use arrow_array::ArrayRef;
 use rayon::prelude::*;
 
-use super::table::{NamedArrays, ParquetTable, vectors};
-use super::*;
+use super::error::{Error, Result};
+use super::files::*;
+use super::histories;
+use super::manifest::Checksum;
+use super::table::{ParquetTable, index_columns, singles, vectors};
 use crate::arrays::{are_integers, field_array, id_array};
 
 pub(super) fn tables(model: &Model, folder: &Path) -> Result<BTreeMap<String, Checksum>> {
@@ -36,15 +37,14 @@ pub(super) fn tables(model: &Model, folder: &Path) -> Result<BTreeMap<String, Ch
             ("trend".into(), singles(&model.trend[rows])),
         ]
     };
-    let histories = &model.histories;
     let mut tables = vec![
-        (HISTORIES, sparse(["user_row", "item_row", "total"], &histories.totals, &histories.last_times)),
         (USER_FACTORS, side(&model.users, &factors.users)),
         (ITEM_FACTORS, side(&model.items, &factors.items)),
         (ITEM_GRAM, ParquetTable::new(width, width, gram)),
         (ITEM_WEIGHTS, ParquetTable::new(model.items.len(), 2, weights)),
     ];
-    tables.extend(model.neighbours.as_deref().map(|links| (NEIGHBOURS, sparse(LINK_COLUMNS, links, &[]))));
+    tables.extend(histories::tables(&model.histories));
+    tables.extend(model.neighbours.as_deref().map(|it| (NEIGHBOURS, links(it))));
     tables.extend(model.catalog.as_deref().map(|it| (CATALOG, catalog(it))));
     tables.extend(model.content.as_deref().into_iter().flat_map(content));
     let save = |(file, table): (&str, ParquetTable)| {
@@ -62,8 +62,7 @@ fn content(content: &Content) -> Vec<(&'static str, ParquetTable<'_>)> {
         (LANDMARK_WEIGHTS, matrix(&content.map.weights)),
     ];
     if let Some(lift) = &content.lift {
-        tables
-            .extend([(LIFTED_FACTORS, matrix(&lift.factors)), (CONTENT_LINKS, sparse(LINK_COLUMNS, &lift.links, &[]))]);
+        tables.extend([(LIFTED_FACTORS, matrix(&lift.factors)), (CONTENT_LINKS, links(&lift.links))]);
     }
     tables
 }
@@ -74,10 +73,6 @@ fn features(matrix: &Matrix, rows: Range<usize>) -> (String, ArrayRef) {
 
 fn matrix(matrix: &Matrix) -> ParquetTable<'_> {
     ParquetTable::new(matrix.rows(), matrix.width(), |rows| vec![features(matrix, rows)])
-}
-
-fn singles(values: &[f32]) -> ArrayRef {
-    Arc::new(Float32Array::from(values.to_vec()))
 }
 
 fn id_column(ids: &Ids) -> impl Fn(Range<usize>) -> ArrayRef {
@@ -96,29 +91,14 @@ fn side<'a>(ids: &'a Ids, side: &'a Side) -> ParquetTable<'a> {
     ParquetTable::new(ids.len(), width, columns)
 }
 
-/// One row for each entry, in order.
-fn sparse<'a>(names: [&'static str; 3], matrix: &'a Sparse, times: &'a [Millis]) -> ParquetTable<'a> {
+fn links(links: &Sparse) -> ParquetTable<'_> {
+    let [row, column, value] = LINK_COLUMNS;
     let columns = move |entries: Range<usize>| {
-        let offsets = &matrix.pattern.offsets;
-        let mut row = offsets.partition_point(|&offset| offset <= entries.start) - 1;
-        let rows = UInt32Array::from_iter_values(entries.clone().map(|entry| {
-            while offsets[row + 1] <= entry {
-                row += 1;
-            }
-            row as u32
-        }));
-        let targets = UInt32Array::from(matrix.pattern.columns[entries.clone()].to_vec());
-        let arrays: [ArrayRef; 3] = [Arc::new(rows), Arc::new(targets), singles(&matrix.values[entries.clone()])];
-        let mut columns: NamedArrays = names.map(String::from).into_iter().zip(arrays).collect();
-        if let Some(times) = times.get(entries).filter(|_| !times.is_empty()) {
-            let dated =
-                times.contains(&UNDATED).then(|| NullBuffer::from_iter(times.iter().map(|&time| time != UNDATED)));
-            let array = TimestampMillisecondArray::new(times.to_vec().into(), dated);
-            columns.push(("last_time".into(), Arc::new(array.with_timezone_utc())));
-        }
+        let mut columns = index_columns([row, column], &links.pattern.offsets, &links.pattern.columns, entries.clone());
+        columns.push((value.into(), singles(&links.values[entries])));
         columns
     };
-    ParquetTable::new(matrix.values.len(), 4, columns)
+    ParquetTable::new(links.values.len(), 4, columns)
 }
 
 fn catalog(catalog: &Catalog) -> ParquetTable<'_> {

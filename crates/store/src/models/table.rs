@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float32Array, ListArray, RecordBatch};
+use arrow_array::{ArrayRef, Float32Array, ListArray, RecordBatch, UInt32Array};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field};
 use parquet::arrow::ArrowWriter;
@@ -34,6 +34,28 @@ pub(crate) fn vectors(values: Vec<f32>, width: usize) -> ArrayRef {
     Arc::new(ListArray::new(element, offsets, Arc::new(Float32Array::from(values)), None))
 }
 
+pub(super) fn singles(values: &[f32]) -> ArrayRef {
+    Arc::new(Float32Array::from(values.to_vec()))
+}
+
+/// The row and the column of some `entries` of a sparse matrix.
+pub(super) fn index_columns(
+    names: [&str; 2],
+    offsets: &[usize],
+    columns: &[u32],
+    entries: Range<usize>,
+) -> NamedArrays {
+    let mut row = offsets.partition_point(|&offset| offset <= entries.start) - 1;
+    let rows = UInt32Array::from_iter_values(entries.clone().map(|entry| {
+        while offsets[row + 1] <= entry {
+            row += 1;
+        }
+        row as u32
+    }));
+    let arrays: [ArrayRef; 2] = [Arc::new(rows), Arc::new(UInt32Array::from(columns[entries].to_vec()))];
+    names.map(String::from).into_iter().zip(arrays).collect()
+}
+
 impl<'a> ParquetTable<'a> {
     pub fn new(
         rows: usize,
@@ -55,11 +77,13 @@ impl<'a> ParquetTable<'a> {
             .set_dictionary_enabled(is_catalog)
             .set_statistics_enabled(EnabledStatistics::None)
             .set_write_batch_size(16_384);
-        for rows in ["user_row", "item_row", "neighbour_row"].into_iter().filter(|_| !is_catalog) {
+        for rows in ["user_row", "item_row", "neighbour_row", "basket_row"].into_iter().filter(|_| !is_catalog) {
             properties = properties.set_column_encoding(rows.into(), Encoding::DELTA_BINARY_PACKED);
         }
         let batch = |rows: Range<usize>| {
-            let nullable = |(name, array): (String, ArrayRef)| (name.clone(), array, is_catalog || name == "last_time");
+            let nullable = |(name, array): (String, ArrayRef)| {
+                (name.clone(), array, is_catalog || name.ends_with("time") || name.ends_with("position"))
+            };
             RecordBatch::try_from_iter_with_nullable((self.columns)(rows).into_iter().map(nullable))
         };
         let group_rows = GROUP_VALUES.div_ceil(self.values_per_row);

@@ -1,15 +1,14 @@
 //! From Spark's folder to a model.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use alsike_engine::events::EventLog;
-use alsike_engine::histories::{Histories, Pair};
-use alsike_engine::ids::{Ids, Item, User};
+use alsike_engine::histories::Histories;
+use alsike_engine::ids::{Ids, User};
 use alsike_engine::matrix::{Matrix, all_finite, zeros};
 use alsike_engine::model::{Factors, Model, Side};
-use alsike_engine::settings::{Imported, MAX_FACTORS, Objective, RegScaling, Settings, Trend};
+use alsike_engine::settings::{Imported, MAX_FACTORS, Objective, RegScaling, Settings};
 use alsike_engine::simd::{add_scaled, dot};
 use alsike_engine::solver::Gram;
 use alsike_engine::sparse::{CsrIndices, Sparse};
@@ -121,30 +120,11 @@ pub fn read(root: &Path, known: Option<SparkSettings>) -> Result<Model> {
     let SparkSettings { implicit_prefs, reg, alpha, nonnegative } =
         known.unwrap_or(SparkSettings { implicit_prefs: true, reg: 0.1, alpha: 1.0, nonnegative: false });
     let explicit = !implicit_prefs;
-    let settings = Settings {
-        plain: true,
-        factors: rank,
-        iterations: 10,
-        seed: 0,
-        // Spark has no biases, so their penalty holds them at zero.
-        objective: Objective {
-            explicit,
-            nonnegative,
-            alpha,
-            reg: reg.max(1e-9),
-            reg_scaling: RegScaling::Count,
-            bias_reg: 1e9,
-        },
-        item_prior: false,
-        damping: 1.0,
-        half_life_days: None,
-        event_weights: BTreeMap::new(),
-        popular_half_life_days: None,
-        trend: Trend::default(),
-        neighbours: None,
-        content: None,
-        imported: Some(Imported { has_objective: known.is_some(), has_histories: false }),
-    };
+    // Spark has no biases, so their penalty holds them at zero.
+    let objective =
+        Objective { explicit, nonnegative, alpha, reg: reg.max(1e-9), reg_scaling: RegScaling::Count, bias_reg: 1e9 };
+    let imported = Some(Imported { has_objective: known.is_some(), has_histories: false });
+    let settings = Settings { imported, ..Settings::plain(rank, objective) };
     settings.check().map_err(|error| Error::table("the setting", error))?;
     let (user_ids, users) = side(root, &USERS, rank, explicit)?;
     let (item_ids, items) = side(root, &ITEMS, rank, explicit)?;
@@ -158,7 +138,7 @@ pub fn read(root: &Path, known: Option<SparkSettings>) -> Result<Model> {
         calibration: Calibration::new(values, None, None),
         popularity: (0..item_ids.len()).map(|item| dot(&mean_user, items.factors.row(item))).collect(),
         trend: vec![1.0; item_ids.len()].into(),
-        histories: Arc::new(Histories { totals: Sparse { pattern, values: Vec::new() }, last_times: Vec::new() }),
+        histories: Arc::new(Histories { totals: Sparse { pattern, values: Vec::new() }, ..Histories::default() }),
         factors: Arc::new(Factors { item_gram: Gram::of(&items.factors), users, items }),
         users: user_ids,
         items: item_ids,
@@ -170,21 +150,9 @@ pub fn read(root: &Path, known: Option<SparkSettings>) -> Result<Model> {
 }
 
 /// The pairs of `log` whose user and item the model has, in its rows.
-pub fn histories(model: &Model, log: EventLog) -> Histories {
-    let items: Vec<Option<Item>> = log.items.iter().map(|id| model.find_item(id)).collect();
-    let users = log.users.clone();
-    let all = Histories::from_log(log, &BTreeMap::new());
-    let mut pattern = CsrIndices::default();
-    let mut values = Vec::new();
-    let mut last_times = Vec::new();
-    for id in model.users.iter() {
-        let pairs = users.find(id).into_iter().flat_map(|user| all.of(User(user)));
-        let mut pairs: Vec<Pair> =
-            pairs.filter_map(|pair| Some(Pair { item: items[pair.item.row()]?, ..pair })).collect();
-        pairs.sort_unstable_by_key(|pair| pair.item);
-        pattern.push_row(pairs.iter().map(|pair| pair.item.0));
-        values.extend(pairs.iter().map(|pair| pair.total));
-        last_times.extend(pairs.iter().map(|pair| pair.last_time).filter(|_| !all.last_times.is_empty()));
-    }
-    Histories { totals: Sparse { pattern: Arc::new(pattern), values }, last_times }
+pub fn histories(model: &Model, log: EventLog, settings: &Settings) -> Histories {
+    let items: Vec<Option<u32>> = log.items.iter().map(|id| model.items.find(id)).collect();
+    let log_users = log.users.clone();
+    let users = model.users.iter().map(|id| Some((0, User(log_users.find(id)?))));
+    Histories::gathered(&[&Histories::from_log(log, settings)], users, |item| items[item as usize])
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use alsike_engine::content::{Anchors, ContentScale, Embeddings, users_by_item};
 use alsike_engine::histories::Histories;
-use alsike_engine::ids::Item;
+use alsike_engine::ids::{Item, User};
 use alsike_engine::matrix::Matrix;
 use alsike_engine::model::{Factors, Model, Side};
 use alsike_engine::solver::Gram;
@@ -104,25 +104,24 @@ fn renumbered(model: Model, embeddings: &Embeddings, new_trend: f32) -> Model {
         factors: Matrix::gathered(old_rows.len(), factors.width(), |row| old_rows[row].map(|old| factors.row(old))),
         biases: if biases.is_empty() { Vec::new() } else { widened(biases, 0.0) },
     };
-    let Histories { totals, last_times } = &*model.histories;
-    let (totals, entries) = moved(totals, (0..totals.pattern.rows()).map(Some), &new_rows);
-    let last_times = entries.iter().filter_map(|&entry| last_times.get(entry as usize).copied()).collect();
+    let users = (0..model.users.len() as u32).map(|user| Some((0, User(user))));
+    let histories = Histories::gathered(&[&model.histories], users, |item| Some(new_rows[item as usize]));
     Model {
         items: embeddings.items.clone(),
         factors: with_items(&model.factors, items),
-        histories: Arc::new(Histories { totals, last_times }),
+        histories: Arc::new(histories),
         popularity: widened(&model.popularity, 0.0).into(),
         trend: widened(&model.trend, new_trend).into(),
         neighbours: model
             .neighbours
             .as_deref()
-            .map(|links| Arc::new(moved(links, old_rows.iter().copied(), &new_rows).0)),
+            .map(|links| Arc::new(moved(links, old_rows.iter().copied(), &new_rows))),
         ..model
     }
 }
 
-/// These rows of `matrix` with their columns renumbered, and where each entry was.
-fn moved(matrix: &Sparse, rows: impl Iterator<Item = Option<usize>>, new_columns: &[u32]) -> (Sparse, Vec<u32>) {
+/// These rows of `matrix` with their columns renumbered.
+fn moved(matrix: &Sparse, rows: impl Iterator<Item = Option<usize>>, new_columns: &[u32]) -> Sparse {
     let mut pattern = CsrIndices::default();
     let mut entries = Vec::with_capacity(matrix.values.len());
     let column = |&entry: &u32| new_columns[matrix.pattern.columns[entry as usize] as usize];
@@ -134,5 +133,5 @@ fn moved(matrix: &Sparse, rows: impl Iterator<Item = Option<usize>>, new_columns
         pattern.push_row(entries[start..].iter().map(column));
     }
     let values = entries.iter().map(|&entry| matrix.values[entry as usize]).collect();
-    (Sparse { pattern: Arc::new(pattern), values }, entries)
+    Sparse { pattern: Arc::new(pattern), values }
 }

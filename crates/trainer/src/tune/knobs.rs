@@ -108,7 +108,15 @@ pub(super) fn half_life(span_days: f32) -> Knob {
 
 pub(super) fn event_weight(kind: &str) -> Knob {
     let kind = kind.to_owned();
-    knob(&format!("weight of {kind}"), move |it, way| scale(it.event_weights.get_mut(&kind)?, way, 4.0, 0.001..=1000.0))
+    knob(&format!("weight of {kind}"), move |it, way| {
+        scale(it.event_weights.get_mut(&kind)?, way, 4.0, 0.001..=1000.0)?;
+        // Views are the commonest held-out events, so they would otherwise come to outweigh purchases.
+        let weight_and_class = |name: &str| Some((*it.event_weights.get(name)?, *it.event_classes.get(name)?));
+        let (weight, class) = weight_and_class(&kind)?;
+        let others = it.types().filter_map(|(name, _)| weight_and_class(name));
+        let mut rivals = others.filter(|&(other, of_other)| weight > 0.0 && other > 0.0 && of_other != class);
+        rivals.all(|(other, of_other)| if class < of_other { weight > other } else { weight < other }).then_some(())
+    })
 }
 
 pub(super) fn popular_half_life(span_days: f32) -> Knob {

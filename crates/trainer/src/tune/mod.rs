@@ -158,8 +158,11 @@ impl SearchSpace<'_> {
         counts.sort_by_key(|&(count, _)| !count);
         // Only ratios matter, so the commonest type keeps its weight unless the user fixed another.
         let others = counts.iter().skip(usize::from(self.choices.event_weights.is_empty()));
-        let open = others
-            .filter(|(count, kind)| *count > 0 && !kind.is_empty() && !self.choices.event_weights.contains_key(*kind));
+        let open = others.filter(|(count, kind)| {
+            *count > 0
+                && self.train.meaning.file_kinds.contains(*kind)
+                && !self.choices.event_weights.contains_key(*kind)
+        });
         let damping = self.has_strengths().then(knobs::damping);
         (damping.into_iter().chain(self.span_days.map(knobs::half_life)))
             .chain(open.take(MOST_TUNED_EVENT_TYPES).map(|(_, kind)| knobs::event_weight(kind)))

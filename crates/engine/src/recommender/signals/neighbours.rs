@@ -33,13 +33,13 @@ fn voters(profile: &Profile, blend: Blend) -> (Vec<Scored>, Vec<Item>) {
         let freshness = blend.half_life_days.map_or(1.0, |half_life| decay(pair.last_time, latest, half_life));
         let strength = match blend.history_power {
             0.0 => 1.0,
-            power => weighting.strength(pair.total, pair.last_time).powf(power),
+            power => weighting.strength(pair).powf(power),
         };
         Scored { item: pair.item, score: strength * freshness }
     };
     let mut voters = Vec::with_capacity(profile.items().len());
     let mut disliked = Vec::new();
-    profile.pairs().for_each(|pair| match weighting.likes(pair.total) {
+    profile.pairs().for_each(|pair| match weighting.likes(pair) {
         true if model.has_events(pair.item) => voters.push(vote(pair)),
         true => {}
         false => disliked.push(pair.item),
