@@ -169,3 +169,26 @@ fn a_file_with_no_types_beside_one_of_views_holds_the_purchases() {
     assert_eq!(server.totals("a"), "x=1 y=1 z=0.2");
     assert_eq!(listed(&server, json!({})), "w z");
 }
+
+#[test]
+fn the_last_word_goes_by_time_however_late_it_comes() {
+    let server = Workspace::trained(BASE, QUICK).serve();
+    for (event, day) in [("dislike", 10), ("view", 20), ("purchase", 15)] {
+        server.record(json!([{"user_id": "a", "item_id": "z", "event": event, "timestamp": format!("2026-03-{day}")}]));
+    }
+    assert!(listed(&server, json!({"include_seen": true})).contains('z'));
+}
+
+#[test]
+fn among_ratings_a_view_cannot_hide_until_it_is_given_a_class() {
+    let ratings = "user,item,rating\na,x,2\na,y,5\nb,y,4\nb,z,5\nc,z,3\nc,w,1\n";
+    let workspace = Workspace::trained(ratings, &[]);
+    let server = workspace.serve();
+    let reply = server.post("/predict", &json!({"user_id": "a", "hide_after": ["watch"]}));
+    assert_eq!(reply.status, 422);
+    workspace.train(ratings, &["--hide-after", "watch"]).fails(&["--event-class watch=purchase"]);
+    workspace.train(ratings, &["--event-class", "watch=purchase"]).succeeds();
+    server.follow(&workspace);
+    server.record(json!([{"user_id": "a", "item_id": "z", "event": "watch"}]));
+    assert_eq!(listed(&server, json!({"hide_after": ["watch"]})), "w");
+}

@@ -325,7 +325,7 @@ impl Shop {
         self.train();
         self.follow();
         self.check("training");
-        if self.random.random_bool(0.3) {
+        if self.random.random_bool(0.3) || self.versions.len() == NIGHTS / 2 {
             self.export();
             self.workspace.run(&["state", "prune", "--events-before", "2100-01-01"]).succeeds();
             self.check("prune");

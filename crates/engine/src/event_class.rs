@@ -36,6 +36,11 @@ impl EventClass {
         }
     }
 
+    /// Whether a model of ratings keeps such an event.
+    pub fn is_rating(self) -> bool {
+        !matches!(self, Self::View | Self::Ignored)
+    }
+
     /// Whether `weight` is for the item, against it or nothing, as this class is.
     pub fn agrees_with(self, weight: f32) -> bool {
         self.usual_weight().partial_cmp(&0.0) == weight.partial_cmp(&0.0)

@@ -6,6 +6,7 @@ use alsike_engine::event_class::EventClass;
 use alsike_engine::event_types::EVERY_TYPE;
 use alsike_engine::events::EventLog;
 use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings};
+use alsike_engine::weighting::ValueKind;
 
 use crate::error::Error;
 use crate::sample::{Sample, Size};
@@ -64,6 +65,12 @@ impl Choices {
         }
         let mut settings = self.applied_to(self.params.clone().unwrap_or_else(|| self.usual(Some((log, whole)))));
         settings.settle_types(&log.meaning);
+        let is_lost = |name: &&String| self.event_classes.get(*name).is_some_and(|class| !class.is_rating());
+        if let Some(name) =
+            self.hide_after.iter().flatten().find(is_lost).filter(|_| log.meaning.values == ValueKind::Ratings)
+        {
+            return Err(Error::NoRating(name.clone()));
+        }
         if !settings.plain {
             settings.units = units::find(&Sample::of(log, whole, settings.seed).log);
         }

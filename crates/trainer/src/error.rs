@@ -17,6 +17,8 @@ pub enum Error {
         false => format!("the event types are {}", known.join(", ")),
     })]
     UnknownEventType { name: String, known: Vec<String> },
+    #[error("--hide-after names `{0}`, which is no rating and so is not kept; add --event-class {0}=purchase")]
+    NoRating(String),
     #[error("--params cannot reuse the settings of a model that was imported without --implicit-prefs and --reg")]
     NoObjective,
     #[error("nothing can be evaluated: {reason}")]

@@ -1,6 +1,6 @@
 //! One user's live events that the model in service has not absorbed, merged by item.
 
-use alsike_engine::event_class::EventClass;
+use alsike_engine::event_class::{EventClass, Verdict};
 use alsike_engine::events::RANKED;
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::Item;
@@ -11,12 +11,34 @@ use alsike_state::LiveEvent;
 use alsike_store::events::types::{Reported, known_class};
 use alsike_store::models::Manifest;
 
+/// The events of one item, which may have come in any order.
+#[derive(Clone, Copy)]
+struct Noted {
+    pair: Pair,
+    /// Of the event that gave the pair's verdict.
+    verdict_time: Millis,
+    /// How many of the user's events came before its last. It orders items of one time.
+    arrival: u32,
+}
+
+impl Noted {
+    fn merge(&mut self, model: &Model, new: Self) {
+        let said = |noted: &Self| (noted.pair.marks.verdict() != Verdict::None, noted.verdict_time);
+        let last_word = if said(&new) < said(self) { *self } else { new };
+        let [earlier, later] = if new.pair.last_time < self.pair.last_time { [new, *self] } else { [*self, new] };
+        let mut pair = Pair::merged([earlier.pair, later.pair], model.calibration.values);
+        pair.marks = pair.marks.with_verdict(last_word.pair.marks.verdict());
+        *self = Self { pair, verdict_time: last_word.verdict_time, arrival: later.arrival };
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Activity {
     /// In the order of items.
-    trained: Vec<Pair>,
+    trained: Vec<Noted>,
     /// Items that the version was not trained with, in the order of their ids. The pairs' own items mean nothing.
-    untrained: Vec<(Box<str>, Pair)>,
+    untrained: Vec<(Box<str>, Noted)>,
+    events: u32,
     /// About how much memory the two take.
     pub bytes: usize,
 }
@@ -31,48 +53,58 @@ impl Activity {
         let time = time_among_stored(model, manifest, event);
         let reported = Reported { item_id: &event.item, value: event.value, event: event.event.as_deref(), time };
         let pair = reported.pair(model, item.unwrap_or(Item(0)));
+        let noted = Noted { pair, verdict_time: time, arrival: self.events };
+        self.events = self.events.saturating_add(1);
         match item {
-            Some(_) => self.add_trained(model, pair),
-            None => self.add_untrained(model, &event.item, pair),
+            Some(_) => self.add_trained(model, noted),
+            None => self.add_untrained(model, &event.item, noted),
         }
     }
 
     /// Takes over all of another's.
     pub fn join(&mut self, model: &Model, other: Self) {
-        other.trained.into_iter().for_each(|pair| self.add_trained(model, pair));
-        other.untrained.into_iter().for_each(|(id, pair)| self.add_untrained(model, &id, pair));
+        let before = self.events;
+        let after_own = |noted: Noted| Noted { arrival: noted.arrival.saturating_add(before), ..noted };
+        other.trained.into_iter().for_each(|noted| self.add_trained(model, after_own(noted)));
+        other.untrained.into_iter().for_each(|(id, noted)| self.add_untrained(model, &id, after_own(noted)));
+        self.events = before.saturating_add(other.events);
     }
 
-    fn add_trained(&mut self, model: &Model, pair: Pair) {
-        match self.trained.binary_search_by_key(&pair.item, |known| known.item) {
-            Ok(at) => merge(model, &mut self.trained[at], pair),
+    fn add_trained(&mut self, model: &Model, noted: Noted) {
+        match self.trained.binary_search_by_key(&noted.pair.item, |known| known.pair.item) {
+            Ok(at) => self.trained[at].merge(model, noted),
             Err(at) => {
-                self.trained.insert(at, pair);
+                self.trained.insert(at, noted);
                 // Twice the size of an entry, since vectors may be half empty.
-                self.bytes += 2 * size_of::<Pair>();
+                self.bytes += 2 * size_of::<Noted>();
             }
         }
     }
 
-    fn add_untrained(&mut self, model: &Model, item: &str, pair: Pair) {
+    fn add_untrained(&mut self, model: &Model, item: &str, noted: Noted) {
         match self.untrained.binary_search_by(|(id, _)| (**id).cmp(item)) {
-            Ok(at) => merge(model, &mut self.untrained[at].1, pair),
+            Ok(at) => self.untrained[at].1.merge(model, noted),
             Err(at) => {
-                self.untrained.insert(at, (item.into(), pair));
-                self.bytes += 2 * size_of::<(Box<str>, Pair)>() + item.len();
+                self.untrained.insert(at, (item.into(), noted));
+                self.bytes += 2 * size_of::<(Box<str>, Noted)>() + item.len();
             }
         }
     }
 
-    /// With items that `model` can rank.
+    /// With items that `model` can rank, the earliest first.
     pub fn pairs(&self, model: &Model) -> Vec<Pair> {
         let untrained = self.untrained.iter().filter(|_| !model.fresh.is_empty());
-        let added = untrained.filter_map(|(id, pair)| Some(Pair { item: model.find_item(id)?, ..*pair }));
-        self.trained.iter().copied().chain(added).collect()
+        let added = untrained.filter_map(|(id, noted)| {
+            Some(Noted { pair: Pair { item: model.find_item(id)?, ..noted.pair }, ..*noted })
+        });
+        let mut all: Vec<Noted> = self.trained.iter().copied().chain(added).collect();
+        all.sort_unstable_by_key(|noted| (noted.pair.last_time, noted.arrival));
+        all.into_iter().map(|noted| noted.pair).collect()
     }
 
     pub fn pairs_of_new_items(&self, model: &Model) -> Vec<(Box<str>, Pair)> {
-        self.untrained.iter().filter(|(id, _)| model.find_item(id).is_none()).cloned().collect()
+        let new = self.untrained.iter().filter(|(id, _)| model.find_item(id).is_none());
+        new.map(|(id, noted)| (id.clone(), noted.pair)).collect()
     }
 }
 
@@ -90,11 +122,6 @@ pub(super) fn is_in_files(model: &Model, event: &LiveEvent) -> bool {
     };
     let mut rows = model.histories.events_with(user, item).filter(|row| row.basket < RANKED);
     rows.any(|row| row.time / 1000 == event.time / 1000 && is_of_type(row.kind))
-}
-
-fn merge(model: &Model, known: &mut Pair, new: Pair) {
-    let in_order = if new.last_time < known.last_time { [new, *known] } else { [*known, new] };
-    *known = Pair::merged(in_order, model.calibration.values);
 }
 
 /// A stored rating is no later than the reading of its file, whatever a local time or a wrong clock says. An event

@@ -3,7 +3,8 @@
 use alsike_engine::event_class::Marks;
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::Item;
-use alsike_store::events::types::{Reported, marks_named};
+use alsike_engine::weighting::ValueKind;
+use alsike_store::events::types::{Reported, known_class, marks_named};
 use alsike_tables::time::Millis;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, IntoDeserializer, MapAccess, Visitor};
@@ -59,7 +60,7 @@ impl HistoryEvent {
 }
 
 /// `place` is the key that holds the `names`.
-pub(super) fn marks_of_types(served: &Served, place: &str, names: &[String]) -> Result<Marks, Invalid> {
+fn marks_of_types(served: &Served, place: &str, names: &[String]) -> Result<Marks, Invalid> {
     let settings = &served.recommender.model().settings;
     names.iter().filter(|name| !name.trim().is_empty()).try_fold(Marks::default(), |all, name| {
         // A version of format 1 has only weights for its types.
@@ -70,6 +71,20 @@ pub(super) fn marks_of_types(served: &Served, place: &str, names: &[String]) -> 
             Invalid::at(place, format!("the model knows no event type `{name}`; it knows {known}"))
         })
     })
+}
+
+/// Those of a request's `hide_after`.
+pub(super) fn hiding_marks(served: &Served, names: &[String]) -> Result<Marks, Invalid> {
+    let model = served.recommender.model();
+    let class = |name: &str| known_class(&name.trim().to_lowercase(), &model.settings.event_classes);
+    let lost = names.iter().find(|name| class(name).is_some_and(|class| !class.is_rating()));
+    match lost.filter(|_| model.calibration.values == ValueKind::Ratings) {
+        Some(name) => {
+            let advice = format!("`{name}` is no rating, and so is not kept; train with --event-class {name}=purchase");
+            Err(Invalid::at("hide_after", advice))
+        }
+        None => marks_of_types(served, "hide_after", names),
+    }
 }
 
 /// An item's id, or an event.

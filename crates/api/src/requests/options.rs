@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
-use super::history::marks_of_types;
+use super::history::hiding_marks;
 use super::invalid::Invalid;
 use super::limits::{Bounded, within_limit};
 use super::scalars::{Count, Id};
@@ -137,11 +137,7 @@ impl RequestOptions {
             candidates: self.candidates.as_deref().map(|ids| items("candidates", ids)).transpose()?,
             include_seen: self.include_seen.unwrap_or(false),
             only_seen: self.only_seen.unwrap_or(false),
-            hide_after: self
-                .hide_after
-                .as_deref()
-                .map(|names| marks_of_types(served, "hide_after", names))
-                .transpose()?,
+            hide_after: self.hide_after.as_deref().map(|names| hiding_marks(served, names)).transpose()?,
             diversity: self.diversity.unwrap_or(0.0),
             // Of two counts for one field, the later holds.
             max_per: BTreeMap::from_iter(max_per).into_iter().collect(),

@@ -18,11 +18,11 @@ const RETURNS: &str = "return refund cancel cancelled cancellation chargeback";
 const REMOVALS: &str = "remove removal delete unlike unfavorite unfavourite unfav unsave unshare unwish unfollow \
                         unbookmark removefromcart removefromwishlist";
 const PURCHASES: &str = "purchase buy bought order transaction checkout sale sold paid conversion rate rating review";
-const INTENTS: &str = "cart basket bag wishlist watchlist wish fav favorite favourite like love upvote thumbsup thumbup \
+const INTENTS: &str = "intent cart basket bag wishlist watchlist wish fav favorite favourite like love upvote thumbsup thumbup \
                        save share bookmark follow addtocart addtobasket addtobag addtowishlist atc";
 const VIEWS: &str = "view pageview detailview viewitem viewcontent pv click visit browse open tap select detail play \
                      listen watch read";
-const IGNORED: &str = "impression skip skipped shown exposure";
+const IGNORED: &str = "ignore impression skip skipped shown exposure fail failure error decline";
 /// Words that leave the meaning of another as it is.
 const FILLERS: &str = "item product event user customer content line type action was is a an the of full fully partial \
                        partially complete completion place made make create confirm confirmation success successful \
@@ -92,7 +92,7 @@ mod tests {
             ),
             (Some(EventClass::Intent), "add_to_cart,addtocart,product added to wishlist,like,begin_checkout,thumbs_up"),
             (Some(EventClass::View), "view,return_visit,checkout step viewed,view_cart,productviewed,click,pv"),
-            (Some(EventClass::Ignored), "impression,skip,skipped,view_item_list"),
+            (Some(EventClass::Ignored), "impression,skip,skipped,view_item_list,purchase_failed,payment declined"),
             (Some(EventClass::Removal), "delete_from_cart,remove_from_cart,unfavorite,product removed"),
             (Some(EventClass::Return), "return,refund,order refunded,order_cancelled"),
             (Some(EventClass::Dislike), "thumb_down,thumbsdown,not interested,not_interested,hide,blocked,dislike"),
@@ -101,5 +101,11 @@ mod tests {
         for (class, names) in cases {
             names.split(',').for_each(|name| assert_eq!(class_of(name), class, "{name}"));
         }
+    }
+
+    /// A history names a type that its model does not list by the class.
+    #[test]
+    fn a_class_is_found_by_its_own_name() {
+        CLASS_NAMES.into_iter().for_each(|(name, class)| assert_eq!(class_of(name), Some(class), "{name}"));
     }
 }
