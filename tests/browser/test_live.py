@@ -33,8 +33,14 @@ def test_an_event_joins_the_history_and_changes_the_list(page: Page, start: Star
             page.locator(".card .send").first.click()
         assert '"event":"view"' in (request.value.post_data or "")
         expect(page.locator("#list-note")).to_contain_text(f"Sent “view” for {item}")
-        expect(page.locator(".change.new").first).to_be_visible()
         expect(titles(page, "history").first).to_have_text(item)
+        assert item in titles(page).all_inner_texts()
+
+        item = titles(page).first.inner_text()
+        page.locator("#event-type").select_option("purchase")
+        page.locator(".card .send").first.click()
+        expect(page.locator("#list-note")).to_contain_text(f"Sent “purchase” for {item}")
+        expect(page.locator(".change.new").first).to_be_visible()
         assert item not in titles(page).all_inner_texts()
 
 

@@ -55,7 +55,6 @@ def recalls(server: Server, train: pd.DataFrame, test: pd.DataFrame) -> dict[str
 
 
 def assert_best(found: dict[str, float], floor: float) -> None:
-    print(found)
     assert max(found, key=found.get) == "alsike"
     assert found["alsike"] >= floor
 
@@ -70,10 +69,9 @@ def test_a_grocer(run: Run, serve: Serve, tmp_path: Path) -> None:
     with serve(tmp_path) as server:
         best_sellers = train["item"].value_counts().index[:BEST_SELLERS]
         shown = Counter(other for item in best_sellers for other in together(server, [item], 5))
-        print(shown.most_common(3))
         assert shown.total() >= 0.98 * 5 * BEST_SELLERS
         assert max(shown.values()) <= 0.15 * BEST_SELLERS
-        assert_best(recalls(server, train, test), 0.0)
+        assert_best(recalls(server, train, test), 0.11)
 
 
 def test_a_gift_shop_with_invoices_that_have_no_customer(run: Run, serve: Serve, tmp_path: Path) -> None:
@@ -87,4 +85,4 @@ def test_a_gift_shop_with_invoices_that_have_no_customer(run: Run, serve: Serve,
 
     run("train", *earlier, "--models", tmp_path)
     with serve(tmp_path) as server:
-        assert_best(recalls(server, sales(earlier), sales(days[len(earlier) :])), 0.0)
+        assert_best(recalls(server, sales(earlier), sales(days[len(earlier) :])), 0.24)

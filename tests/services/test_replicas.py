@@ -45,6 +45,11 @@ def view(server: Server) -> list[str]:
     return [str(lists), *(server.client.call("GET", route).text for route in routes)]
 
 
+def view_from_memory(server: Server) -> list[str]:
+    """Without the users' single events, which are read from the database."""
+    return [reply.partition(',"events":')[0].removesuffix("}") for reply in view(server)]
+
+
 def write_at_random(port: int, seed: int) -> None:
     rng = random.Random(seed)
     with Client(port) as client:
@@ -93,14 +98,14 @@ def test_a_retry_at_the_other_replica_counts_once(replicas: Replicas) -> None:
 def test_they_agree_after_concurrent_writes_and_a_database_restart(
     replicas: Replicas, on_postgres: Deployment, postgres: Postgres
 ) -> None:
-    untouched = view(replicas[0])
+    untouched = view_from_memory(replicas[0])
     write_to_both(replicas, seed=0)
     assert_agreement(*replicas)
-    written = view(replicas[0])
+    written = view_from_memory(replicas[0])
     assert written != untouched
 
     with postgres.stopped():
-        assert [view(server) for server in replicas] == [written, written]
+        assert [view_from_memory(server) for server in replicas] == [written, written]
     for server in replicas:
         assert eventually(lambda s=server: shop.post_event(s, "back", 0).status == HTTPStatus.OK, RECOVER_SECONDS)
     write_to_both(replicas, seed=10)
@@ -163,11 +168,11 @@ def test_lost_writes_stop_new_ones_until_the_state_is_accepted(
     shop.post_event(first, 100, 3).json()
     second.client.call("PATCH", "/items/0", {"available": False}).json()
     assert_agreement(first, second)
-    before = view(first)
+    before = view_from_memory(first)
 
     postgres.restore(database, dump if accident == "restored" else "DROP SCHEMA public CASCADE; CREATE SCHEMA public;")
     assert_writes_stop(replicas)
-    assert [view(server) for server in replicas] == [before, before]
+    assert [view_from_memory(server) for server in replicas] == [before, before]
 
     on_postgres.run("state", "accept")
     assert_writes_go_on(replicas, on_postgres)

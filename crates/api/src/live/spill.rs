@@ -6,28 +6,34 @@ use std::time::{Duration, Instant};
 
 use alsike_state::{LiveEvent, State, StateLocation};
 
-/// A state that failed is left alone for this long, so that lists go on from the model.
-const REST: Duration = Duration::from_secs(30);
+/// A state that failed is left alone for so many times as long as that took, so that lists go on from the model.
+const REST: u32 = 10;
+/// A failure as quick as this may be only a connection that the database closed, so it is tried again.
+const QUICK: Duration = Duration::from_millis(100);
 
 pub(super) struct Spill(Mutex<Reader>);
 
 struct Reader {
     state: State,
-    failed_at: Option<Instant>,
+    rests_until: Option<Instant>,
 }
 
 impl Spill {
     pub fn new(location: StateLocation) -> Self {
-        Self(Mutex::new(Reader { state: State::new(location), failed_at: None }))
+        Self(Mutex::new(Reader { state: State::new(location), rests_until: None }))
     }
 
     pub fn events_of(&self, user: &str, range: Range<i64>) -> Option<Vec<(i64, LiveEvent)>> {
         let mut reader = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if reader.failed_at.is_some_and(|failed_at| failed_at.elapsed() < REST) {
+        let start = Instant::now();
+        if reader.rests_until.is_some_and(|until| start < until) {
             return None;
         }
-        let events = reader.state.events_of(user, range);
-        reader.failed_at = events.is_err().then(Instant::now);
+        let mut events = reader.state.events_of(user, range.clone());
+        if events.is_err() && start.elapsed() < QUICK {
+            events = reader.state.events_of(user, range);
+        }
+        reader.rests_until = events.is_err().then(|| Instant::now() + REST * start.elapsed());
         events.ok()
     }
 }
