@@ -87,6 +87,8 @@ fn an_earlier_copy_is_noticed_even_after_later_writes_to_it() {
     let (workspace, mut server) = shop();
     workspace.run(&["state", "backup", "early.db"]).succeeds();
     server.record(json!([{"user_id": "e", "item_id": "x"}]));
+    // This opens a second connection.
+    server.get("/users/e").ok();
     server.signal("TERM");
     server.wait();
     assert!(!workspace.path("models/state.db-wal").exists());

@@ -169,6 +169,7 @@ impl WriterThread {
                     answer.send(outcome).ok();
                 }
                 Ok(Command::Stop(answer)) => {
+                    self.overlay.close();
                     self.state.settle();
                     self.state.close();
                     self.witness.note();

@@ -44,6 +44,11 @@ impl Overlay {
         Self { served: Arc::new(served), position: None, memory_limit, is_in_doubt: false }
     }
 
+    /// Ends the connection that requests read users' events through. SQLite removes its log only with the last one.
+    pub fn close(&self) {
+        self.served.spill.close();
+    }
+
     /// What requests read. It is replaced when an item changes.
     pub fn served(&self) -> &Arc<Served> {
         &self.served

@@ -23,6 +23,10 @@ impl Spill {
         Self(Mutex::new(Reader { state: State::new(location), rests_until: None }))
     }
 
+    pub fn close(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).state.close();
+    }
+
     pub fn events_of(&self, user: &str, range: Range<i64>) -> Option<Vec<(i64, LiveEvent)>> {
         let mut reader = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let start = Instant::now();
