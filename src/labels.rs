@@ -9,6 +9,7 @@ pub fn heading(measure: Measure, k: usize) -> String {
         Measure::Ndcg => "NDCG",
         Measure::Precision => "Precision",
         Measure::Map => "MAP",
+        Measure::Mrr => "MRR",
         Measure::HitRate => "Hit rate",
         Measure::Coverage => "Coverage",
         Measure::Rmse => "RMSE",
@@ -22,6 +23,8 @@ pub fn baseline(baseline: Baseline) -> &'static str {
         Baseline::Popular => "Popular",
         Baseline::RecentlyPopular => "Recently popular",
         Baseline::Neighbours => "Neighbours alone",
+        Baseline::Follows => "What usually follows",
+        Baseline::MostBought => "User's most bought",
         Baseline::Biases => "Biases alone",
     }
 }

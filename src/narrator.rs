@@ -44,7 +44,9 @@ impl Narrator<'_> {
             }
             Progress::ReadCatalog { listing, items } => summary::catalog(listing, items),
             Progress::Tuned { plan, choices, seconds } => {
-                summary::tuning(&plan.tuning, choices.params.is_some(), seconds) + &summary::settings(&plan.settings)
+                summary::tuning(&plan.tuning, choices.params.is_some(), seconds)
+                    + &summary::order(plan.order.as_ref())
+                    + &summary::settings(&plan.settings)
             }
             Progress::TunedContent { cold, seconds } => {
                 let table = cold.map(|cold| summary::cold(cold, TUNED_K, summary::is_headline)).unwrap_or_default();

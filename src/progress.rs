@@ -81,6 +81,7 @@ impl Meter {
             }
             Progress::Content => self.gauge.show("Learning from embeddings".into(), 0, None),
             Progress::Neighbours => self.gauge.show("Finding neighbours".into(), 0, None),
+            Progress::Order => self.gauge.show("Learning what comes next".into(), 0, None),
         }
     }
 }

@@ -12,7 +12,7 @@ use alsike_engine::weighting::ValueKind;
 use alsike_state::StateLocation;
 use alsike_store::catalog::Listing;
 use alsike_store::events::words::class_name;
-use alsike_trainer::{Choices, Tuning};
+use alsike_trainer::{Choices, Gains, TUNED_K, Tuning};
 use indicatif::HumanCount;
 
 use crate::labels;
@@ -136,6 +136,18 @@ pub fn tuning(tuning: &Tuning, is_reused: bool, seconds: f64) -> String {
         + &table(&outcome.quality, is_headline)
 }
 
+pub fn order(gains: Option<&Gains>) -> String {
+    let Some(&Gains { cases, new_items: [plain, ordered, ranked], with_repeats }) = gains else { return String::new() };
+    let mut parts = vec![format!("{plain:.4} by taste")];
+    parts.extend((ordered != plain).then(|| format!("{ordered:.4} with order")));
+    parts.extend((ranked != ordered).then(|| format!("{ranked:.4} with the ranker")));
+    format!("Learned what comes next; NDCG@{TUNED_K} on {} of other users\n", counted(cases, "held-out step"))
+        + &line("new items", parts)
+        + &with_repeats
+            .map(|ndcg| line("repeats", [format!("{ndcg:.4} with the users' own items")]))
+            .unwrap_or_default()
+}
+
 /// Nothing for a model that was trained here.
 pub fn imported(model: &Model) -> String {
     let Some(imported) = model.settings.imported else { return String::new() };
@@ -200,7 +212,16 @@ pub fn settings(settings: &Settings) -> String {
     let blend = settings
         .neighbours
         .map(|blend| format!("{:.0}% from {} neighbours an item", 100.0 * blend.weight, blend.links.count));
-    text + &line("blend", [blend.unwrap_or("no neighbours".into())])
+    text += &line("blend", [blend.unwrap_or("no neighbours".into())]);
+    let ranker = settings.ranker.as_ref();
+    let steps = if settings.steps_are_baskets { "what follows a basket" } else { "what follows an item" };
+    let parts = [
+        settings.sequence.map(|_| steps),
+        ranker.and_then(|ranker| ranker.new.as_ref()).map(|_| "a ranker of new items"),
+        ranker.and_then(|ranker| ranker.own.as_ref()).map(|_| "a ranker of repeats"),
+    ];
+    let parts: Vec<String> = parts.into_iter().flatten().map(String::from).collect();
+    text + &line("order", if parts.is_empty() { vec!["not used".into()] } else { parts })
 }
 
 pub fn content(model: &Model) -> String {
@@ -240,7 +261,7 @@ fn grid<'a>(
     }
     let row = |label: &str, cells: Vec<String>| {
         let cells: String = cells.iter().map(|cell| format!("{cell:<16}")).collect();
-        format!("{}\n", format!("  {label:<18}{cells}").trim_end())
+        format!("{}\n", format!("  {label:<22}{cells}").trim_end())
     };
     let mut text = row("", measures.iter().map(|&measure| labels::heading(measure, k)).collect());
     for (label, metrics) in rows.filter(|(_, metrics)| measures.iter().any(|it| metrics.values.contains_key(it))) {

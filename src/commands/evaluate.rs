@@ -74,9 +74,12 @@ pub fn run(args: Args) -> Result<()> {
     super::print(format!("{document:#}\n"))
 }
 
-fn table(Report { quality, test, .. }: &Report) -> String {
+fn table(Report { quality, test, next, .. }: &Report) -> String {
+    let next = next.as_ref().map(|next| {
+        format!("Next: {}; {} scored\n{}", next.split, counted(next.users, "user"), summary::table(next, |_| true))
+    });
     format!(
-        "Held out: {}\n{}: {} of an unknown user, {} of an unknown item, {} of a pair that was trained on\n{} scored, with 95% intervals\n{}{}",
+        "Held out: {}\n{}: {} of an unknown user, {} of an unknown item, {} of a pair that was trained on\n{} scored, with 95% intervals\n{}{}{}",
         quality.split,
         counted(test.rows, "row"),
         test.unknown_user,
@@ -84,6 +87,7 @@ fn table(Report { quality, test, .. }: &Report) -> String {
         test.repeats,
         counted(quality.users, "user"),
         summary::table(quality, |_| true),
+        next.unwrap_or_default(),
         quality.cold.as_ref().map(|cold| summary::cold(cold, quality.k, |_| true)).unwrap_or_default(),
     )
 }

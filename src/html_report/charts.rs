@@ -24,6 +24,8 @@ impl Series {
             Some(Baseline::Popular) => "popular",
             Some(Baseline::RecentlyPopular) => "recent",
             Some(Baseline::Neighbours) => "neighbours",
+            Some(Baseline::Follows) => "follows",
+            Some(Baseline::MostBought) => "bought",
             Some(Baseline::Biases) => "biases",
         }
     }

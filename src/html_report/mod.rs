@@ -76,6 +76,7 @@ fn meaning(measure: Measure) -> &'static str {
         Recall => "The share of a user's held-out items that the list holds.",
         Precision => "The share of the list that was held out.",
         Map => "The mean of the precision at each hit.",
+        Mrr => "One over the place of the first hit.",
         HitRate => "The share of users with at least one hit.",
         Coverage => "The share of all items that some list holds.",
     }

@@ -33,3 +33,4 @@ mod stock;
 mod stored;
 mod tuning;
 mod versions;
+mod what_next;

@@ -70,3 +70,18 @@ fn format_1_is_retrained_with_its_own_settings() {
     assert_eq!(server.get("/users/b").status, 404);
     assert_eq!(server.list_for("new")["source"], "personal");
 }
+
+#[test]
+fn format_2_opens_with_order_a_ranker_a_login_and_a_deletion() {
+    let server = opened("format-2").serve();
+    let list = |user, only_seen, count| {
+        server.predict(json!({"user_id": user, "only_seen": only_seen, "num_recommendations": count}))
+    };
+    assert_list(&list("u0", false, 3), &[("i14", 1.1209), ("i15", 0.9450), ("i12", 0.7823)]);
+    assert_list(&list("u0", true, 2), &[("i13", 0.4153), ("i11", -1.7878)]);
+    assert_list(&list("u1", false, 3), &[("i21", 1.3349), ("i26", 0.8349), ("i28", 0.8151)]);
+    let together = json!({"item_ids": ["i1"], "kind": "together", "num_recommendations": 2});
+    assert_list(&server.post("/similar", &together).ok(), &[("i0", 0.1851), ("i2", 0.0817)]);
+    assert_eq!(server.get("/users/u1").ok()["history"][0]["types"], json!(["view"]));
+    assert_eq!(server.get("/users/u2").status, 404);
+}

@@ -8,6 +8,7 @@ use alsike_trainer::Size;
 pub use alsike_trainer::evaluate::Report;
 use alsike_trainer::evaluate::{cold_quality, report};
 use alsike_trainer::metrics::{Items, Truth, TruthOptions};
+use alsike_trainer::next_step::next_step;
 pub use alsike_trainer::split::Method;
 use alsike_trainer::split::{Split, SplitOptions};
 
@@ -51,11 +52,11 @@ impl Deployment {
         }
         let mut job = Job::new(self, &options.recipe, observer)?;
         let (log, survey) = job.read_events(&job.sources()?, None)?;
-        let Split { train, test, description } = match &options.test {
+        let Split { train, test, test_with_repeats, description } = match &options.test {
             Some(path) => {
                 job.read_options.scale_matters = false;
                 let (test, _) = job.read_events(&sources(std::slice::from_ref(path))?, None)?;
-                Split { train: log, test, description: "the events of the test file".into() }
+                Split { train: log, test, test_with_repeats: None, description: "the events of the test file".into() }
             }
             None => {
                 let seed = job.choices.seed.unwrap_or(0);
@@ -64,6 +65,7 @@ impl Deployment {
                 split.ok_or(Error::Conflict("the events have no times to split by; use --split random"))?
             }
         };
+        let is_in_order = options.split != Some(Method::Random);
         if train.is_empty() || test.is_empty() {
             return Err(
                 alsike_trainer::Error::NothingHeldOut { reason: "too few users have more than one event" }.into()
@@ -74,10 +76,12 @@ impl Deployment {
         let model = job.fit(train, &plan.settings, listing.as_ref(), &Amendments::default())?;
 
         // A test file lists what should have been recommended; our own split also holds dislikes.
-        let truth =
-            |items| Truth::new(&model, &test, TruthOptions { items, repeats, only_likes: options.test.is_none() });
+        let wanted = TruthOptions { items: Items::Known, repeats, only_likes: options.test.is_none() };
+        let truth = |items| Truth::new(&model, &test, TruthOptions { items, ..wanted });
         let cold = model.content.as_ref().and_then(|_| cold_quality(&model, truth(Items::Cold), k));
         let report = report(&model, plan.tuning.best_blend(), &truth(Items::Known), cold, k, description)?;
-        Ok(Evaluation { report, model })
+        let next =
+            is_in_order.then(|| next_step(&model, test_with_repeats.as_ref().unwrap_or(&test), wanted, k)).flatten();
+        Ok(Evaluation { report: Report { next, ..report }, model })
     }
 }

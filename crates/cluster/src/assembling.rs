@@ -63,7 +63,7 @@ pub fn assemble(pipes: &mut Pipes) -> Result<()> {
     let histories = Arc::new(received_histories(&pairs)?);
 
     places.check_reachable()?;
-    let model = model_around(users, items, histories, &settings, calibration, factors, &|_| ());
+    let model = model_around(users, items, histories, &settings, calibration, factors, &|_| ())?;
     let flags = record.data.reusable_flags();
     let mut listing = places.catalog.map(|path| read_catalog(&path, &flags, &record.data, &model.items)).transpose()?;
     amendments.add_embeddings(listing.as_mut());

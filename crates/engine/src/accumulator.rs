@@ -1,10 +1,13 @@
 //! Sums of votes for items.
 
 use std::cell::RefCell;
+use std::sync::Arc;
+
+use rayon::prelude::*;
 
 use crate::ids::Item;
 use crate::simd::{LANES, Lanes, prefetch, with_lanes};
-use crate::sparse::Sparse;
+use crate::sparse::{CsrIndices, Sparse};
 use crate::top::{Scored, best_of};
 
 /// With more amounts than one for this many items, passing over all items costs less than listing the touched.
@@ -185,6 +188,28 @@ impl Accumulator {
         }
         self.len = 0;
     }
+}
+
+/// Items by items. `row` is given an empty accumulator, and gives an item's links in any order.
+pub(crate) fn links_by_row(items: usize, row: impl Fn(&mut Accumulator, Item) -> Vec<Scored> + Sync) -> Sparse {
+    // In batches, so that the rows are never all held twice.
+    const BATCH: usize = 16_384;
+    let sorted_row = |accumulator: &mut Accumulator, source: u32| {
+        let mut links = row(accumulator, Item(source));
+        accumulator.clear();
+        links.sort_unstable_by_key(|link| link.item);
+        links
+    };
+    let mut pattern = CsrIndices::default();
+    let mut values = Vec::new();
+    for start in (0..items).step_by(BATCH) {
+        let sources = (start as u32..(start + BATCH).min(items) as u32).into_par_iter();
+        for links in sources.map_init(|| Accumulator::new(items), sorted_row).collect::<Vec<_>>() {
+            pattern.push_row(links.iter().map(|link| link.item.0));
+            values.extend(links.iter().map(|link| link.score));
+        }
+    }
+    Sparse { pattern: Arc::new(pattern), values }
 }
 
 #[inline(always)]

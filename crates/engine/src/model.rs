@@ -8,6 +8,7 @@ pub use crate::factors::{Factors, Side};
 use crate::histories::Histories;
 use crate::ids::{Ids, Item, User};
 use crate::matrix::Block;
+use crate::sequence::Sequence;
 use crate::settings::{Imported, Objective, RegScaling, Settings};
 use crate::simd::dot;
 use crate::solver::Equation;
@@ -28,6 +29,8 @@ pub struct Model {
     pub trend: Arc<[f32]>,
     /// Items by items. Present when `settings.neighbours` is.
     pub neighbours: Option<Arc<Sparse>>,
+    /// Present when `settings.sequence` is.
+    pub sequence: Option<Arc<Sequence>>,
     pub catalog: Option<Arc<Catalog>>,
     /// Present when the catalogue had embeddings. Items with no events are then among `items`, with mapped factors.
     pub content: Option<Arc<Content>>,

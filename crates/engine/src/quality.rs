@@ -29,6 +29,7 @@ pub enum Measure {
     Recall,
     Precision,
     Map,
+    Mrr,
     HitRate,
     Coverage,
 }
@@ -46,6 +47,10 @@ pub enum Baseline {
     Popular,
     RecentlyPopular,
     Neighbours,
+    /// What most often came right after the user's last items.
+    Follows,
+    /// The user's own items, by how often they took them.
+    MostBought,
     /// The mean rating plus a bias for each user and item.
     Biases,
 }

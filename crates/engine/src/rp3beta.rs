@@ -1,15 +1,11 @@
 //! RP3β (Paudel et al. 2016): links items by random walks through the users who liked both, with popular ends held back.
 
-use std::sync::Arc;
-
-use rayon::prelude::*;
-
-use crate::accumulator::Accumulator;
+use crate::accumulator::links_by_row;
 use crate::cooccurrence::Cooccurrence;
 use crate::histories::Histories;
 use crate::ids::Item;
 use crate::settings::Links;
-use crate::sparse::{CsrIndices, Sparse};
+use crate::sparse::Sparse;
 use crate::weighting::Weighting;
 
 pub struct Rp3Beta(Cooccurrence);
@@ -26,27 +22,12 @@ impl Rp3Beta {
         let user_weights: Vec<f32> = graph.sizes.iter().map(|&n| (n as f32).powf(-links.user_power)).collect();
         let targets: Vec<f32> =
             (0..items as u32).map(|item| graph.degree(Item(item)).max(1.0).powf(-links.target_power)).collect();
-        let row = |accumulator: &mut Accumulator, source: u32| {
-            let source = Item(source);
+        links_by_row(items, |accumulator, source| {
             graph.spread(source, |user| user_weights[user], accumulator);
             let scale = graph.degree(source).powf(-links.source_power);
             let mut row = accumulator.best(&targets, links.count, 1, |item| item != source);
-            accumulator.clear();
-            row.sort_unstable_by_key(|link| link.item);
             row.iter_mut().for_each(|link| link.score = (link.score * scale).powf(links.sharpness));
             row
-        };
-        // In batches, so that the rows are never all held twice.
-        const BATCH: usize = 16_384;
-        let mut pattern = CsrIndices::default();
-        let mut values = Vec::new();
-        for start in (0..items).step_by(BATCH) {
-            let sources = (start as u32..(start + BATCH).min(items) as u32).into_par_iter();
-            for row in sources.map_init(|| Accumulator::new(items), row).collect::<Vec<_>>() {
-                pattern.push_row(row.iter().map(|link| link.item.0));
-                values.extend(row.iter().map(|link| link.score));
-            }
-        }
-        Sparse { pattern: Arc::new(pattern), values }
+        })
     }
 }

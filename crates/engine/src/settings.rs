@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::event_class::{EventClass, Marks};
+use crate::ranker::Ranker;
 
 pub const MAX_FACTORS: usize = 1024;
 pub const MAX_ITERATIONS: usize = 1000;
@@ -125,6 +126,15 @@ impl Together {
     }
 }
 
+/// How much each signal of what follows what adds, where the best item by taste has 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SequenceWeights {
+    /// Of the close links from the last step and the last few, and of the far links from the last few and many.
+    pub links: [f32; 4],
+    /// Of the factors of the last few steps and of many.
+    pub factors: [f32; 2],
+}
+
 /// How embeddings stand in for events. [`content`](crate::content) has the formula.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ContentSettings {
@@ -182,6 +192,14 @@ pub struct Settings {
     pub popular_half_life_days: Option<f32>,
     pub trend: Trend,
     pub neighbours: Option<Blend>,
+    /// Present if the order of events helps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sequence: Option<SequenceWeights>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ranker: Option<Ranker>,
+    /// Whether a user's events at one time are one step of their order.
+    #[serde(default)]
+    pub steps_are_baskets: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<ContentSettings>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -218,6 +236,9 @@ impl Settings {
             popular_half_life_days: None,
             trend: Trend::default(),
             neighbours: None,
+            sequence: None,
+            ranker: None,
+            steps_are_baskets: false,
             content: None,
             imported: None,
         }
@@ -246,6 +267,9 @@ impl Settings {
         within("together.smoothing", self.together.smoothing, 0.0, 1e6)?;
         within("together.target_power", self.together.target_power, 0.0, 1.0)?;
         within("together.sharpness", self.together.sharpness as f32, 1.0, 4.0)?;
+        for weight in self.sequence.iter().flat_map(|weights| weights.links.into_iter().chain(weights.factors)) {
+            within("a weight of sequence", weight, 0.0, 1e6)?;
+        }
         let blend_half_life = self.neighbours.and_then(|blend| blend.half_life_days);
         let half_lives = [self.half_life_days, self.popular_half_life_days, self.trend.half_life_days, blend_half_life];
         for days in half_lives.into_iter().flatten() {

@@ -2,7 +2,7 @@
 
 use crate::events::EventLog;
 use crate::outliers::enormous_length;
-use crate::time::{DAY, Millis, is_dated};
+use crate::time::{DAY, Millis, is_dated, position_of};
 
 /// Quantiles of time come from at most this many events.
 pub const TIME_SAMPLE: usize = 400_000;
@@ -35,6 +35,11 @@ impl Timeline {
 }
 
 impl EventLog {
+    /// Whether most events have a position in place of a time.
+    pub fn has_positions(&self) -> bool {
+        2 * self.columns.times.iter().filter(|&&time| position_of(time).is_some()).count() > self.len()
+    }
+
     /// Tells whether a user has far more events than the rest.
     pub fn enormous_users(&self) -> impl Fn(usize) -> bool {
         let least = enormous_length(self.offsets.windows(2).map(|ends| (ends[1] - ends[0], 1)));

@@ -16,6 +16,7 @@ const RANKINGS = {
   recall: "Recall",
   precision: "Precision",
   map: "MAP",
+  mrr: "MRR",
   hit_rate: "Hit rate",
   coverage: "Coverage",
 };

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use crate::als::Problem;
 use crate::error::Error;
 use crate::progress::{Observer, Progress};
-use crate::together;
+use crate::{sequence, together};
 
 /// The least that trend may multiply a score by, so that old items keep their order.
 const LEAST_TREND: f64 = 1e-9;
@@ -33,7 +33,7 @@ pub fn model_around(
     calibration: Calibration,
     factors: Arc<Factors>,
     observer: Observer,
-) -> Model {
+) -> Result<Model, Error> {
     TrainingSet::merged(users, items, histories, calibration).whole_model(settings, calibration, factors, observer)
 }
 
@@ -188,21 +188,25 @@ impl TrainingSet {
         (share_of_largest(factors, LEAST_TREND), new as f32)
     }
 
-    /// With the neighbours that `settings` ask for, and a measure of what goes together.
+    /// With the neighbours and the order that `settings` ask for, and a measure of what goes together.
     pub fn whole_model(
         &self,
         settings: &Settings,
         calibration: Calibration,
         factors: Arc<Factors>,
         observer: Observer,
-    ) -> Model {
+    ) -> Result<Model, Error> {
         let neighbours = settings.neighbours.map(|blend| {
             observer(Progress::Neighbours);
             self.links(settings, blend.links)
         });
         let mut model = self.model(settings, calibration, factors, neighbours);
         together::tune(&mut model);
-        model
+        if settings.sequence.is_some() {
+            observer(Progress::Order);
+            model.sequence = Some(Arc::new(sequence::fit(&model)?));
+        }
+        Ok(model)
     }
 
     pub fn model(
@@ -222,6 +226,7 @@ impl TrainingSet {
             popularity: share_of_largest(self.likes(settings, settings.popular_half_life_days), 0.0),
             trend: self.trend(settings).0,
             neighbours,
+            sequence: None,
             catalog: None,
             content: None,
             fresh: Arc::default(),

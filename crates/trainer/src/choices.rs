@@ -85,6 +85,10 @@ impl Choices {
         objective.reg = self.reg.unwrap_or(objective.reg);
         objective.reg_scaling = self.reg_scaling.unwrap_or(objective.reg_scaling);
         settings.imported = None;
+        // These are learned anew each time.
+        settings.sequence = None;
+        settings.ranker = None;
+        settings.steps_are_baskets = false;
         settings.factors = self.factors.unwrap_or(settings.factors);
         settings.iterations = self.iterations.unwrap_or(settings.iterations);
         settings.seed = self.seed.unwrap_or(settings.seed);

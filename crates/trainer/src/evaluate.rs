@@ -17,6 +17,7 @@ use crate::als::{Als, Finish};
 use crate::assemble::TrainingSet;
 use crate::error::Error;
 use crate::metrics::{Estimate, TestRows, Truth, rating_metrics};
+use crate::next_step::most_bought;
 
 const HISTORY_LENGTHS: [(usize, &str); 6] =
     [(2, "1–2"), (5, "3–5"), (15, "6–15"), (50, "16–50"), (150, "51–150"), (usize::MAX, "over 150")];
@@ -50,6 +51,9 @@ pub struct Report {
     #[serde(flatten)]
     pub quality: Quality,
     pub test: TestRows,
+    /// On each user's first held-out item or basket alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<Quality>,
     pub ndcg_by_history_length: Vec<Slice>,
     /// The share of held-out pairs that the lists found.
     pub recall_by_item_popularity: Vec<Slice>,
@@ -67,6 +71,8 @@ pub(crate) fn neighbours_alone(data: &TrainingSet, model: &Model, blend: Blend) 
         objective: Objective { explicit: false, ..model.settings.objective },
         trend: Trend::default(),
         neighbours: Some(Blend { weight: 1.0, ..blend }),
+        sequence: None,
+        ranker: None,
         ..model.settings.clone()
     };
     let is_same = model.settings.neighbours.is_some_and(|own| own.links == blend.links);
@@ -126,7 +132,7 @@ pub fn report(
     let data = TrainingSet::of(model);
     let lists_of = |model: Model, popular| truth.lists(&Recommender::new(model), k, popular);
     let popular = |popular_half_life_days| {
-        let settings = Settings { popular_half_life_days, neighbours: None, ..model.settings.clone() };
+        let settings = Settings { popular_half_life_days, neighbours: None, sequence: None, ..model.settings.clone() };
         lists_of(data.model(&settings, model.calibration, model.factors.clone(), None), true)
     };
     let own = lists_of(model.clone(), false);
@@ -135,6 +141,7 @@ pub fn report(
         others.insert(Baseline::RecentlyPopular, popular(model.settings.popular_half_life_days.or(Some(14.0))));
     }
     others.insert(Baseline::Neighbours, lists_of(neighbours_alone(&data, model, blend), false));
+    others.extend(truth.has_repeats().then(|| (Baseline::MostBought, most_bought(model, truth, k))));
 
     let measure = |lists: &[Vec<Item>]| truth.ranking_metrics(lists, k, model.items.len());
     let baselines = others.iter().map(|(&baseline, lists)| (baseline, measure(lists))).collect();
@@ -147,6 +154,7 @@ pub fn report(
     Ok(Report {
         quality,
         test: truth.counts,
+        next: None,
         ndcg_by_history_length: comparison.by_history_length(),
         recall_by_item_popularity: comparison.by_item_popularity(),
         samples: comparison.samples(),

@@ -114,6 +114,11 @@ impl Truth {
         self.judge(&lists, k).iter().map(|judgement| judgement.ndcg).collect()
     }
 
+    /// Whether getting an item again counts.
+    pub(crate) fn has_repeats(&self) -> bool {
+        self.options.include_seen
+    }
+
     /// Ranks the items with no events alone.
     pub fn among_cold(mut self, model: &Model) -> Self {
         self.options.candidates =
@@ -167,6 +172,7 @@ impl Truth {
         add(Measure::Ndcg, |it| it.ndcg);
         add(Measure::Precision, |it| it.precision);
         add(Measure::Map, |it| it.average_precision);
+        add(Measure::Mrr, |it| it.reciprocal_rank);
         add(Measure::HitRate, |it| f64::from(it.recall > 0.0));
         metrics
             .values
@@ -199,6 +205,7 @@ pub struct Judgement {
     pub precision: f64,
     pub ndcg: f64,
     pub average_precision: f64,
+    pub reciprocal_rank: f64,
 }
 
 impl Judgement {
@@ -219,6 +226,10 @@ impl Judgement {
             precision: hits / k as f64,
             ndcg: gains / (0..reachable).map(gain).sum::<f64>(),
             average_precision: precisions / reachable as f64,
+            reciprocal_rank: list
+                .iter()
+                .position(|&item| wanted.contains(item))
+                .map_or(0.0, |at| 1.0 / (at + 1) as f64),
         }
     }
 }
@@ -256,9 +267,15 @@ mod tests {
     fn one_hit_in_four_and_then_an_empty_list() {
         let wanted = ItemSet::from_iter([Item(0)]);
         let full = Judgement::new(&[0, 1, 2, 3].map(Item), &wanted, 4);
-        assert_eq!(full, Judgement { recall: 1.0, precision: 0.25, ndcg: 1.0, average_precision: 1.0 });
+        assert_eq!(
+            full,
+            Judgement { recall: 1.0, precision: 0.25, ndcg: 1.0, average_precision: 1.0, reciprocal_rank: 1.0 }
+        );
         let empty = Judgement::new(&[], &wanted, 4);
-        assert_eq!(empty, Judgement { recall: 0.0, precision: 0.0, ndcg: 0.0, average_precision: 0.0 });
+        assert_eq!(
+            empty,
+            Judgement { recall: 0.0, precision: 0.0, ndcg: 0.0, average_precision: 0.0, reciprocal_rank: 0.0 }
+        );
     }
 
     #[test]
@@ -266,5 +283,6 @@ mod tests {
         let judgement = Judgement::new(&[9, 0, 8, 1].map(Item), &ItemSet::from_iter([0, 1, 2].map(Item)), 4);
         assert!((judgement.ndcg - 0.498_189).abs() < 1e-6, "{judgement:?}");
         assert!((judgement.average_precision - 1.0 / 3.0).abs() < 1e-12);
+        assert_eq!(judgement.reciprocal_rank, 0.5);
     }
 }

@@ -8,8 +8,9 @@ use crate::als::Als;
 use crate::assemble::TrainingSet;
 use crate::choices::Choices;
 use crate::error::Error;
-use crate::progress::Observer;
-use crate::sample::{Size, without_enormous_users};
+use crate::progress::{Observer, Progress};
+use crate::rank;
+use crate::sample::{Sample, Size, without_enormous_users};
 use crate::tune::{self, Plan, Tuning};
 
 /// Keeps what `choices` fix, and searches for the rest on a held-out part of `log`. Reused settings are only measured.
@@ -17,10 +18,19 @@ use crate::tune::{self, Plan, Tuning};
 /// `log` need only hold the users that `whole` [samples](Size::samples), and all event types.
 pub fn plan(log: &EventLog, whole: Size, choices: &Choices, observer: Observer) -> Result<Plan, Error> {
     if choices.is_plain() {
-        return Ok(Plan { settings: choices.starting_point(log, whole)?, tuning: Tuning::NotAsked });
+        return Ok(Plan { settings: choices.starting_point(log, whole)?, tuning: Tuning::NotAsked, order: None });
     }
     let (log, whole) = without_enormous_users(log, whole);
-    tune::search(&log, whole, choices, choices.starting_point(&log, whole)?, observer)
+    let mut plan = tune::search(&log, whole, choices, choices.starting_point(&log, whole)?, observer)?;
+    if !plan.settings.objective.explicit && !log.columns.times.is_empty() {
+        observer(Progress::Order);
+        let sample = Sample::of(&log, whole, plan.settings.seed);
+        let objective = plan.settings.objective;
+        plan.settings.objective.reg /= sample.reg_correction(whole, &objective);
+        plan.order = rank::learn(&sample.log, &mut plan.settings)?;
+        plan.settings.objective = objective;
+    }
+    Ok(plan)
 }
 
 /// Trains on all of `log`, in its memory.
@@ -28,5 +38,5 @@ pub fn fit(log: EventLog, settings: &Settings, observer: Observer) -> Result<Mod
     let data = TrainingSet::new(log, settings);
     let (calibration, problem) = data.problem(settings)?;
     let factors = Als::new(problem, settings).fit(settings.iterations, observer)?;
-    Ok(data.whole_model(settings, calibration, factors, observer))
+    data.whole_model(settings, calibration, factors, observer)
 }

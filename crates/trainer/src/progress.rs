@@ -13,6 +13,8 @@ pub enum Progress<'a> {
         total: usize,
     },
     Neighbours,
+    /// Learning what follows what, or the ranker.
+    Order,
     Content,
 }
 

@@ -35,7 +35,7 @@ pub enum Method {
 
 #[derive(Clone, Copy, Debug)]
 pub struct SplitOptions {
-    /// Otherwise by time if there are times, and else at random.
+    /// Otherwise by time if there are times or positions, and else at random.
     pub method: Option<Method>,
     pub share: f64,
     pub seed: u64,
@@ -46,6 +46,8 @@ pub struct SplitOptions {
 pub struct Split {
     pub train: EventLog,
     pub test: EventLog,
+    /// All that came after a cut in time, if `test` leaves out repeats among it.
+    pub test_with_repeats: Option<EventLog>,
     pub description: String,
 }
 
@@ -63,9 +65,10 @@ impl Split {
         let timeline = log.timeline();
         let cut = timeline.as_ref().map(|timeline| timeline.quantile(1.0 - share));
         let latest = timeline.map_or(Millis::MAX, |timeline| timeline.reference);
-        let method = options.method.unwrap_or_else(|| match cut {
-            Some(cut) if spanning_users(log, cut, latest) >= LEAST_SPANNING_USERS => Method::Time,
-            Some(_) => Method::UserTime,
+        let is_ordered = cut.is_some() || log.has_positions();
+        let method = options.method.unwrap_or_else(|| match time_cut(log, share) {
+            Some(_) => Method::Time,
+            None if is_ordered => Method::UserTime,
             None => Method::Random,
         });
         let percent = format!("{:.0}%", 100.0 * share);
@@ -73,7 +76,7 @@ impl Split {
             Method::Time => {
                 format!("the latest {percent} of events, from {}", jiff::Timestamp::from_millisecond(cut?).ok()?)
             }
-            Method::UserTime => cut.map(|_| format!("the latest {percent} of each user's items"))?,
+            Method::UserTime => is_ordered.then(|| format!("the latest {percent} of each user's items"))?,
             Method::Random => format!("a random {percent} of pairs"),
         };
 
@@ -118,8 +121,16 @@ impl Split {
         }
         let select = |part| log.select(|_, at| parts[at] == part && !is_misdated(at));
         let (train, test) = rayon::join(|| select(Part::Train), || select(Part::Test));
-        Some(Self { train, test, description })
+        let later = || log.select(|_, at| parts[at] != Part::Train && !is_misdated(at));
+        Some(Self { train, test, test_with_repeats: parts.contains(&Part::Neither).then(later), description })
     }
+}
+
+/// The time from which the latest `share` of a log is held out, if enough users have events on both sides of it.
+pub(crate) fn time_cut(log: &EventLog, share: f64) -> Option<Millis> {
+    let timeline = log.timeline()?;
+    Some(timeline.quantile(1.0 - share))
+        .filter(|&cut| spanning_users(log, cut, timeline.reference) >= LEAST_SPANNING_USERS)
 }
 
 /// The positions of all events but the first of each pair.

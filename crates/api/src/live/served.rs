@@ -85,6 +85,7 @@ impl Served {
         let id = self.user_id(id);
         let mut live = self.with_activity(id, |activity| activity.pairs(model));
         live.splice(..0, self.merged_into(id).into_iter().flat_map(|visitor| model.histories.of(visitor)));
+        live.sort_by_key(|pair| pair.last_time);
         Person { stored: model.find_user(id).filter(|&user| !self.is_forgotten(user)), live }
     }
 

@@ -3,6 +3,7 @@
 use alsike_engine::event_class::Marks;
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::Item;
+use alsike_engine::time::{MAX_POSITION, at_position};
 use alsike_engine::weighting::ValueKind;
 use alsike_store::events::types::{Reported, known_class, marks_named};
 use alsike_tables::time::Millis;
@@ -28,6 +29,8 @@ pub struct HistoryEvent {
     /// The default is now.
     #[schema(value_type = Option<TimeSchema>)]
     pub timestamp: Option<Time>,
+    /// Its place in the order of a history with no times, as `GET /users/{id}` gives it.
+    pub position: Option<u64>,
     /// As `GET /users/{id}` gives them: the types of the events that `value` is already the weighted total of, with the
     /// last word on the item at the end.
     #[schema(max_items = 256)]
@@ -37,7 +40,7 @@ pub struct HistoryEvent {
 
 impl HistoryEvent {
     fn of_item(item_id: Id) -> Self {
-        Self { item_id, value: None, event: None, timestamp: None, types: None }
+        Self { item_id, value: None, event: None, timestamp: None, position: None, types: None }
     }
 
     /// `item` is its row, if the model knows it.
@@ -49,7 +52,11 @@ impl HistoryEvent {
         }
         let Some(item) = item else { return Ok(None) };
         // An event with no time is the latest. Wherever age counts, it is clamped to the model's reference time.
-        let time = self.timestamp.map_or(Millis::MAX, |time| time.millis);
+        let place = self
+            .position
+            .filter(|_| model.calibration.reference_time.is_none())
+            .map(|it| at_position(it.min(MAX_POSITION as u64) as i64));
+        let time = self.timestamp.map(|time| time.millis).or(place).unwrap_or(Millis::MAX);
         let event = self.event.as_deref().map(str::trim);
         let reported = Reported { item_id: model.items.get(item.0), value: self.value, event, time };
         let pair = reported.pair(model, item);

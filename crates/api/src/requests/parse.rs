@@ -18,10 +18,10 @@ const MAX_BATCH_RESULTS: usize = 1_000_000;
 /// The keys that an unknown one may be a slip for.
 static KNOWN_KEYS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let own = PredictRequest::KEYS.iter().chain(SimilarRequest::KEYS).map(|&key| key.into());
-    // Clients have keys of their own that are a letter away from `types`.
+    // Clients have keys of their own that are a letter away from these.
     keys_of::<HistoryEvent>()
         .into_iter()
-        .filter(|key| key != "types")
+        .filter(|key| key != "types" && key != "position")
         .chain(own)
         .chain(OPTION_KEYS.iter().cloned())
         .collect()

@@ -57,6 +57,9 @@ struct PastItem<'a> {
     /// Of the last event.
     #[serde(skip_serializing_if = "Option::is_none")]
     timestamp: Option<String>,
+    /// Of the last event, in a log with no times.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    position: Option<i64>,
     /// The types of its events, with the last word on the item at the end. Left out where none has a type.
     #[serde(skip_serializing_if = "Option::is_none")]
     types: Option<Vec<&'a str>>,
@@ -121,6 +124,7 @@ impl Served {
                 item_id: ItemId::shown(self, &item).into_owned(),
                 value: pair.total,
                 timestamp: timestamp(pair.last_time),
+                position: position_of(pair.last_time),
                 types: has_types.then(|| type_names(&model.settings, pair.marks)),
             }
         };

@@ -75,7 +75,7 @@ impl Backend for Import {
         let mut settings = self.0.settings.clone();
         log.iter().for_each(|log| settings.settle_types(&log.meaning));
         settings.imported = settings.imported.map(|imported| Imported { has_histories: log.is_some(), ..imported });
-        Ok(Plan { settings, tuning: Tuning::NotAsked })
+        Ok(Plan { settings, tuning: Tuning::NotAsked, order: None })
     }
 
     fn fit(
@@ -103,7 +103,7 @@ impl Backend for Import {
                 calibration,
                 model.factors,
                 &|_| {},
-            );
+            )?;
         }
         let model = job.observed(|observer| amendments.attach(model, listing.as_ref(), observer))?;
         (job.observer)(Progress::Assembled(&model));

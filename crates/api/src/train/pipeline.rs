@@ -76,7 +76,7 @@ impl Deployment {
         // Fitting may take longer than a database keeps an idle connection.
         state.close();
 
-        let Plan { settings, tuning } =
+        let Plan { settings, tuning, .. } =
             timed(&mut timings.tune_seconds, || backend.plan(&job, &events, &survey, listing.as_ref()))?;
         let encoders = listing.as_ref().map(|listing| listing.encoders.clone()).unwrap_or_default();
         let fitted = timed(&mut timings.fit_seconds, || backend.fit(&job, events, settings, (listing, amendments)))?;

@@ -13,7 +13,7 @@ use crate::sparse::{CsrIndices, Sparse};
 use crate::weighting::ValueKind;
 
 /// What each of the log's types is to the model, starting with that of no type.
-fn types_of(log: &EventLog, settings: &Settings) -> Vec<EventType> {
+pub fn types_of(log: &EventLog, settings: &Settings) -> Vec<EventType> {
     let meaning = &log.meaning;
     let of_name = |name: &str| {
         let class = meaning.classes.get(name).copied().unwrap_or(EventClass::Purchase);

@@ -8,4 +8,5 @@ mod merge;
 mod stored;
 
 pub use crate::pair::Pair;
+pub use merge::types_of;
 pub use stored::{Histories, Repeats};

@@ -75,7 +75,8 @@ impl Histories {
         pairs.take(if weighting.calibration.outliers.is_enormous(length) { 0 } else { length })
     }
 
-    pub(super) fn last_event(&self, entry: usize) -> Event {
+    #[inline]
+    pub(crate) fn last_event(&self, entry: usize) -> Event {
         let Pair { item, last_time: time, .. } = self.pair(entry);
         let kind = self.last_kinds.get(entry).copied().unwrap_or(0);
         Event {

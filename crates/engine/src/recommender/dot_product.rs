@@ -45,6 +45,9 @@ impl<'a> DotProduct<'a> {
         let has_trend = trend.iter().any(|&trend| trend != 1.0);
         let trend =
             has_trend.then(|| "trend is folded into the item vectors, and so also scales negative scores".into());
-        [neighbours, links, trend].into_iter().flatten().collect()
+        let order = settings.sequence.map(|_| "the signals of what follows the latest items are left out".into());
+        let ranker =
+            settings.ranker.as_ref().map(|_| "the ranker, which puts the best items in order, is left out".into());
+        [neighbours, links, trend, order, ranker].into_iter().flatten().collect()
     }
 }

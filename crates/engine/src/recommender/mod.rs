@@ -3,10 +3,13 @@
 mod cosine;
 mod dot_product;
 mod eligible;
+mod features;
 mod personal;
 mod popular;
 mod profile;
 mod query;
+mod recent;
+mod reranked;
 mod signals;
 mod stages;
 mod together;
@@ -17,10 +20,14 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::{HashSet, HashSetExt};
 
+use crate::ranker::NEW_POOL;
 pub use dot_product::DotProduct;
+pub use features::Pool;
+use features::{Describer, ItemFacts};
 pub use fixedbitset::FixedBitSet as ItemBits;
 pub use profile::Profile;
 pub use query::*;
+use reranked::Reranked;
 
 use crate::catalog::{Catalog, Field, ID_FIELD, UnknownField};
 use crate::content::{Embeddings, MOST_LINKS_OF_ANCHOR};
@@ -41,10 +48,14 @@ use popular::Popular;
 use signals::Signals;
 use stages::Scorer;
 
+/// The work of the ranker and its signals, as the bytes that a scan reads in that time.
+const RANKER_BYTES: usize = 4 << 20;
+
 /// What is derived from the factors and histories, and so outlasts changes to the catalogue.
 struct Indexes {
     trained: Model,
     personal: Index,
+    facts: OnceLock<ItemFacts>,
     by_popularity: OnceLock<Vec<Item>>,
     taste: OnceLock<CosineIndex>,
     /// One for each space and then, if there are several, one for all together.
@@ -78,6 +89,7 @@ impl Recommender {
             trained: model.clone(),
             content: (0..spaces + usize::from(spaces > 1)).map(|_| OnceLock::new()).collect(),
             personal: Signals::index(&model),
+            facts: OnceLock::new(),
             by_popularity: OnceLock::new(),
             taste: OnceLock::new(),
             together: OnceLock::new(),
@@ -181,14 +193,51 @@ impl Recommender {
         }
         let (seen, options) = &profile.scope(options);
         let scorer = Personal::new(&self.indexes.personal, profile);
-        let items = self.rank(&scorer, seen, options)?;
-        let explain = |scored: &Scored| scorer.explain(scored.item, options.explain);
+        let with_own = !std::ptr::eq(&**seen, profile.items());
+        let items = match self.model.settings.ranker.as_ref().filter(|ranker| with_own || ranker.new.is_some()) {
+            Some(ranker) => {
+                let best = self.best_new(&scorer, NEW_POOL, options.scan_limit)?;
+                let describer = self.describer(&scorer, &best);
+                self.rank(&Reranked::new(&scorer, &describer, ranker, &best, with_own), seen, options)?
+            }
+            None => self.rank(&scorer, seen, options)?,
+        };
+        let explain = |&scored: &Scored| scorer.explain(scored, options.explain);
         let explanations = if options.explain > 0 { items.iter().map(explain).collect() } else { Vec::new() };
         Ok(List {
             items,
             source: if profile.user().is_some() { Source::Personal } else { Source::History },
             explanations,
         })
+    }
+
+    /// The best items that are not in the history, whatever is hidden or was asked for.
+    fn best_new(&self, scorer: &Personal, count: usize, scan_limit: Option<usize>) -> Result<Vec<Scored>, QueryError> {
+        let options = ListOptions { scan_limit, ..ListOptions::default() };
+        let seen = Seen::new(scorer.profile.items());
+        let nothing_hidden = ItemBits::new();
+        let gave_up = Cell::new(false);
+        let best = stages::retrieve(
+            &self.model,
+            scorer,
+            &Eligible::new(&seen, &nothing_hidden, &options, None, &gave_up),
+            count,
+        );
+        if gave_up.get() { Err(QueryError::PastScanLimit) } else { Ok(best.into_list()) }
+    }
+
+    fn describer<'a>(&'a self, scorer: &'a Personal, best: &[Scored]) -> Describer<'a> {
+        let facts = self.indexes.facts.get_or_init(|| ItemFacts::new(&self.indexes.trained));
+        Describer::new(scorer, facts, best.first().map_or(1.0, |best| best.score))
+    }
+
+    /// What a ranker would be given: the best `count` new items, and if asked for, the likeliest of the person's own.
+    /// `None` for someone who gets the popular list.
+    pub fn pools(&self, profile: &Profile, count: usize, with_own: bool) -> Option<[Pool; 2]> {
+        let scorer = Personal::new(&self.indexes.personal, Some(profile).filter(|profile| profile.has_taste())?);
+        let best = self.best_new(&scorer, count, None).ok()?;
+        let describer = self.describer(&scorer, &best);
+        Some([describer.new_items(best), if with_own { describer.own_items().0 } else { Pool::default() }])
     }
 
     /// Items like those of `cart`, which are never in the list. `profile` only says what has been seen.
@@ -322,6 +371,7 @@ impl Recommender {
         Some(
             self.indexes.personal.bytes().min(options.scan_limit.unwrap_or(usize::MAX))
                 + subject
+                + self.model.settings.ranker.as_ref().map_or(0, |_| RANKER_BYTES)
                 + self.model.fresh.len() * 16 * row
                 + count.saturating_add(*offset).min(1 << 20) * 16 * row
                 + 16 * exclude.len(),

@@ -15,8 +15,8 @@ use crate::top::{Scored, TopN, best_of};
 
 pub(super) struct Personal<'a> {
     index: &'a Index,
-    profile: &'a Profile<'a>,
-    signals: Signals<'a>,
+    pub profile: &'a Profile<'a>,
+    pub signals: Signals<'a>,
     constant: f32,
 }
 
@@ -27,14 +27,24 @@ impl<'a> Personal<'a> {
     }
 
     #[inline]
-    fn total(&self, item: Item) -> f32 {
+    pub fn total(&self, item: Item) -> f32 {
         self.signals.score(item) + self.constant
     }
 
-    pub fn explain(&self, item: Item, count: usize) -> Explanation {
+    /// `score` is the item's own, or what the ranker made of it.
+    pub fn explain(&self, Scored { item, score }: Scored, count: usize) -> Explanation {
         let history = self.profile.items();
         let mut shares = vec![0.0; history.len()];
         self.signals.explain(item, &mut shares);
+        let gain = score - self.total(item);
+        let support: f32 = shares.iter().map(|share| share.abs()).sum();
+        match history.binary_search(&item.0) {
+            _ if gain == 0.0 => {}
+            // It is there because the person took it before.
+            Ok(own) if gain > 0.0 || support == 0.0 => shares[own] += gain,
+            _ if support > 0.0 => shares.iter_mut().for_each(|share| *share += gain * share.abs() / support),
+            _ => shares.fill(gain / history.len() as f32),
+        }
         let shares = history.iter().zip(shares).map(|(&item, score)| Scored { item: Item(item), score });
         let bias = self.profile.model.calibration.mean_rating + self.profile.model.item_bias(item);
         Explanation { bias, because: best_of(shares, count, |_| true) }
@@ -44,7 +54,7 @@ impl<'a> Personal<'a> {
     /// the last of these seeds, so a scan that allows for so much finds the rest.
     fn scan(&self, query: &[Block], eligible: &Eligible, top: &mut TopN) {
         let wanted = top.capacity();
-        let count = LinkSums::LEADERS.max(2 * wanted);
+        let count = if wanted <= LinkSums::LEADERS { LinkSums::LEADERS } else { 2 * wanted };
         let mut scan = Scan { scorer: self, eligible, top, seeded: Vec::new(), headroom: 0.0, waiting: None };
         for (links, leaders) in self.signals.links().filter_map(|links| Some((links, links.leaders.as_ref()?))) {
             let leaders_suffice = count == LinkSums::LEADERS

@@ -11,8 +11,17 @@ use crate::matrix::{Block, Matrix, zeros};
 use crate::model::Model;
 use crate::simd::prefetch;
 use crate::solver::{Effort, Equation, RowSolver, SparseRow};
+use crate::time::Millis;
 
 const PREFETCHED_PAIRS: usize = 256;
+
+/// An event, and how many steps before the last it is.
+#[derive(Clone, Copy)]
+pub(super) struct Placed {
+    pub item: Item,
+    pub time: Millis,
+    pub back: usize,
+}
 
 pub struct Profile<'a> {
     pub(super) model: &'a Model,
@@ -22,7 +31,10 @@ pub struct Profile<'a> {
     items: Cow<'a, [u32]>,
     /// Events that count for nothing. They can only hide their items.
     ignored: Vec<Pair>,
+    /// The events that come after the stored ones, in order.
+    later: Vec<Pair>,
     solved: OnceCell<(Vec<Block>, f32)>,
+    pub(super) recent: OnceCell<Vec<Placed>>,
 }
 
 impl<'a> Profile<'a> {
@@ -37,14 +49,14 @@ impl<'a> Profile<'a> {
         let ignored = events.extract_if(.., |event| !event.marks.counts()).collect();
         let merged = (!events.is_empty()).then(|| {
             let stored = user.into_iter().flat_map(|user| model.histories.of(user));
-            Pair::merge_all(stored.chain(events).collect(), model.calibration.values)
+            Pair::merge_all(stored.chain(events.iter().copied()).collect(), model.calibration.values)
         });
         let items = match (&merged, user) {
             (Some(pairs), _) => pairs.iter().map(|pair| pair.item.0).collect(),
             (None, Some(user)) => model.histories.totals.pattern.row(user.row()).into(),
             (None, None) => Cow::default(),
         };
-        Self { model, user, merged, items, ignored, solved: OnceCell::new() }
+        Self { model, user, merged, items, ignored, later: events, solved: OnceCell::new(), recent: OnceCell::new() }
     }
 
     /// Every item of the history, in ascending order.
@@ -56,6 +68,20 @@ impl<'a> Profile<'a> {
         let stored =
             self.user.filter(|_| self.merged.is_none()).into_iter().flat_map(|user| self.model.histories.of(user));
         stored.chain(self.merged.iter().flatten().copied())
+    }
+
+    pub(super) fn later_events(&self) -> &[Pair] {
+        &self.later
+    }
+
+    /// The pair at this place among the [items](Self::items).
+    pub(super) fn pair(&self, place: usize) -> Pair {
+        let start = || self.user.map_or(0, |user| self.model.histories.totals.pattern.offsets[user.row()]);
+        self.merged.as_ref().map_or_else(|| self.model.histories.pair(start() + place), |merged| merged[place])
+    }
+
+    pub(super) fn likes(&self, item: Item) -> bool {
+        self.items.binary_search(&item.0).is_ok_and(|place| self.model.weighting().likes(self.pair(place)))
     }
 
     pub(super) fn liked(&self) -> impl Iterator<Item = Pair> + Clone {

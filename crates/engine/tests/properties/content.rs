@@ -11,7 +11,7 @@ use alsike_engine::settings::ContentSettings;
 use alsike_engine::sparse::{CsrIndices, Sparse};
 use rand::RngExt;
 
-use crate::world::{Random, catalog, matrix, model, pick};
+use crate::world::{Random, catalog, matrix, model, pick, sometimes_with_order};
 
 /// One in ten is missing in each space.
 fn embedding(random: &mut Random, spaces: &[Space]) -> Vec<Block> {
@@ -25,7 +25,8 @@ fn embedding(random: &mut Random, spaces: &[Space]) -> Vec<Block> {
 }
 
 pub fn with_content(random: &mut Random) -> Recommender {
-    let mut model = model(random);
+    let plain = model(random);
+    let mut model = sometimes_with_order(random, plain);
     let items = model.items.len();
     let width = model.settings.factors;
     let objective = model.settings.objective;
@@ -76,5 +77,9 @@ pub fn with_content(random: &mut Random) -> Recommender {
 }
 
 pub fn sometimes_with_content(random: &mut Random) -> Recommender {
-    if random.random_bool(0.4) { with_content(random) } else { Recommender::new(model(random)) }
+    if random.random_bool(0.4) {
+        return with_content(random);
+    }
+    let plain = model(random);
+    Recommender::new(sometimes_with_order(random, plain))
 }

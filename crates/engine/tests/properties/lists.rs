@@ -12,7 +12,7 @@ use rand::RngExt;
 
 use crate::content::{sometimes_with_content, with_content};
 use crate::filters::condition;
-use crate::world::{Random, dot, model, pick, seeded};
+use crate::world::{Random, dot, model, pick, seeded, sometimes_with_order};
 
 fn some_items(random: &mut Random, model: &Model, share: f64) -> ItemSet {
     (0..model.items.len() as u32).filter(|_| random.random_bool(share)).map(Item).collect()
@@ -209,7 +209,8 @@ fn a_limited_scan_gives_the_same_list_or_none() {
     let mut refused = 0;
     for seed in 0..100 {
         let random = &mut seeded(seed);
-        let recommender = Recommender::new(model(random));
+        let plain = model(random);
+        let recommender = Recommender::new(sometimes_with_order(random, plain));
         let profile = person(random, &recommender);
         let (options, _) = options(random, recommender.model());
         let whole = recommender.recommend(&profile, &options).unwrap().items;

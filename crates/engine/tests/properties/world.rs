@@ -8,11 +8,14 @@ use alsike_engine::histories::Histories;
 use alsike_engine::ids::Ids;
 use alsike_engine::matrix::Matrix;
 use alsike_engine::model::{Factors, Model, Side};
+use alsike_engine::ranker::{Network, Parameters, Ranker};
 use alsike_engine::rp3beta::Rp3Beta;
-use alsike_engine::settings::{Blend, Links, Objective, RegScaling, Settings};
+use alsike_engine::sequence::{Reach, Sequence, Steps};
+use alsike_engine::settings::{Blend, Links, Objective, RegScaling, SequenceWeights, Settings};
 use alsike_engine::solver::Gram;
 use alsike_engine::sparse::{CsrIndices, Sparse};
 use alsike_engine::weighting::{Calibration, RatingScale, ValueKind, Weighting};
+use bytemuck::Zeroable;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -79,6 +82,36 @@ pub fn catalog(random: &mut Random, ids: &Arc<Ids>) -> Catalog {
     Catalog { ids: ids.clone(), fields }
 }
 
+fn network(random: &mut Random) -> Option<Network> {
+    let mut parameters = Parameters::zeroed();
+    let numbers: &mut [f32] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut parameters));
+    numbers.fill_with(|| random.random_range(-1.0..1.0));
+    random.random_bool(0.7).then(|| Network::new(parameters))
+}
+
+/// Half the models of lists get times, signals of order and rankers, each of which may also be missing.
+pub fn sometimes_with_order(random: &mut Random, mut model: Model) -> Model {
+    if model.settings.objective.explicit || random.random_bool(0.5) {
+        return model;
+    }
+    let last_times = (0..model.histories.len()).map(|_| random.random_range(0..30)).collect();
+    Arc::get_mut(&mut model.histories).unwrap().last_times = last_times;
+    model.settings.steps_are_baskets = random.random_bool(0.5);
+    model.settings.ranker = Some(Ranker { new: network(random), own: network(random) });
+    if random.random_bool(0.8) {
+        let steps = Steps::new(&model, model.settings.steps_are_baskets);
+        let near =
+            Reach { steps: 3, events: 20, decay: 0.5, backward: 0.0, source_power: 0.5, target_power: 0.5, links: 9 };
+        let [sources, targets] = [(); 2].map(|()| matrix(random, model.items.len(), 9, false));
+        let soon = steps.links(Reach { steps: 9, links: 150, ..near });
+        model.sequence = Some(Arc::new(Sequence { next: steps.links(near), soon, sources, targets }));
+        let mut weight = |_| pick(random, &[0.0, 0.3, 4.0]);
+        let links = std::array::from_fn(&mut weight);
+        model.settings.sequence = Some(SequenceWeights { links, factors: std::array::from_fn(weight) });
+    }
+    model
+}
+
 /// A model of any kind. Its factors were never trained, so that scores take every sign and size.
 pub fn model(random: &mut Random) -> Model {
     let users = 40;
@@ -137,6 +170,7 @@ pub fn model(random: &mut Random) -> Model {
         histories: Arc::new(histories),
         popularity: (0..items).map(|_| pick(random, &[0.0, 0.1, 0.5, 1.0])).collect(),
         trend: (0..items).map(|_| if objective.explicit { 1.0 } else { pick(random, &[0.01, 0.5, 1.0]) }).collect(),
+        sequence: None,
         catalog: Some(Arc::new(catalog(random, &item_ids))),
         items: item_ids,
         content: None,

@@ -8,6 +8,7 @@ use alsike_engine::content::{
     Anchors, Content, ContentBoost, ContentMap, Embeddings, MAX_EMBEDDING_WIDTH, users_by_item,
 };
 use alsike_engine::model::{Factors, Model, Side};
+use alsike_engine::sequence::Sequence;
 use alsike_engine::solver::Gram;
 use rayon::join;
 
@@ -54,6 +55,7 @@ pub(super) fn model(folder: &Path, manifest: &Manifest) -> Result<Model> {
         popularity: weights.finite("popularity")?.into(),
         trend: weights.finite("trend")?.into(),
         neighbours: neighbours?.map(Arc::new),
+        sequence: settings.sequence.map(|_| sequence(folder, manifest).map(Arc::new)).transpose()?,
         catalog: catalog.map(Arc::new),
         content: None,
         fresh: Arc::default(),
@@ -61,6 +63,19 @@ pub(super) fn model(folder: &Path, manifest: &Manifest) -> Result<Model> {
     model.content =
         manifest.content.as_ref().map(|it| content(folder, manifest, it, &model).map(Arc::new)).transpose()?;
     Ok(model)
+}
+
+fn sequence(folder: &Path, manifest: &Manifest) -> Result<Sequence> {
+    let items = manifest.items;
+    let open = |name| StoredTable::open(folder, name, manifest);
+    let sources = open(SOURCE_FACTORS)?.with_rows(items)?;
+    let width = sources.width()?;
+    Ok(Sequence {
+        next: open(NEXT_LINKS)?.sparse(LINK_COLUMNS, items, items)?,
+        soon: open(SOON_LINKS)?.sparse(LINK_COLUMNS, items, items)?,
+        sources: sources.vectors(width)?,
+        targets: open(TARGET_FACTORS)?.with_rows(items)?.vectors(width)?,
+    })
 }
 
 pub(super) fn catalog(folder: &Path, manifest: &Manifest) -> Result<Catalog> {

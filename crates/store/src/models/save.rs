@@ -9,6 +9,7 @@ use alsike_engine::content::Content;
 use alsike_engine::ids::Ids;
 use alsike_engine::matrix::{Matrix, all_finite};
 use alsike_engine::model::{Model, Side};
+use alsike_engine::sequence::Sequence;
 use alsike_engine::sparse::Sparse;
 use alsike_tables::error::Context;
 use arrow_array::ArrayRef;
@@ -45,6 +46,10 @@ pub(super) fn tables(model: &Model, folder: &Path) -> Result<BTreeMap<String, Ch
     ];
     tables.extend(histories::tables(&model.histories));
     tables.extend(model.neighbours.as_deref().map(|it| (NEIGHBOURS, links(it))));
+    if let Some(Sequence { next, soon, sources, targets }) = model.sequence.as_deref() {
+        tables.extend([(NEXT_LINKS, links(next)), (SOON_LINKS, links(soon))]);
+        tables.extend([(SOURCE_FACTORS, matrix(sources)), (TARGET_FACTORS, matrix(targets))]);
+    }
     tables.extend(model.catalog.as_deref().map(|it| (CATALOG, catalog(it))));
     tables.extend(model.content.as_deref().into_iter().flat_map(content));
     let save = |(file, table): (&str, ParquetTable)| {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use alsike_engine::catalog::{Catalog, Column, Field, ID_FIELD};
 use alsike_engine::ids::Ids;
 use alsike_engine::matrix::{Matrix, all_finite, floats_mut};
+use alsike_engine::settings::MAX_FACTORS;
 use alsike_engine::sparse::{CsrIndices, Sparse, offsets_of};
 use alsike_tables::error::Context;
 use arrow_array::cast::AsArray;
@@ -123,6 +124,16 @@ impl StoredTable {
         let mut ids = Ids::with_capacity(self.rows());
         self.read_all(name, |array| extend_ids(&mut ids, array))?;
         if ids.len() == self.rows() { Ok(ids) } else { Err(self.bad_column(name)) }
+    }
+
+    /// The length of the first of its vectors.
+    pub fn width(&self) -> Result<usize> {
+        let mut width = None;
+        self.read("features", Vec::from_iter(0..self.group_rows.len().min(1)), 1, |array| {
+            width.get_or_insert(array.as_list_opt::<i32>()?.value_length(0) as usize);
+            Some(())
+        })?;
+        width.filter(|width| (1..=MAX_FACTORS).contains(width)).ok_or_else(|| self.bad_column("features"))
     }
 
     pub fn vectors(&self, width: usize) -> Result<Matrix> {

@@ -143,6 +143,7 @@ pub fn read(root: &Path, known: Option<SparkSettings>) -> Result<Model> {
         users: user_ids,
         items: item_ids,
         neighbours: None,
+        sequence: None,
         catalog: None,
         content: None,
         fresh: Arc::default(),

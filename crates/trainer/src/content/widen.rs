@@ -7,6 +7,7 @@ use alsike_engine::histories::Histories;
 use alsike_engine::ids::{Item, User};
 use alsike_engine::matrix::Matrix;
 use alsike_engine::model::{Factors, Model, Side};
+use alsike_engine::sequence::Sequence;
 use alsike_engine::solver::Gram;
 use alsike_engine::sparse::{CsrIndices, Sparse};
 use ndarray::Axis;
@@ -106,6 +107,14 @@ fn renumbered(model: Model, embeddings: &Embeddings, new_trend: f32) -> Model {
     };
     let users = (0..model.users.len() as u32).map(|user| Some((0, User(user))));
     let histories = Histories::gathered(&[&model.histories], users, |item| Some(new_rows[item as usize]));
+    let in_new_rows =
+        |old: &Matrix| Matrix::gathered(old_rows.len(), old.width(), |row| old_rows[row].map(|it| old.row(it)));
+    let sequence = |old: &Sequence| Sequence {
+        next: moved(&old.next, old_rows.iter().copied(), &new_rows),
+        soon: moved(&old.soon, old_rows.iter().copied(), &new_rows),
+        sources: in_new_rows(&old.sources),
+        targets: in_new_rows(&old.targets),
+    };
     Model {
         items: embeddings.items.clone(),
         factors: with_items(&model.factors, items),
@@ -116,6 +125,7 @@ fn renumbered(model: Model, embeddings: &Embeddings, new_trend: f32) -> Model {
             .neighbours
             .as_deref()
             .map(|links| Arc::new(moved(links, old_rows.iter().copied(), &new_rows))),
+        sequence: model.sequence.as_deref().map(|it| Arc::new(sequence(it))),
         ..model
     }
 }

@@ -14,6 +14,7 @@ use crate::error::Error;
 use crate::evaluate;
 use crate::metrics::Estimate;
 use crate::progress::Observer;
+use crate::rank::Gains;
 use crate::sample::{Sample, Size};
 use crate::split::{Method, Split, SplitOptions};
 use knobs::Knob;
@@ -29,6 +30,8 @@ const MOST_TUNED_EVENT_TYPES: usize = 6;
 pub struct Plan {
     pub settings: Settings,
     pub tuning: Tuning,
+    /// Present if order or repeats were worth a try.
+    pub order: Option<Gains>,
 }
 
 pub enum Tuning {
@@ -74,7 +77,7 @@ pub(crate) fn search(
     let method =
         start.objective.explicit.then(|| if log.timeline().is_some() { Method::UserTime } else { Method::Random });
     let options = SplitOptions { method, share: HELD_OUT_SHARE, seed: start.seed.wrapping_add(1), repeats: false };
-    let untuned = || Ok(Plan { settings: start.clone(), tuning: Tuning::TooLittleData });
+    let untuned = || Ok(Plan { settings: start.clone(), tuning: Tuning::TooLittleData, order: None });
     let Some(split) = Split::new(&sample.log, options).filter(|split| split.test.users.len() >= LEAST_USERS) else {
         return untuned();
     };
@@ -103,7 +106,7 @@ pub(crate) fn search(
         false => settings.objective.reg * sample.reg_correction(whole, &settings.objective),
     };
     settings.check()?;
-    Ok(Plan { settings, tuning: Tuning::Done(Box::new(outcome)) })
+    Ok(Plan { settings, tuning: Tuning::Done(Box::new(outcome)), order: None })
 }
 
 /// Which settings are open, and the order in which they are searched.

@@ -12,7 +12,16 @@ pub(super) trait Signal<'a>: Sized {
     /// `None` if the model does not have this signal.
     fn new(profile: &'a Profile<'a>) -> Option<Self>;
 
+    /// A signal with a learned weight adds nothing until it is told what the person's best items score by taste.
+    fn scale_to(&mut self, _best_taste: f32) {}
+
     fn score(&self, item: Item) -> f32;
+
+    /// What the ranker is told. For a signal with a learned weight, it starts with what that weight multiplies.
+    #[inline]
+    fn describe(&self, item: Item) -> [f32; 2] {
+        [self.score(item), 0.0]
+    }
 
     /// Adds each history item's part of the score to its place in `shares`.
     fn explain(&self, _item: Item, _shares: &mut [f32]) {}

@@ -7,7 +7,7 @@ mod rerank;
 mod retrieve;
 mod rules;
 
-pub(super) use retrieve::Scorer;
+pub(super) use retrieve::{Scorer, retrieve};
 
 use super::eligible::Eligible;
 use super::query::{ListOptions, QueryError};
@@ -23,7 +23,7 @@ pub(super) fn rank(
     let wanted = options.offset + options.count;
     let depth = if options.diversity > 0.0 { wanted + diversify::WINDOW } else { wanted };
     let best = |eligible: &Eligible, count| {
-        let pool = retrieve::retrieve(model, scorer, eligible, count);
+        let pool = retrieve(model, scorer, eligible, count);
         rerank::rerank(model, scorer, eligible, pool)
     };
     let mut list = match options.max_per.is_empty() {

@@ -13,7 +13,7 @@ pub(in crate::recommender) trait Scorer {
     fn offer(&self, eligible: &Eligible, top: &mut TopN);
 }
 
-pub(super) fn retrieve(model: &Model, scorer: &dyn Scorer, eligible: &Eligible, count: usize) -> TopN {
+pub(in crate::recommender) fn retrieve(model: &Model, scorer: &dyn Scorer, eligible: &Eligible, count: usize) -> TopN {
     let mut top = TopN::new(count);
     match model.fresh.is_empty() {
         true => scorer.offer(eligible, &mut top),
