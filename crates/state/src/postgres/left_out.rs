@@ -4,7 +4,7 @@ use crate::database::Outcome;
 use crate::sqlite::Sqlite;
 
 #[derive(Clone)]
-pub enum PostgresUrl {}
+pub struct PostgresUrl(std::convert::Infallible);
 
 impl PostgresUrl {
     pub(super) fn new(_: &str) -> Outcome<Self> {
@@ -12,13 +12,13 @@ impl PostgresUrl {
     }
 
     pub fn query_as_csv(&self, _: &str) -> Outcome<std::fs::File> {
-        match *self {}
+        match self.0 {}
     }
 }
 
 impl std::fmt::Display for PostgresUrl {
     fn fmt(&self, _: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match *self {}
+        match self.0 {}
     }
 }
 
@@ -27,6 +27,6 @@ pub(crate) enum Postgres {}
 impl Postgres {
     /// Never returns, so any database serves as its type.
     pub(crate) fn open(url: &PostgresUrl) -> Outcome<Sqlite> {
-        match *url {}
+        match url.0 {}
     }
 }
