@@ -120,3 +120,20 @@ def test_the_embedding_of_a_put_item_reaches_the_version(twins: Twins, tmp_path:
         assert server.client.call("PUT", "/items/12", {"embedding": [0, 3]}).status == 200
     embeddings = table(twins.train_on_spark(events, *flags), "embeddings")
     assert embeddings["features"].to_pylist() == [[1, 0], [1, 0], [0, 1]]
+
+
+def test_order_and_repeats_are_learned_as_on_one_machine(twins: Twins) -> None:
+    draw = random.Random(4)
+    rows = []
+    for user in range(900):
+        item = draw.randrange(30)
+        for position in range(8):
+            rows.append({"user_id": user, "item_id": item % 30, "position": position})
+            item += draw.choice([0, 1, 1, 1, 2])
+
+    version = twins.train_alike(pa.Table.from_pylist(rows), "--factors=4", "--iterations=2", partitions=3)
+    assert manifest(version)["settings"]["sequence"]
+    assert manifest(version)["settings"]["ranker"]["own"]
+    assert table(version, "next_links").num_rows > 0
+    question = ("recommend", "--history=3,4", "--include-seen")
+    assert twins.on_spark.run(*question) == twins.local.run(*question)
