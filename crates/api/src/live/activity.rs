@@ -1,5 +1,7 @@
 //! One user's live events that the model in service has not absorbed, merged by item.
 
+use std::collections::HashMap;
+
 use alsike_engine::event_class::{EventClass, Verdict};
 use alsike_engine::events::RANKED;
 use alsike_engine::histories::Pair;
@@ -15,20 +17,24 @@ use alsike_store::models::Manifest;
 #[derive(Clone, Copy)]
 struct Noted {
     pair: Pair,
-    /// Of the event that gave the pair's verdict.
-    verdict_time: Millis,
-    /// How many of the user's events came before its last. It orders items of one time.
-    arrival: u32,
+    /// The time and number of the event that gave the pair's verdict.
+    verdict_order: (Millis, i64),
+    /// The state's number for its last event. It orders items of one time alike on every server.
+    sequence: i64,
 }
 
 impl Noted {
+    fn order(&self) -> (Millis, i64) {
+        (self.pair.last_time, self.sequence)
+    }
+
     fn merge(&mut self, model: &Model, new: Self) {
-        let said = |noted: &Self| (noted.pair.marks.verdict() != Verdict::None, noted.verdict_time);
+        let said = |noted: &Self| (noted.pair.marks.verdict() != Verdict::None, noted.verdict_order);
         let last_word = if said(&new) < said(self) { *self } else { new };
-        let [earlier, later] = if new.pair.last_time < self.pair.last_time { [new, *self] } else { [*self, new] };
+        let [earlier, later] = if new.order() < self.order() { [new, *self] } else { [*self, new] };
         let mut pair = Pair::merged([earlier.pair, later.pair], model.calibration.values);
         pair.marks = pair.marks.with_verdict(last_word.pair.marks.verdict());
-        *self = Self { pair, verdict_time: last_word.verdict_time, arrival: later.arrival };
+        *self = Self { pair, verdict_order: last_word.verdict_order, sequence: later.sequence };
     }
 }
 
@@ -38,13 +44,12 @@ pub(super) struct Activity {
     trained: Vec<Noted>,
     /// Items that the version was not trained with, in the order of their ids. The pairs' own items mean nothing.
     untrained: Vec<(Box<str>, Noted)>,
-    events: u32,
     /// About how much memory the two take.
     pub bytes: usize,
 }
 
 impl Activity {
-    pub fn add(&mut self, model: &Model, manifest: &Manifest, event: &LiveEvent) {
+    pub fn add(&mut self, model: &Model, manifest: &Manifest, sequence: i64, event: &LiveEvent) {
         if is_in_files(model, event) {
             return;
         }
@@ -53,8 +58,7 @@ impl Activity {
         let time = time_among_stored(model, manifest, event);
         let reported = Reported { item_id: &event.item, value: event.value, event: event.event.as_deref(), time };
         let pair = reported.pair(model, item.unwrap_or(Item(0)));
-        let noted = Noted { pair, verdict_time: time, arrival: self.events };
-        self.events = self.events.saturating_add(1);
+        let noted = Noted { pair, verdict_order: (time, sequence), sequence };
         match item {
             Some(_) => self.add_trained(model, noted),
             None => self.add_untrained(model, &event.item, noted),
@@ -63,11 +67,8 @@ impl Activity {
 
     /// Takes over all of another's.
     pub fn join(&mut self, model: &Model, other: Self) {
-        let before = self.events;
-        let after_own = |noted: Noted| Noted { arrival: noted.arrival.saturating_add(before), ..noted };
-        other.trained.into_iter().for_each(|noted| self.add_trained(model, after_own(noted)));
-        other.untrained.into_iter().for_each(|(id, noted)| self.add_untrained(model, &id, after_own(noted)));
-        self.events = before.saturating_add(other.events);
+        other.trained.into_iter().for_each(|noted| self.add_trained(model, noted));
+        other.untrained.into_iter().for_each(|(id, noted)| self.add_untrained(model, &id, noted));
     }
 
     fn add_trained(&mut self, model: &Model, noted: Noted) {
@@ -98,8 +99,14 @@ impl Activity {
             Some(Noted { pair: Pair { item: model.find_item(id)?, ..noted.pair }, ..*noted })
         });
         let mut all: Vec<Noted> = self.trained.iter().copied().chain(added).collect();
-        all.sort_unstable_by_key(|noted| (noted.pair.last_time, noted.arrival));
+        all.sort_unstable_by_key(Noted::order);
         all.into_iter().map(|noted| noted.pair).collect()
+    }
+
+    /// The state's number for the last event with each item.
+    pub fn sequences(&self, model: &Model) -> HashMap<Box<str>, i64> {
+        let trained = self.trained.iter().map(|noted| (model.items.get(noted.pair.item.0).into(), noted.sequence));
+        trained.chain(self.untrained.iter().map(|(id, noted)| (id.clone(), noted.sequence))).collect()
     }
 
     pub fn pairs_of_new_items(&self, model: &Model) -> Vec<(Box<str>, Pair)> {

@@ -125,7 +125,7 @@ impl People {
             }
             let (last_sequence, activity) = self.active.entry(id.into()).or_default();
             *last_sequence = *sequence;
-            activity.add(model, manifest, event);
+            activity.add(model, manifest, *sequence, event);
             self.bytes += bytes_of(id, activity) - before.unwrap_or(0);
             if self.bytes > self.memory_limit {
                 self.spill_least_recent();

@@ -55,7 +55,9 @@ impl Served {
                 drop(memory);
                 let mut activity = Activity::default();
                 let events = self.spill.events_of(id, range).unwrap_or_default();
-                events.iter().for_each(|(_, event)| activity.add(self.recommender.model(), &self.manifest, event));
+                for (sequence, event) in &events {
+                    activity.add(self.recommender.model(), &self.manifest, *sequence, event);
+                }
                 read(&activity)
             }
             None => read(&Activity::default()),
@@ -93,6 +95,11 @@ impl Served {
     pub fn profile(&self, id: &str) -> Profile<'_> {
         let person = self.person(id);
         self.recommender.profile(person.stored, person.live)
+    }
+
+    /// The state's number for a user's last live event with each item.
+    pub(crate) fn sequences(&self, id: &str) -> std::collections::HashMap<Box<str>, i64> {
+        self.with_activity(self.user_id(id), |activity| activity.sequences(self.recommender.model()))
     }
 
     /// A user's live pairs with items that the model does not know, by item id.

@@ -111,8 +111,7 @@ impl Served {
     pub fn user_history<'a>(&'a self, id: &'a str) -> Option<UserHistory<'a>> {
         let model = self.recommender.model();
         let live = self.live_events(self.user_id(id));
-        let arrivals: HashMap<&str, i64> =
-            live.iter().flatten().map(|(at, event)| (event.item.as_str(), *at)).collect();
+        let arrivals = self.sequences(id);
         let profile = self.profile(id);
         let known = profile.pairs().map(|pair| (model.items.get(pair.item.0).into(), pair));
         let mut pairs: Vec<(Box<str>, Pair)> = known.chain(self.pairs_of_new_items(id)).collect();
