@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::invalid::Invalid;
 use super::limits::{Bounded, within_limit};
-use super::scalars::{Amount, Id, Time, TimeSchema, storable_id, storable_item_id};
+use super::scalars::{Amount, Id, Time, TimeSchema, present_id, storable_id, storable_item_id};
 use crate::live::Served;
 
 const MAX_EVENTS: usize = 10_000;
@@ -113,7 +113,7 @@ impl ReportedEvent {
             return Err(Invalid::at("event", format!("must be a name of at most {MAX_TYPE_BYTES} bytes")));
         }
         let event = LiveEvent {
-            user: storable_id("user_id", served.user_id(&self.user_id.text()))?,
+            user: present_id("user_id", served.user_id(&self.user_id.text()))?,
             item: storable_item_id(served, &self.item_id.text())?,
             value: self.value,
             event: self.event.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()),

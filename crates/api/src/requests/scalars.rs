@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::live::Served;
 use alsike_engine::ids::{IdType, Item, MAX_ID_BYTES, json_integer};
+use alsike_tables::table::{Among, is_missing};
 use alsike_tables::time::{self, Millis};
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -125,13 +126,21 @@ pub fn storable_id(name: &str, id: &str) -> Result<String, Invalid> {
     }
 }
 
+/// Like [`storable_id`], for a user or an item, which a program's word for nothing is not.
+pub(super) fn present_id(name: &str, id: &str) -> Result<String, Invalid> {
+    match !id.is_empty() && is_missing(id, Among::Ids) {
+        true => Err(Invalid::at(name, format!("must be an id, and `{id}` stands for none"))),
+        false => storable_id(name, id),
+    }
+}
+
 /// Like [`storable_id`], and a number if the model's item ids are.
 pub fn storable_item_id(served: &Served, id: &str) -> Result<String, Invalid> {
     match served.manifest.record.item_id_type {
         IdType::Number if json_integer(id).is_none() => {
             Err(Invalid::at("item_id", "must be a whole number, as this model's item ids are"))
         }
-        _ => storable_id("item_id", id),
+        _ => present_id("item_id", id),
     }
 }
 

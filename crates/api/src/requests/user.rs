@@ -18,7 +18,7 @@ use utoipa::ToSchema;
 
 use super::invalid::Invalid;
 use super::reply::ItemId;
-use super::scalars::{Id, storable_id};
+use super::scalars::{Id, present_id};
 use crate::live::Served;
 
 /// `events` shows no more than this many, the latest.
@@ -33,7 +33,7 @@ pub struct MergeRequest {
 impl MergeRequest {
     /// The visitor and the user, as [`State::merge`](alsike_state::State::merge) takes them.
     pub fn checked(&self, served: &Served, user: &str) -> Result<(String, String), Invalid> {
-        Ok((storable_id("from", served.user_id(&self.from.text()))?, storable_id("id", served.user_id(user))?))
+        Ok((present_id("from", served.user_id(&self.from.text()))?, present_id("id", served.user_id(user))?))
     }
 }
 
