@@ -10,6 +10,7 @@ use alsike_engine::weighting::{RatingScale, ValueKind};
 use alsike_store::events::words::CLASS_NAMES;
 use alsike_store::events::{ColumnNames, ReadFlags};
 use alsike_store::spark::SparkSettings;
+use alsike_tables::table::{Encoding, RowPer};
 use alsike_tables::time::DateOrder;
 use alsike_trainer::Choices;
 use anyhow::{Context, Result, bail};
@@ -149,12 +150,15 @@ impl ThreadFlags {
     }
 }
 
+const DATE_ORDERS: &[(&str, DateOrder)] =
+    &[("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst), ("ymd", DateOrder::YearFirst)];
+
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputFlags {
-    /// Event files or folders, here or on s3://: CSV and its kin, JSON Lines or Parquet, gzipped or not; - is standard input.
-    /// Columns are found by names such as user_id, item_id, rating or quantity, timestamp and event; with no header,
-    /// they are user, item, value and time
+    /// Event files or folders, here or on s3://: CSV and its kin, JSON, Parquet or .xlsx, as they are or in gzip, zstd
+    /// or zip; - is standard input. Columns are found by names such as user_id, item_id, rating or quantity, timestamp
+    /// and event, and by what they hold
     #[arg(value_name = "EVENTS", required_unless_present = "query")]
     events: Vec<PathBuf>,
     /// Read events from PostgreSQL: from a postgres:// URL among EVENTS, or else from that of --state
@@ -163,13 +167,13 @@ pub struct InputFlags {
     /// A table of item fields, for filters and for showing items
     #[arg(long, value_name = "FILE")]
     catalog: Option<PathBuf>,
-    /// The catalogue's column of item ids, if it has no usual name
+    /// The catalogue's column of item ids [default: the one that matches the events]
     #[arg(long, value_name = "NAME", requires = "catalog")]
     catalog_id_column: Option<String>,
     /// Columns of the catalogue to leave out
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', requires = "catalog")]
     catalog_ignore: Vec<String>,
-    /// The column of user ids, by name or by number from 1, if it has no usual name
+    /// The column of user ids, by name, by a path such as user.id or by number from 1, if it has no usual name
     #[arg(long, value_name = "NAME")]
     user_column: Option<String>,
     /// The column of item ids
@@ -193,15 +197,27 @@ pub struct InputFlags {
     /// The column that says what was taken together, or `none` [default: a user's events at one time are a basket]
     #[arg(long, value_name = "NAME")]
     basket_column: Option<String>,
-    /// Whether values add up or the latest stands [default: by the column's name]
+    /// Whether values add up or the latest stands [default: by the column's name and content]
     #[arg(long, value_name = "KIND", value_parser = one_of(&[("counts", ValueKind::Counts), ("ratings", ValueKind::Ratings)]))]
     values: Option<ValueKind>,
     /// Says that the values are ratings on this scale [default: the smallest usual one that fits]
     #[arg(long, value_name = "1..5", allow_hyphen_values = true, value_parser = rating_scale)]
     rating_scale: Option<RatingScale>,
-    /// How to read a date such as 04/03/2026, if no other date shows it
-    #[arg(long, value_name = "ORDER", value_parser = one_of(&[("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst)]))]
+    /// The rating that means "taken but not rated", such as 0 or -1. It counts as a weak like
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    unrated: Option<f32>,
+    /// How to read a date such as 04/03/2026 or 26-03-04, if no other date shows it
+    #[arg(long, value_name = "ORDER", value_parser = one_of(DATE_ORDERS))]
     date_order: Option<DateOrder>,
+    /// The encoding of the events and the catalogue, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
+    /// For text with many items on each line: after a user's id, by themselves, or after their number
+    #[arg(long, value_name = "WHAT", value_parser = one_of(&RowPer::NAMES))]
+    row_per: Option<RowPer>,
+    /// Take a log even if it looks misread, as one does whose items are dates or whose users all occur once
+    #[arg(long)]
+    skip_checks: bool,
     /// Keeps only the rows that meet a SQL condition, such as "Quantity > 0 AND Country = 'France'"
     #[arg(long = "where", value_name = "EXPR")]
     condition: Option<String>,
@@ -220,20 +236,19 @@ impl InputFlags {
             order: self.order_column,
             basket: self.basket_column,
         };
-        let Self {
-            events,
-            query,
-            catalog,
-            condition,
-            values,
-            rating_scale,
-            date_order,
-            catalog_id_column,
-            catalog_ignore,
-            ..
-        } = self;
-        let flags = ReadFlags { columns, values, rating_scale, date_order, catalog_id_column, catalog_ignore };
-        Input { events, query, catalog, flags, condition }
+        let flags = ReadFlags {
+            columns,
+            values: self.values,
+            rating_scale: self.rating_scale,
+            date_order: self.date_order,
+            catalog_id_column: self.catalog_id_column,
+            catalog_ignore: self.catalog_ignore,
+            unrated: self.unrated,
+            encoding: self.encoding,
+            row_per: self.row_per,
+            skip_checks: self.skip_checks,
+        };
+        Input { events: self.events, query: self.query, catalog: self.catalog, flags, condition: self.condition }
     }
 }
 

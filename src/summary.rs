@@ -2,7 +2,7 @@
 
 use alsike_api::Deployment;
 use alsike_api::absorb::Absorption;
-use alsike_api::train::Survey;
+use alsike_api::train::{Preview, Survey};
 use alsike_engine::event_class::EventClass;
 use alsike_engine::event_types::EventType;
 use alsike_engine::model::Model;
@@ -11,6 +11,8 @@ use alsike_engine::settings::{ContentSettings, Settings, Together};
 use alsike_engine::weighting::ValueKind;
 use alsike_state::StateLocation;
 use alsike_store::catalog::Listing;
+use alsike_store::events::ShownEvent;
+use alsike_store::events::types::{known_class, unknown_class};
 use alsike_store::events::words::class_name;
 use alsike_trainer::{Choices, Gains, TUNED_K, Tuning};
 use indicatif::HumanCount;
@@ -42,6 +44,7 @@ pub fn survey(survey: &Survey, choices: &Choices) -> String {
     if !reading.unused_columns.is_empty() {
         text += &line("not used", reading.unused_columns.iter().take(20).cloned());
     }
+    text.extend(reading.remarks.notes.iter().map(|note| line("note", [note.clone()])));
     let scale = meaning.rating_scale.map(|scale| format!(" on the scale {scale}")).unwrap_or_default();
     let feedback = match meaning.values {
         _ if choices.is_explicit() => format!("explicit ratings{scale}: the latest stands"),
@@ -78,6 +81,37 @@ pub fn survey(survey: &Survey, choices: &Choices) -> String {
     text + &line("times", [times.map_or("none".into(), |(first, last)| format!("{first} to {last}"))])
 }
 
+pub fn preview(Preview { survey: found, choices, is_whole, doubt, listing }: &Preview) -> String {
+    let mut text = survey(found, choices);
+    let described = |name: &String| {
+        let class = known_class(name, &choices.event_classes).unwrap_or(unknown_class(found.meaning.values, true));
+        format!("{name} ({})", class_name(class))
+    };
+    let types: Vec<String> = found.meaning.kinds.iter().filter(|name| !name.is_empty()).map(described).collect();
+    if !types.is_empty() {
+        text += &line("events", types);
+    }
+    text += "The first events\n";
+    for ShownEvent { user, item, value, when, event } in &found.reading.remarks.first_events {
+        let parts = [
+            ("user", Some(user)),
+            ("item", Some(item)),
+            ("value", Some(&value.to_string())),
+            ("at", when.as_ref()),
+            ("event", event.as_ref()),
+        ]
+        .map(|(label, part)| part.map(|part| format!("{label} {part}")));
+        text += &format!("  {}\n", inert(&parts.into_iter().flatten().collect::<Vec<_>>().join(", ")));
+    }
+    text.extend(listing.as_ref().map(|listing| catalog(listing, found.items.len())));
+    if !is_whole || listing.as_ref().is_some_and(|listing| listing.reading.is_cut) {
+        text += "Only the first rows were read, and every count is of those\n";
+    }
+    let warning = |doubt| format!("If the rest is like them, training will stop: {}\n", inert(&format!("{doubt}")));
+    text.extend(doubt.as_ref().filter(|_| !is_whole).map(warning));
+    text
+}
+
 pub fn absorption(absorption: &Absorption, state: &StateLocation) -> String {
     if absorption.absorbed.position.is_none() {
         return String::new();
@@ -93,7 +127,11 @@ pub fn absorption(absorption: &Absorption, state: &StateLocation) -> String {
 pub fn catalog(Listing { catalog, embeddings, encoders, reading }: &Listing, items: usize) -> String {
     let mut rows =
         vec![format!("{} of the {} with events", HumanCount(reading.matched as u64), counted(items, "item"))];
-    let rare = [(reading.skipped, "skipped for a blank id"), (reading.replaced, "replaced by a later one with its id")];
+    let rare = [
+        (reading.skipped, "skipped for a blank id"),
+        (reading.replaced, "replaced by a later one with its id"),
+        (reading.merged, "merged into an earlier one with its id"),
+    ];
     rows.extend(
         rare.into_iter().filter(|part| part.0 > 0).map(|(count, what)| format!("{} {what}", counted(count, "row"))),
     );
@@ -105,6 +143,8 @@ pub fn catalog(Listing { catalog, embeddings, encoders, reading }: &Listing, ite
         line("vectors", spaces.chain([format!("{} with no events", counted(embeddings.items.len() - items, "item"))]))
     });
     format!("Read a catalogue of {}\n", counted(reading.rows, "row"))
+        + &line("columns", [format!("id = {}", reading.id_column)])
+        + &reading.notes.iter().map(|note| line("note", [note.clone()])).collect::<String>()
         + &line("covers", rows)
         + &line("fields", catalog.fields.iter().map(|field| format!("{} ({})", field.name, field.column.kind())))
         + &vectors.unwrap_or_default()

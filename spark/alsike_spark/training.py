@@ -10,19 +10,18 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-import pyarrow as pa
-import pyarrow.parquet
 from pyspark.sql import DataFrame
 
 from alsike_spark.binary import AlsikeError, Shipped, ended, failure, find_binary, plain_errors, start, task_slots
 from alsike_spark.jobs import Jobs
+from alsike_spark.sample import write_sample
 from alsike_spark.tasks import Worker, receive, send_series
 
 Flag = str | float | bool | os.PathLike[str] | Mapping[str, float] | None
 
 # At most 17 bytes each and their ids, far below the 2 GB that the JVM allows an array.
 _EVENTS_A_PARTITION = 25_000_000
-_NAMES_FILE = "the input"
+_SAMPLE_FILE = "the input"
 
 
 def train(
@@ -46,11 +45,11 @@ def train(
         raise AlsikeError(f"partitions must be at least 1, not {partitions}")
     program, context = find_binary(binary), events.sparkSession.sparkContext
     with ExitStack() as cleanup, plain_errors():
-        names = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), _NAMES_FILE)
-        pyarrow.parquet.write_table(pa.table([[1]] * len(events.columns), names=events.columns), names)
-        command = [str(program), "worker", "drive", str(names), *_typed({"models": models, **flags}), *arguments]
+        sample = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), _SAMPLE_FILE)
+        write_sample(events, sample)
+        command = [str(program), "worker", "drive", str(sample), *_typed({"models": models, **flags}), *arguments]
         reader, writer = os.pipe()
-        log = cleanup.enter_context(ThreadPoolExecutor(1)).submit(_relay, reader, f"{names.parent}{os.sep}")
+        log = cleanup.enter_context(ThreadPoolExecutor(1)).submit(_relay, reader, f"{sample.parent}{os.sep}")
         with os.fdopen(writer, "wb") as stderr:
             process = start(command, stderr)
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use alsike_enrich::{ColumnList, Enriched, Run, RunOptions, Spec, Summary, Usage};
 use alsike_store::lists::Format;
 use alsike_tables::rows::{RowWriter, SpooledTable, record_beside, usual_failed_path};
+use alsike_tables::table::{Encoding, TextOptions};
 use anyhow::{Context, Result, bail};
 
 use crate::progress::Meter;
@@ -13,8 +14,11 @@ use crate::progress::Meter;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("columns").required(true).multiple(true))]
 pub struct Args {
-    /// CSV, JSON Lines or Parquet: a file, a folder, either on S3, or - for standard input
+    /// CSV, JSON, Parquet or .xlsx: a file, a folder, either on S3, or - for standard input
     table: PathBuf,
+    /// The encoding of the table, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
     /// A TOML list of the columns to add
     #[arg(long, value_name = "FILE", group = "columns", conflicts_with_all = ["embed_text", "embed_image", "model"])]
     config: Option<PathBuf>,
@@ -114,7 +118,8 @@ pub fn run(args: Args) -> Result<()> {
     }
     let config = args.columns()?;
     let outputs = args.outputs()?;
-    let mut rows = SpooledTable::read(&args.table, config.fields(), args.limit.map(usize::from))?;
+    let text = TextOptions { encoding: args.encoding, row_per: None };
+    let mut rows = SpooledTable::read(&args.table, config.fields(), args.limit.map(usize::from), text)?;
     if let Some(name) = rows.names().find(|name| config.outputs().iter().any(|added| added == name)) {
         bail!("{} already has a column {name}; give the new one another name in a --config", args.table.display());
     }

@@ -5,6 +5,7 @@ use anyhow::Result;
 
 use crate::flags::{InputFlags, ModelFlags, SettingFlags, one_of};
 use crate::narrator::Narrator;
+use crate::summary;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,6 +17,9 @@ pub struct Args {
     /// Put the version in service even if it has far fewer events or a poorer catalogue than the last, or is worse than the popular list
     #[arg(long)]
     force: bool,
+    /// Show how the input would be read, from its first rows, and train nothing
+    #[arg(long)]
+    pub dry_run: bool,
     #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
@@ -30,8 +34,19 @@ impl Args {
     }
 }
 
+/// It fails only where training is sure to.
+fn preview(deployment: &Deployment, options: &TrainOptions) -> Result<()> {
+    let preview = deployment.preview(&options.recipe)?;
+    super::print(summary::preview(&preview))?;
+    preview.doubt.filter(|_| preview.is_whole).map_or(Ok(()), |doubt| Err(doubt.into()))
+}
+
 pub fn run(args: Args) -> Result<()> {
+    let is_dry_run = args.dry_run;
     let (deployment, options) = args.checked()?;
+    if is_dry_run {
+        return preview(&deployment, &options);
+    }
     let manifest = Narrator::of_training(&deployment, |observer| deployment.train(&options, observer))?;
     super::print(format!("{}\n", manifest.version))
 }

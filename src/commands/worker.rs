@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::flags::ThreadFlags;
 use crate::narrator::Narrator;
@@ -15,7 +15,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Role {
-    /// Lead a training. EVENTS is a Parquet file with the input's column names and one row of ones
+    /// Lead a training. EVENTS is a Parquet file with the input's first rows as text
     Drive(Box<super::train::Args>),
     /// Do one task's work
     Task {
@@ -33,6 +33,7 @@ enum Role {
 pub fn run(args: Args) -> Result<()> {
     match args.role {
         Role::Drive(args) => {
+            ensure!(!args.dry_run, "--dry-run is not for Spark; run `alsike train --dry-run` on one of the files");
             let (deployment, options) = args.checked()?;
             Narrator::of_training(&deployment, |observer| alsike_cluster::train(&deployment, &options, observer))
                 .map(drop)

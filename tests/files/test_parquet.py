@@ -84,7 +84,7 @@ def test_nan_is_a_missing_value(folder: Folder) -> None:
 
     columns = {"user_id": [1, 2, math.nan, 3], "item_id": [1, 2, 3, 3], "count": [1, 1, 1, math.nan]}
     data = folder.train(folder.parquet("events.parquet", columns), "--force")["data"]
-    assert (data["events"], data["skipped"]) == (2, 2)
+    assert (data["events"], data["skipped"]) == (3, 1)
 
 
 def test_ignored_columns_are_not_read(folder: Folder) -> None:
@@ -95,3 +95,34 @@ def test_ignored_columns_are_not_read(folder: Folder) -> None:
     assert "no column cots" in folder.refusal("train", *source, "--catalog-ignore", "damaged,cots", *QUICK_FIT)
     folder.train(*source, "--catalog-ignore", "damaged,cost")
     assert folder.items()[0].keys() & columns.keys() == {"item_id", "price"}
+
+
+def test_structs_maps_and_one_list_of_structs_hold_columns(folder: Folder) -> None:
+    items = [
+        [{"item_id": 1, "quantity": 2}, {"item_id": 2, "quantity": None}],
+        [],
+        None,
+        [{"item_id": 3, "quantity": 1}],
+    ]
+    columns = {
+        "user": [{"id": user} for user in "abcd"],
+        "items": items,
+        "timestamp": [NOON] * 4,
+        "context": pa.array([[("order_id", "7")]] * 4, pa.map_(pa.string(), pa.string())),
+    }
+    data = folder.train(folder.parquet("events.parquet", columns))["data"]
+    found = {role: name for role, name in data["columns"].items() if name}
+    assert found == {
+        "user": "user.id",
+        "item": "items.item_id",
+        "value": "items.quantity",
+        "time": "timestamp",
+        "basket": "context.order_id",
+    }
+    assert (data["events"], data["skipped"], data["last_time"]) == (3, 2, "2026-03-04T12:00:00Z")
+
+
+def test_brotli_is_named_with_a_way_out(folder: Folder) -> None:
+    pd.DataFrame({"user_id": [1], "item_id": [2]}).to_parquet(folder.path / "events.parquet", compression="brotli")
+    error = folder.refusal("train", "events.parquet")
+    assert "Brotli" in error and "events.parquet | alsike train -" in error

@@ -38,16 +38,18 @@ fn a_stray_word_among_numbers_is_named_unless_the_column_may_hold_both() {
     let workspace = Workspace::new();
     let train = |catalog: &str| {
         workspace.write("items", catalog);
-        workspace.train(BASE, &["--catalog", "items", "--plain"])
+        workspace.train(BASE, &["--catalog", "items", "--plain", "--force"])
     };
     for name in ["price", "Unit Price (EUR)"] {
-        train(&format!("item,{name}\nx,1.5\ny,about 3\nz,2\nw,4\n")).fails(&["items, line 3", name, "`about 3`"]);
+        let outcome = train(&format!("item,{name}\nx,1.5\ny,about 3\nz,2\nw,4\n")).succeeds();
+        assert_mentions(&outcome.stderr, &["items, line 3", "(a number)", "`about 3`", "left blank"]);
     }
     let outcome = train("item,depth\nx,1.5\ny,about 3\nz,2\nw,4\n").succeeds();
     assert_mentions(&outcome.stderr, &["warning", "items, line 3", "`about 3`"]);
     assert_eq!(fields_of_x("item,v,guid\nx,1.2.10,{A-1}\ny,2.14.21,{B-2}\n"), json!({"v": "1.2.10", "guid": "{A-1}"}));
-    let lines = [json!({"item": "x", "price": 1.5}), json!({"item": "y", "price": "about 3"})];
-    train(&format!("{}\n{}\n", lines[0], lines[1])).fails(&["line 2", "price", "`about 3`"]);
+    let lines = [json!({"item": "x", "price": "$1.50"}), json!({"item": "y", "price": "about 3"})];
+    let outcome = train(&format!("{}\n{}\n", lines[0], lines[1])).succeeds();
+    assert_mentions(&outcome.stderr, &["line 2", "price (a number)", "`about 3`"]);
     assert_eq!(
         fields_of_x("item,size,depth_text,shelf,floor\nx,38,1,007,1\ny,XL,about 3,A,G\nz,40,2,12,B\nw,42,4,13,2\n"),
         json!({"size": "38", "depth_text": "1", "shelf": "007", "floor": "1"})

@@ -114,7 +114,7 @@ fn a_word_inside_another_name_does_not_give_its_meaning() {
 
 #[test]
 fn neither_views_nor_returned_purchases_make_a_best_seller() {
-    let mut log = String::from("user,item,event,time\n");
+    let mut log = String::from("user,item,event,position\n");
     for user in 0..150 {
         log += &format!(
             "u{user},sideboard,view,1\nu{user},faulty,view,1\nu{user},faulty,purchase,2\nu{user},faulty,refund,3\n"

@@ -63,7 +63,8 @@ fn fuzz(samples: &[impl AsRef<[u8]>], rounds: u64, check: impl Fn(&[u8])) {
 }
 
 fn read_events(path: &Path) {
-    alsike_store::events::read(&sources(&[path.into()]).unwrap(), &Default::default(), &Arc::default()).ok();
+    let options = alsike_store::events::ReadOptions { is_checked: true, scale_matters: true, ..Default::default() };
+    alsike_store::events::read(&sources(&[path.into()]).unwrap(), &options, &Arc::default()).ok();
 }
 
 #[test]
@@ -126,9 +127,13 @@ fn text_tables() {
     let samples = [
         TIMED,
         "Sales\r\n\r\nUser ID;SKU;Rating;Date\r\n1.0;x;4,5;04.03.2026\r\n2;\"y\";1;13.03.2026\r\n",
+        "1 2 3 4 5 6\n2 3 4\n3 1 2 5\n",
+        "1,26-03-04,\"x \\\"y\\\"\",view\n2,26-03-05,y,cart\nTotal,,2,\n",
+        "[{\"user\":{\"id\":1},\"items\":[{\"id\":\"x\",\"qty\":2},{\"id\":\"y\"}]},\n{\"user\":null,\"items\":[]}]",
+        "item,property,value,time\nx,a,1,2026-03-04\nx,b,2,\ny,a,3,\n",
         "{\"user\":1,\"item\":\"x\",\"count\":2,\"embedding\":[1,0.5],\"tags\":[\"a\"]}\n{\"user\":2,\"item\":\"y\",\"count\":1e3}\n",
     ];
-    fuzz(&samples, 600, |bytes| {
+    fuzz(&samples, 1400, |bytes| {
         workspace.write("table", bytes);
         read_events(&workspace.path("table"));
         alsike_store::catalog::read(&workspace.path("table"), &items, &Default::default()).ok();

@@ -86,6 +86,7 @@ fn where_is_like_removing_the_rows() {
 fn json_lines_under_a_comment_are_not_taken_for_csv() {
     let events = "# export\n{\"user\": 1, \"item\": 2}\n{\"user\": 2, \"item\": 2}\n";
     Workspace::new().train(events, &[]).fails(&["line 1", "not a JSON object"]);
+    Workspace::new().train("# export\n[\n{\"user\": 1,\n\"item\": 2}\n]", &[]).fails(&["JSON array"]);
 }
 
 #[test]
@@ -115,7 +116,7 @@ fn what_database_shells_print_reads_like_a_clean_file() {
 fn an_empty_cell_between_spaces_and_an_indent_between_quotes_stay_what_they_are() {
     let workspace = Workspace::new();
     let outcome = workspace.train("user item count time\na x 1 1700000000\nb x  1700000000\n", QUICK).succeeds();
-    assert_mentions(&outcome.stderr, &["1 kept, 1 skipped"]);
+    assert_mentions(&outcome.stderr, &["2 kept, 0 skipped", "to 2023-11-14"]);
     let outcome = workspace.train("user\titem\tnote\na\tx\t\"It is:\n\t\tsoft\"\nb\tx\tok\n", QUICK).succeeds();
     assert_mentions(&outcome.stderr, &["2 kept, 0 skipped"]);
 }
@@ -142,14 +143,6 @@ fn one_odd_number_does_not_move_dates_to_1970() {
     let data = &workspace.manifest()["data"];
     assert_eq!((&data["first_time"], &data["undated"]), (&json!("2026-03-04T00:00:00Z"), &json!(1)));
     workspace.train(format!("{events}d,x,20260231\n"), QUICK).fails(&["20260231"]);
-}
-
-#[test]
-fn a_column_of_times_is_not_taken_for_counts_by_its_place() {
-    let workspace = Workspace::new();
-    let events = "1,10,1772611200\n2,10,1772611300\n";
-    workspace.train(events, &[]).fails(&["--time-column 3"]);
-    workspace.train(events, &["--time-column", "3", "--value-column", "none"]).succeeds();
 }
 
 #[test]

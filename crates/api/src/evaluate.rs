@@ -55,6 +55,7 @@ impl Deployment {
         let Split { train, test, test_with_repeats, description } = match &options.test {
             Some(path) => {
                 job.read_options.scale_matters = false;
+                job.read_options.is_checked = false;
                 let (test, _) = job.read_events(&sources(std::slice::from_ref(path))?, None)?;
                 Split { train: log, test, test_with_repeats: None, description: "the events of the test file".into() }
             }

@@ -13,7 +13,7 @@ use alsike_engine::settings::Settings;
 use alsike_engine::weighting::Calibration;
 use alsike_state::State;
 use alsike_store::catalog::Listing;
-use alsike_store::events::{ReadFlags, ReadOptions, Reading};
+use alsike_store::events::{Evidence, ReadFlags, Reading, judge};
 use alsike_store::models::{Manifest, Provenance};
 use alsike_trainer::als::Als;
 use alsike_trainer::{Choices, Plan, Size};
@@ -31,7 +31,7 @@ use crate::shard::Census;
 use crate::solving::Counts;
 use crate::users::united;
 
-/// The recipe's events are one Parquet file that has only the input's column names.
+/// The recipe's events are one Parquet file with the input's first rows, by which the columns get their roles.
 pub fn train(deployment: &Deployment, options: &TrainOptions, observer: Observer) -> Result<Manifest> {
     ensure!(options.recipe.input.condition.is_none(), "--where is not for Spark; filter the DataFrame or the query");
     let manifest = deployment.train_on(&Spark, options, observer)?;
@@ -99,27 +99,36 @@ impl Backend for Spark {
 }
 
 fn read(job: &Job, state: &mut State) -> Result<(Shards, Survey)> {
-    // The roles are found as for any file. The one row of ones fits no scale and no order of dates.
-    let flags = ReadFlags { rating_scale: None, date_order: None, ..job.read_options.flags.clone() };
-    let options = ReadOptions { flags, required: job.read_options.required.clone(), ..ReadOptions::default() };
-    let (_, Reading { columns, unused_columns, .. }) =
-        alsike_store::events::read(&job.sources()?, &options, &Arc::default())?;
+    let options = &job.read_options;
+    let sample = job.sources()?.pop().context("the input's first rows are missing")?;
+    let (Reading { columns, unused_columns, remarks, .. }, judgement) = judge(&sample, options)?;
     job.deployment.models.check_writable()?;
     let (places, marker) = Places::of(&job.deployment.models, job.input.catalog.as_deref())?;
 
     let snapshot = Snapshot::read(state)?;
     let mut live_events = Vec::new();
     snapshot.each_page(state, |page| live_events.extend(page))?;
-    let flags = ReadFlags { columns: columns.settled(), ..job.read_options.flags.clone() };
-    let instructions = Instructions { flags, classes: job.choices.event_classes.clone(), places };
+    let source_of = |name: &'_ str| {
+        judgement.paths.iter().find(|path| path.name() == name).map_or(name, |path| &path.column).to_owned()
+    };
+    let wanted: Vec<String> = columns.by_role().into_iter().filter_map(|(_, name)| name).map(source_of).collect();
+    let instructions = Instructions {
+        flags: ReadFlags { columns: columns.settled(), ..options.flags.clone() },
+        judgement,
+        predicts_ratings: options.predicts_ratings,
+        classes: job.choices.event_classes.clone(),
+        places,
+    };
     let broadcast = Message::default().with_json(&instructions)?.with_json(&snapshot)?.with_json(&{ live_events })?;
-    let wanted = columns.by_role().into_iter().filter_map(|(_, name)| name).collect();
-    let (numbering, users, findings) = Numbering::of(ask(SparkJob::Read { columns: wanted }, broadcast)?)?;
+    let (numbering, users, findings) = Numbering::of(ask(SparkJob::Read { columns: &wanted }, broadcast)?)?;
 
-    let mut census = Census::of(findings)?;
+    let mut census = Census::of(findings, |reading, meaning, user_count| {
+        let reading = &Reading { remarks: remarks.clone(), ..reading };
+        Evidence { reading, meaning, users: &users, items: &numbering.items, user_count, options }.check("the input")
+    })?;
     let whole = Size { users: users.len(), items: numbering.items.len(), events: census.events };
     let survey = Survey {
-        reading: Reading { unused_columns, ..census.reading.clone() },
+        reading: Reading { unused_columns, remarks, ..census.reading.clone() },
         meaning: census.meaning.clone(),
         absorption: std::mem::take(&mut census.absorption),
         size: whole,

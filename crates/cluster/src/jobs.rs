@@ -15,7 +15,7 @@ use crate::solving::step_message;
 #[derive(Serialize)]
 #[serde(tag = "job", rename_all = "snake_case")]
 pub enum SparkJob<'a> {
-    Read { columns: Vec<&'a str> },
+    Read { columns: &'a [String] },
     Sample,
     PackUsers,
     PackItems,

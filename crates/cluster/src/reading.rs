@@ -8,7 +8,7 @@ use alsike_api::absorb::Snapshot;
 use alsike_engine::event_class::EventClass;
 use alsike_engine::events::EventLog;
 use alsike_state::LiveEvent;
-use alsike_store::events::{ReadFlags, ReadOptions, read_part};
+use alsike_store::events::{Judgement, ReadFlags, ReadOptions, read_part};
 use alsike_tables::table::sources;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,8 @@ use crate::users::shard_of;
 pub struct Instructions {
     /// With the column of every role settled.
     pub flags: ReadFlags,
+    pub judgement: Judgement,
+    pub predicts_ratings: bool,
     pub classes: BTreeMap<String, EventClass>,
     pub places: Places,
 }
@@ -35,7 +37,8 @@ pub fn read(pipes: &mut Pipes, piece: PathBuf, shards: usize) -> Result<()> {
     drop(shared);
     incoming().try_for_each(|next| next.map(drop))?;
     instructions.places.check_reachable()?;
-    let options = ReadOptions { flags: instructions.flags, ..ReadOptions::default() };
+    let Instructions { flags, judgement, predicts_ratings, .. } = instructions;
+    let options = ReadOptions { flags, judgement: Some(judgement), predicts_ratings, ..ReadOptions::default() };
     let (log, reading) = read_part(&sources(&[piece])?, &options, &Arc::default())?;
     cut(&log, reading, &snapshot, shards)?.zip(0..).try_for_each(|(message, shard)| pipes.answer(shard, message))
 }

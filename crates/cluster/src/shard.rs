@@ -10,7 +10,7 @@ use alsike_engine::ids::Ids;
 use alsike_engine::timeline::TIME_SAMPLE;
 use alsike_engine::weighting::{RatingScale, ValueKind};
 use alsike_state::LiveEvent;
-use alsike_store::events::{ReadFlags, Reading};
+use alsike_store::events::{NOBODY, ReadFlags, Reading, Tally};
 use alsike_tables::time::{self, Millis};
 use serde::{Deserialize, Serialize};
 
@@ -23,8 +23,7 @@ use crate::users::{all_kinds, by_shard, united};
 #[derive(Serialize, Deserialize)]
 struct Overview {
     reading: Reading,
-    least_value: f32,
-    most_value: f32,
+    tally: Tally,
     files: FileFacts,
 }
 
@@ -44,19 +43,14 @@ impl Overview {
             has_local_times: a.has_local_times | b.has_local_times,
             ..a
         };
-        Self {
-            reading,
-            least_value: self.least_value.min(more.least_value),
-            most_value: self.most_value.max(more.most_value),
-            files: self.files.plus(more.files),
-        }
+        Self { reading, tally: self.tally.plus(more.tally), files: self.files.plus(more.files) }
     }
 
     /// The values are ratings only if those of every piece are.
     fn meaning(&self, pieces: &[EventLog], flags: &ReadFlags) -> Result<Meaning> {
         let meanings = || pieces.iter().map(|piece| &piece.meaning);
         let are_ratings = meanings().all(|meaning| meaning.values == ValueKind::Ratings);
-        let scale = flags.rating_scale.or(RatingScale::fitting(self.least_value, self.most_value));
+        let scale = flags.rating_scale.or(self.tally.range.and_then(|(least, most)| RatingScale::fitting(least, most)));
         Ok(Meaning::new(
             if are_ratings { ValueKind::Ratings } else { ValueKind::Counts },
             scale.filter(|_| meanings().all(|meaning| meaning.rating_scale.is_some())),
@@ -72,10 +66,7 @@ pub fn cut(
     snapshot: &Snapshot,
     shards: usize,
 ) -> Result<impl Iterator<Item = Message>> {
-    let values = || piece.columns.values.iter().copied();
-    let least_value = values().fold(f32::MAX, f32::min);
-    let most_value = values().fold(f32::MIN, f32::max);
-    let overview = Overview { reading, least_value, most_value, files: FileFacts::of(piece, snapshot.read_at) };
+    let overview = Overview { tally: reading.tally.clone(), reading, files: FileFacts::of(piece, snapshot.read_at) };
     let overview = Message::default().with_json(&overview)?;
     Ok(by_shard(piece, snapshot, shards).map(move |log| overview.clone().with(&log)))
 }
@@ -85,6 +76,9 @@ pub fn cut(
 pub struct Findings {
     /// Of the whole input.
     pub reading: Reading,
+    tally: Tally,
+    /// How many of the shard's users are in the input.
+    input_users: usize,
     pub meaning: Meaning,
     pub absorption: Absorption,
     pub events: usize,
@@ -111,8 +105,10 @@ impl Shard {
         let (overviews, pieces): (Vec<_>, Vec<_>) = messages.into_iter().map(open).collect::<Result<_>>()?;
         let overview = overviews.into_iter().reduce(Overview::plus).ok_or_else(misshapen)?;
         let meaning = overview.meaning(&pieces, flags)?;
-        let mut absorber =
-            Absorber::new(united(pieces, meaning), (&overview.reading, &overview.files), snapshot, classes);
+        let mut log = united(pieces, meaning);
+        overview.tally.fill_unset(&mut log);
+        let input_users = log.users.iter().filter(|&user| user != NOBODY).count();
+        let mut absorber = Absorber::new(log, (&overview.reading, &overview.files), snapshot, classes);
         absorber.add(events, is_own);
         let (log, absorption) = absorber.finish(StoredEvents::Absorb)?;
 
@@ -120,6 +116,8 @@ impl Shard {
         let latest = (step > 1).then(|| log.timeline()).flatten().map(|timeline| timeline.reference);
         let findings = Findings {
             reading: overview.reading,
+            tally: overview.tally,
+            input_users,
             meaning: log.meaning.clone(),
             absorption,
             events: log.len(),
@@ -141,10 +139,20 @@ pub struct Census {
 }
 
 impl Census {
-    pub fn of(shards: Vec<Findings>) -> alsike_api::Result<Self> {
-        let reading = shards.first().map(|shard| shard.reading.clone()).unwrap_or_default();
-        reading.require_events("the input")?;
+    /// `check` sees the reading of the whole input, its meaning and its number of users.
+    pub fn of(
+        shards: Vec<Findings>,
+        check: impl FnOnce(Reading, &Meaning, usize) -> Result<()>,
+    ) -> alsike_api::Result<Self> {
+        let reading = shards
+            .first()
+            .map(|shard| Reading { tally: shard.tally.clone(), ..shard.reading.clone() })
+            .unwrap_or_default();
         let sum = |count: fn(&Findings) -> usize| shards.iter().map(count).sum::<usize>();
+        if let Some(first) = shards.first() {
+            check(reading.clone(), &first.meaning, sum(|shard| shard.input_users))?;
+        }
+        reading.require_events("the input")?;
         let events = sum(|shard| shard.events);
         if events == 0 {
             return Err(alsike_api::Error::NobodyLeft);

@@ -60,7 +60,7 @@ impl IdColumn {
     /// The row of a cell's id, which is checked and added if it is new. `None` for a blank.
     pub fn intern(&mut self, chunk: &Chunk, row: usize, column: usize) -> Result<Option<u32>, Error> {
         let cell = chunk.cell(row, column);
-        if cell.is_missing(Among::Text) {
+        if cell.is_missing(Among::Ids) {
             return Ok(None);
         }
         let mut digits = itoa::Buffer::new();

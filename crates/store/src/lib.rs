@@ -7,4 +7,5 @@ pub mod export;
 mod id_column;
 pub mod lists;
 pub mod models;
+mod profile;
 pub mod spark;

@@ -1,4 +1,4 @@
-//! Bytes to typed columns and back: delimited text, JSON Lines and Parquet, on a disk or on S3.
+//! Bytes to typed columns and back: delimited text, JSON, Parquet and workbooks, on a disk or on S3.
 
 pub mod bucket;
 pub mod durable;
@@ -7,6 +7,7 @@ pub mod location;
 pub mod names;
 pub mod outputs;
 pub mod rows;
+pub mod shell;
 pub mod table;
 pub mod time;
 

@@ -31,13 +31,27 @@ pub const EVENT: Tiers = &[
     "event eventtype eventname action actiontype behavior behaviour behaviortype interaction interactiontype feedbacktype",
 ];
 
+/// The types that RecBole and others put after a name.
+const TYPES: [&str; 9] = ["token", "token_seq", "float", "float_seq", "int", "long", "double", "string", "bool"];
+
+/// `user_id` for `user_id:token`.
+pub fn untyped(name: &str) -> &str {
+    name.rsplit_once(':').filter(|(_, kind)| TYPES.contains(kind)).map_or(name, |(name, _)| name)
+}
+
 pub fn normalized(name: &str) -> String {
-    name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    untyped(name).chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 pub fn is_among(name: &str, known: &str) -> bool {
     let name = normalized(name);
     known.split(' ').any(|known| known == name)
+}
+
+/// Whether `name` ends in one of `words`, as `unit_price`, `UnitPrice` and `Price (EUR)` do in `price`.
+pub fn ends_in(name: &str, words: &str) -> bool {
+    let name = normalized(name.split(['(', '[']).next().unwrap_or(name));
+    words.split(' ').any(|word| name.ends_with(word))
 }
 
 /// The columns that the first tier with any match names.

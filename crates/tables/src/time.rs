@@ -28,6 +28,8 @@ const DATE_SEPARATORS: [char; 5] = [' ', ',', '-', '/', '.'];
 pub enum DateOrder {
     DayFirst,
     MonthFirst,
+    /// For a year of two digits, as in `26-03-04`.
+    YearFirst,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +57,7 @@ impl ParsedTime {
             (Self::Shows(shown, time), _) => order.is_none_or(|order| order == shown).then_some(time),
             (Self::Either { day_first, .. }, Some(DateOrder::DayFirst)) => Some(day_first),
             (Self::Either { month_first, .. }, Some(DateOrder::MonthFirst)) => Some(month_first),
-            (Self::Either { .. }, None) => None,
+            (Self::Either { .. }, None | Some(DateOrder::YearFirst)) => None,
             (Self::Dotted { month_first, .. }, Some(DateOrder::MonthFirst)) => month_first,
             (Self::Dotted { day_first, .. }, _) => day_first,
         }
@@ -92,6 +94,22 @@ pub fn from_number(number: f64) -> Option<Millis> {
     from_digits(number as i64).filter(|_| number.fract() == 0.0).or_else(|| from_epoch(number))
 }
 
+/// Whether a number that reads as this time is likely to be one: from 1995 to 2039.
+pub fn is_recent(time: Millis) -> bool {
+    (788_918_400_000..2_208_988_800_000).contains(&time)
+}
+
+/// The three parts of a date such as `26-03-04`, if it can have its year first.
+#[inline]
+pub(crate) fn short_year_first(text: &str) -> Option<[u8; 3]> {
+    let &[a, b, mark @ (b'-' | b'/' | b'.'), c, d, again, e, f, ref rest @ ..] = text.as_bytes() else { return None };
+    let is_date = mark == again && !rest.first().is_some_and(u8::is_ascii_digit);
+    let part =
+        |tens: u8, ones: u8| (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| (tens - b'0') * 10 + ones - b'0');
+    let [year, month, day] = [part(a, b).filter(|_| is_date)?, part(c, d)?, part(e, f)?];
+    midnight(2000 + i64::from(year), month.into(), day.into()).map(|_| [year, month, day])
+}
+
 /// RFC 3339 text in UTC.
 pub fn format(time: Millis) -> String {
     EPOCH.checked_add(SignedDuration::from_millis(time)).map_or_else(|_| time.to_string(), |time| format!("{time}Z"))
@@ -117,7 +135,8 @@ pub(crate) fn parse_with_zone(text: &str) -> Option<(ParsedTime, bool)> {
     }
     let (weekday, after_weekday) = split_word(text);
     let text = if place_among(WEEKDAYS, weekday).is_some() { after_weekday } else { text };
-    let (first, rest) = date_part(text)?;
+    let reordered = with_year_before_clock(text);
+    let (first, rest) = date_part(reordered.as_deref().unwrap_or(text))?;
     let is_dotted = rest.starts_with('.');
     let (second, rest) = date_part(rest)?;
     let (third, rest) = date_part(rest)?;
@@ -143,6 +162,26 @@ pub(crate) fn parse_with_zone(text: &str) -> Option<(ParsedTime, bool)> {
         _ => return None,
     };
     Some((date, is_zoned))
+}
+
+/// For C's and Twitter's `Mar 4 10:00:00 +0000 2026`.
+fn with_year_before_clock(text: &str) -> Option<String> {
+    let (rest, year) = text.rsplit_once(' ')?;
+    (year.len() == 4 && year.bytes().all(|byte| byte.is_ascii_digit())).then_some(())?;
+    let (date, clock) = rest.split_at(rest[..rest.find(':')?].rfind(' ')?);
+    Some(format!("{date} {year}{clock}"))
+}
+
+/// Go and JavaScript name the zone after its offset: `+0000 UTC`, `GMT-0800 (Pacific Standard Time)`.
+fn without_zone_name(offset: &str) -> &str {
+    let is_name = |rest: &str| {
+        let name = rest.split(" m=").next().unwrap_or(rest);
+        name.starts_with('(') && name.ends_with(')') || (2..=5).contains(&name.len()) && !name.contains([':', ' '])
+    };
+    offset
+        .split_once(' ')
+        .filter(|(digits, rest)| digits.len() >= 5 && is_name(rest))
+        .map_or(offset, |(digits, _)| digits)
 }
 
 /// PostgreSQL's `infinity` and `-infinity`, as times that come after or before every other.
@@ -220,7 +259,7 @@ fn date_part(text: &str) -> Option<(DatePart, &str)> {
 
 /// All that follows a date, as a distance from its midnight in UTC, and whether it names a zone.
 fn parse_clock(text: &str) -> Option<(Millis, bool)> {
-    let text = text.trim_start_matches([' ', ',', 'T', 't']);
+    let text = text.trim_start_matches([' ', ',', ':', 'T', 't']);
     if text.is_empty() {
         return Some((0, false));
     }
@@ -238,7 +277,7 @@ fn parse_clock(text: &str) -> Option<(Millis, bool)> {
         millis = (millis < DAY / 24 * 13).then_some(millis % (DAY / 2) + half as i64 * DAY / 2)?;
         zone = suffix[2..].trim_start();
     }
-    let offset = ["z", "utc", "gmt"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone);
+    let offset = without_zone_name(["z", "utc", "gmt"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone));
     if !offset.is_empty() {
         let sign = offset.strip_prefix('+').map_or(offset.starts_with('-').then_some(-1), |_| Some(1))?;
         // jiff skips spaces, and would take the end of `10:00 - 11:00` for a zone.
@@ -277,6 +316,13 @@ mod tests {
             "Wed, 04 Mar 2026 09:00:00 +0100",
             "3/3/2026 24:00:00,0 GMT-8",
             "2026-03-04 13:30 +5:30",
+            "2026-03-04 08:00:00 +0000 UTC",
+            "2026-03-04 03:00:00.000 -0500 EST m=+0.000123",
+            "2026-03-04 11:00:00 +0300 +03",
+            "Wed Mar 04 2026 00:00:00 GMT-0800 (Pacific Standard Time)",
+            "Wed Mar 04 08:00:00 +0000 2026",
+            "Wed Mar  4 08:00:00 2026",
+            "04/Mar/2026:09:00:00 +0100",
             "202603040800",
             "20260304080000",
             "1772611200",

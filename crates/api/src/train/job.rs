@@ -62,17 +62,29 @@ impl<'a> Job<'a> {
                 "--values counts cannot go with --explicit or --rating-scale, which are for ratings",
             ));
         }
+        if flags.unrated.is_some() && flags.rating_scale.is_none() {
+            return Err(Error::Conflict(
+                "--unrated needs the scale of the other ratings, such as --rating-scale 1..10",
+            ));
+        }
         let read_options = ReadOptions {
             flags: ReadFlags { values: flags.values.or(needs_ratings.then_some(ValueKind::Ratings)), ..flags.clone() },
             required: input.flags.columns.clone(),
             condition: input.condition.as_deref().map(|sql| Filter::parse(sql, date_literal)).transpose()?,
             scale_matters: !choices.is_plain() && !choices.is_explicit(),
+            predicts_ratings: choices.is_explicit(),
+            is_checked: true,
+            judgement: None,
         };
         Ok(Self { deployment, input, choices, read_options, flags, observer })
     }
 
     /// The files and queries that hold the events.
     pub fn sources(&self) -> Result<Vec<Source>> {
+        self.sources_with(self.input.query.as_deref())
+    }
+
+    pub(super) fn sources_with(&self, query: Option<&str>) -> Result<Vec<Source>> {
         let mut databases = Vec::new();
         let mut paths = Vec::new();
         for path in &self.input.events {
@@ -82,7 +94,7 @@ impl<'a> Job<'a> {
             }
         }
         let mut all = sources(&paths)?;
-        let sql = match (&self.input.query, &databases[..], &self.deployment.state_location) {
+        let sql = match (query, &databases[..], &self.deployment.state_location) {
             (None, [], _) => return Ok(all),
             (None, ..) => {
                 return Err(Error::Conflict("a postgres:// URL among EVENTS needs --query to say what to read"));
@@ -99,7 +111,7 @@ impl<'a> Job<'a> {
             }
         };
         for database in databases {
-            let sql = sql.clone();
+            let sql = sql.to_owned();
             all.push(Source::produced(
                 format!("the query on {database}"),
                 Box::new(move || database.query_as_csv(&sql)),
@@ -170,11 +182,18 @@ impl<'a> Job<'a> {
 
 /// Reads the catalogue that goes with events whose `items` and `reading` are known.
 pub fn read_catalog(path: &Path, flags: &ReadFlags, reading: &Reading, items: &Ids) -> Result<Listing> {
-    let options = CatalogOptions {
+    Ok(alsike_store::catalog::read(path, items, &catalog_options(flags, reading))?)
+}
+
+pub(super) fn catalog_options<'a>(flags: &'a ReadFlags, reading: &'a Reading) -> CatalogOptions<'a> {
+    let is_item_settled = flags.columns.item.is_some() || flags.skip_checks;
+    CatalogOptions {
         id_column: flags.catalog_id_column.as_deref(),
         item_column: reading.columns.item.as_deref(),
         date_order: flags.date_order,
         ignored: &flags.catalog_ignore,
-    };
-    Ok(alsike_store::catalog::read(path, items, &options)?)
+        encoding: flags.encoding,
+        spare_event_columns: if is_item_settled { &[] } else { &reading.unused_columns },
+        most_rows: None,
+    }
 }

@@ -8,6 +8,7 @@ mod job;
 mod local;
 mod options;
 mod pipeline;
+mod preview;
 mod progress;
 
 pub use amendments::Amendments;
@@ -15,4 +16,5 @@ pub use import::ImportOptions;
 pub use job::{Job, read_catalog};
 pub use options::{Input, Params, Recipe, TrainOptions};
 pub use pipeline::Backend;
+pub use preview::Preview;
 pub use progress::{Observer, Progress, Survey};

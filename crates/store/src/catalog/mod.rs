@@ -3,22 +3,29 @@
 mod cells;
 mod embeddings;
 mod fields;
+mod files;
+mod id;
+mod item_rows;
+mod long_form;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use alsike_engine::catalog::{Catalog, Column, Field, ID_FIELD, Value};
+use alsike_engine::catalog::{Catalog, Column, Field, Value};
 use alsike_engine::content::{Embeddings, MAX_EMBEDDING_WIDTH};
 use alsike_engine::ids::Ids;
 use alsike_tables::time::DateOrder;
 use rayon::prelude::*;
 
-use crate::id_column::{IdColumn, NO_ID};
+use crate::id_column::NO_ID;
 use alsike_tables::error::{Error, Result};
 use alsike_tables::names;
-use alsike_tables::table::{Hints, Table, sources};
-use cells::{FieldCells, Piece};
+use alsike_tables::shell::flag;
+use alsike_tables::table::Encoding;
+use cells::FieldCells;
+use files::Files;
+use item_rows::{ItemRows, is_of_variant};
 
 #[derive(Default)]
 pub struct CatalogOptions<'a> {
@@ -29,18 +36,29 @@ pub struct CatalogOptions<'a> {
     pub date_order: Option<DateOrder>,
     /// Columns that are not read at all.
     pub ignored: &'a [String],
+    pub encoding: Option<Encoding>,
+    /// The events' columns that have no role, if one of them may be their item after all.
+    pub spare_event_columns: &'a [String],
+    /// Set this to read only the start.
+    pub most_rows: Option<usize>,
 }
 
 pub struct CatalogReading {
+    pub id_column: String,
+    /// Whether only the start was read.
+    pub is_cut: bool,
     pub rows: usize,
     /// Rows with no id.
     pub skipped: usize,
     /// Rows that a later one with the same id replaced.
     pub replaced: usize,
+    /// Rows that added to an earlier one with the same id.
+    pub merged: usize,
     /// Items of the events that have a row.
     pub matched: usize,
     /// Cells of text in fields that would otherwise be numbers.
     pub strays: Vec<Error>,
+    pub notes: Vec<String>,
 }
 
 /// All that a catalogue holds.
@@ -55,72 +73,33 @@ pub struct Listing {
 
 /// Reads the catalogue at `path`. `items` are those of the events.
 pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listing> {
-    let ignored = options.ignored;
-    let mut unmatched: Vec<&String> = ignored.iter().collect();
-    let given = ["id", "title", "name", "price"].into_iter().chain(options.id_column).chain(options.item_column);
-    let hints = Hints { header_words: names::header_words(&[names::ITEM], given), several_columns: false };
-    let mut pieces = Vec::new();
-    let mut field_names = Vec::<String>::new();
-    let mut id_column = IdColumn::default();
-    let mut row_ids = Vec::new();
-    let mut encoders = BTreeMap::new();
-    for source in sources(&[path.into()])? {
-        let Some(mut table) = Table::open(&source, &hints, &Arc::default())? else { continue };
-        table.needs_all = true;
-        encoders.extend(alsike_tables::rows::record_of(&source, &table)?);
-        let id = find_id_column(&table, options)?;
-        let left_out: Vec<usize> = ignored.iter().filter_map(|name| names::named(&table.names, name)).collect();
-        unmatched.retain(|name| names::named(&table.names, name).is_none());
-        let is_field = |name: &String| {
-            *name != table.names[id] && name != ID_FIELD && left_out.iter().all(|&at| table.names[at] != *name)
-        };
-        names::check_distinct(&table.file, &table.names)?;
-        let new: Vec<String> =
-            table.names.iter().filter(|name| is_field(name) && !field_names.contains(name)).cloned().collect();
-        field_names.extend(new);
-        let columns: Vec<_> =
-            field_names.iter().map(|name| table.names.iter().position(|known| known == name)).collect();
-        let wanted: Vec<usize> = columns.iter().flatten().copied().chain([id]).collect();
-        table.read(&wanted, |chunks| {
-            for chunk in chunks {
-                for row in 0..chunk.rows {
-                    row_ids.push(id_column.intern(&chunk, row, id)?);
-                }
-                pieces.push(Piece { start: row_ids.len() - chunk.rows, chunk, columns: columns.clone() });
-            }
-            Ok(())
-        })?;
-    }
-
-    if let Some(name) = unmatched.first() {
-        return Err(Error::table(&path.display().to_string(), format!("has no column {name} for --catalog-ignore")));
-    }
-    let (listed, new_rows) = id_column.finish();
+    let file = path.display().to_string();
+    let mut files = Files::read(path, items, options)?;
+    let (listed, new_rows) = std::mem::take(&mut files.ids).finish();
     if listed.is_empty() {
-        return Err(Error::table(&path.display().to_string(), "lists no items"));
+        return Err(Error::table(&file, "lists no items"));
     }
-    let mut listed_rows = vec![None; listed.len()];
-    let mut reading = CatalogReading { rows: row_ids.len(), skipped: 0, replaced: 0, matched: 0, strays: Vec::new() };
-    for (source_row, id) in row_ids.into_iter().enumerate() {
-        match id.map(|id| new_rows[id as usize]).filter(|&id| id != NO_ID) {
-            Some(id) => reading.replaced += usize::from(listed_rows[id as usize].replace(source_row).is_some()),
-            None => reading.skipped += 1,
-        }
-    }
-    let source_row = |id: &str| listed_rows[listed.find(id)? as usize];
-    reading.matched = items.iter().filter_map(source_row).count();
-    if reading.matched == 0 {
-        let example = |ids: &Ids| format!("`{}`", ids.iter().next().unwrap_or_default());
-        let problem = format!(
-            "has no item of the events (its first id is {}, and theirs is {}); check --catalog-id-column",
-            example(&listed),
-            example(items)
-        );
-        return Err(Error::table(&path.display().to_string(), problem));
+    let renumbered = |id: &Option<u32>| id.map(|id| new_rows[id as usize]).filter(|&id| id != NO_ID);
+    let rows = ItemRows::new(&files, &listed, &Vec::from_iter(files.row_ids.iter().map(renumbered)));
+    let source_row = |id: &str| rows.main[listed.find(id)? as usize];
+    let Files { id_name, row_ids, field_names, pieces, mut encoders, notes, is_cut, .. } = files;
+    let mut reading = CatalogReading {
+        id_column: id_name,
+        is_cut,
+        rows: row_ids.len(),
+        skipped: rows.skipped,
+        replaced: rows.replaced,
+        merged: rows.merged,
+        matched: items.iter().filter_map(source_row).count(),
+        strays: Vec::new(),
+        notes,
+    };
+    if let Some(problem) = mismatch(&reading, &listed, items, options).filter(|_| !is_cut) {
+        return Err(Error::table(&file, problem));
     }
 
     let mut is_used = vec![false; reading.rows];
-    listed_rows.iter().flatten().for_each(|&row| is_used[row] = true);
+    rows.main.iter().flatten().flat_map(|&main| rows.with_more(main)).for_each(|row| is_used[row] = true);
     let mut embedded = embeddings::EmbeddingColumns(Vec::new());
     let mut plain = Vec::new();
     for (field, name) in field_names.into_iter().enumerate() {
@@ -128,7 +107,7 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
         match embeddings::space(&cells, &name, encoders.contains_key(&name)) {
             Some(space) if space.width > MAX_EMBEDDING_WIDTH => {
                 let problem = format!("has {} numbers in each {name}; the most is {MAX_EMBEDDING_WIDTH}", space.width);
-                return Err(Error::table(&path.display().to_string(), problem));
+                return Err(Error::table(&file, problem));
             }
             Some(space) => embedded.0.push((space, cells)),
             None => plain.push((name, cells)),
@@ -147,10 +126,17 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
     let field = |(name, cells): (String, FieldCells)| {
         let (in_file_order, stray) = cells.convert(&name, options.date_order)?;
         let mut column = Column::new(in_file_order.kind());
-        source_rows.iter().for_each(|row| column.push(&row.map_or(Value::Null, |row| in_file_order.get(row))));
+        let most_rows = if is_of_variant(&name) { 1 } else { usize::MAX };
+        let value = |main: usize| {
+            rows.with_more(main)
+                .take(most_rows)
+                .map(|row| in_file_order.get(row))
+                .find(|value| !matches!(value, Value::Null))
+        };
+        source_rows.iter().for_each(|row| column.push(&row.and_then(value).unwrap_or(Value::Null)));
         // A spreadsheet's empty, nameless columns are not fields.
         let is_spare = name.starts_with("column_") && cells.present().next().is_none();
-        Ok(((!is_spare).then(|| Field { name, column: Arc::new(column) }), stray))
+        Ok(((!is_spare).then(|| Field { name: names::untyped(&name).into(), column: Arc::new(column) }), stray))
     };
     let (fields, strays): (Vec<_>, Vec<_>) = plain.into_par_iter().map(field).collect::<Result<_>>()?;
     reading.strays = strays.into_iter().flatten().collect();
@@ -158,21 +144,26 @@ pub fn read(path: &Path, items: &Ids, options: &CatalogOptions) -> Result<Listin
     Ok(Listing { catalog, embeddings, encoders, reading })
 }
 
-fn find_id_column(table: &Table, options: &CatalogOptions) -> Result<usize> {
-    let columns = &table.names;
-    let usual = || match names::matching(columns, &[names::ITEM[0], "id", names::ITEM[1]])[..] {
-        [only] => Some(only),
+/// What shows that the catalogue and the events do not speak of the same ids.
+fn mismatch(reading: &CatalogReading, listed: &Ids, items: &Ids, options: &CatalogOptions) -> Option<String> {
+    let CatalogReading { id_column, matched, .. } = reading;
+    let id_name = names::normalized(id_column);
+    let namesake =
+        options.spare_event_columns.iter().find(|name| names::normalized(name) == id_name && id_name != "id");
+    let example = |ids: &Ids| format!("`{}`", ids.iter().next().unwrap_or_default());
+    match namesake.zip(options.item_column) {
+        Some((namesake, item_column)) if 10 * matched < 9 * items.len() => Some(format!(
+            "has only {matched} of the {} items in the events' {item_column}, but they also have its id column; \
+             pass {}, or else {} to keep them as they are",
+            items.len(),
+            flag("item-column", namesake),
+            flag("item-column", item_column)
+        )),
+        _ if *matched == 0 => Some(format!(
+            "has no item of the events (its first id is {}, and theirs is {}); check --catalog-id-column",
+            example(listed),
+            example(items)
+        )),
         _ => None,
-    };
-    let found = match options.id_column {
-        Some(name) => names::named(columns, name),
-        None if !table.has_header => Some(0),
-        None => options
-            .item_column
-            .and_then(|name| names::matching(columns, &[&names::normalized(name)]).pop())
-            .or_else(usual),
-    };
-    let problem =
-        || format!("has no one column of item ids (found: {}); name it with --catalog-id-column", columns.join(", "));
-    found.ok_or_else(|| Error::table(&table.file, problem()))
+    }
 }

@@ -32,6 +32,9 @@ pub(super) struct Batch<'a> {
     pub ids: Vec<u64>,
     pub time_reader: TimeReader,
     pub skipped: usize,
+    /// Of the skipped rows.
+    pub without_item: usize,
+    pub without_value: usize,
 }
 
 impl<'a> Batch<'a> {
@@ -50,10 +53,14 @@ impl<'a> Batch<'a> {
         let mut items = items.find_all(chunk, &rows, roles.item);
         let mut values = Vec::with_capacity(roles.value.map_or(0, |_| selected));
         let mut kept = 0;
+        let mut without_item = 0;
+        let mut without_value = 0;
+        let blank = roles.judgement.counts_blanks.then_some(1.0);
         for at in 0..selected {
             let row = rows[at] as usize;
-            let lacks = |id: u32, column: usize| id == NO_ID && chunk.cell(row, column).is_missing(Among::Text);
+            let lacks = |id: u32, column: usize| id == NO_ID && chunk.cell(row, column).is_missing(Among::Ids);
             if lacks(items[at], roles.item) {
+                without_item += 1;
                 continue;
             }
             if lacks(users[at], roles.user) {
@@ -63,7 +70,10 @@ impl<'a> Batch<'a> {
                 users[at] = ANONYMOUS;
             }
             if let Some(column) = roles.value {
-                let Some(value) = value(chunk, row, column, options)? else { continue };
+                let Some(value) = value(chunk, row, column, blank, options)? else {
+                    without_value += 1;
+                    continue;
+                };
                 values.push(value);
             }
             (rows[kept], users[kept], items[kept]) = (rows[at], users[at], items[at]);
@@ -84,6 +94,8 @@ impl<'a> Batch<'a> {
             ids: convert(&rows, roles.event_id, |row, column| Ok(event_id(chunk, row, column, roles.live).0))?,
             time_reader,
             skipped: selected - rows.len(),
+            without_item,
+            without_value,
             rows,
         })
     }
@@ -99,21 +111,29 @@ fn convert<T>(rows: &[u32], column: Option<usize>, mut read: impl FnMut(usize, u
     Ok(converted)
 }
 
-/// `None` for a blank.
+/// `None` for a row that is to be skipped.
 #[inline(always)]
-fn value(chunk: &Chunk, row: usize, column: usize, options: &ReadOptions) -> Result<Option<f32>> {
+fn value(chunk: &Chunk, row: usize, column: usize, blank: Option<f32>, options: &ReadOptions) -> Result<Option<f32>> {
     let cell = chunk.cell(row, column);
     let number = match chunk.number(column, cell) {
         Ok(number) => number as f32,
-        Err(NOT_A_NUMBER) if cell.is_missing(Among::Values) => return Ok(None),
+        Err(NOT_A_NUMBER) if cell.is_missing(Among::Values) => return Ok(blank),
         Err(problem) => cell.boolean().ok_or_else(|| chunk.error(row, column, problem))?.into(),
     };
     if number.abs() > MAX_VALUE {
         return Err(chunk.error(row, column, &format!("is beyond the largest value, {MAX_VALUE:e}")));
     }
-    match options.flags.rating_scale.filter(|scale| !scale.contains(number)) {
-        Some(scale) => Err(chunk.error(row, column, &format!("is outside the rating scale {scale}"))),
-        None => Ok(Some(number)),
+    match options.flags.rating_scale {
+        // The middle of the scale is a weak like.
+        Some(scale) if options.flags.unrated == Some(number) => {
+            Ok((!options.predicts_ratings).then_some(scale.lowest.midpoint(scale.highest)))
+        }
+        Some(scale) if !scale.contains(number) => {
+            let unrated = format!("; if it means \"not rated\", pass --unrated {number}");
+            let advice = if number <= 0.0 && options.flags.unrated.is_none() { &unrated } else { "" };
+            Err(chunk.error(row, column, &format!("is outside the rating scale {scale}{advice}")))
+        }
+        _ => Ok(Some(number)),
     }
 }
 

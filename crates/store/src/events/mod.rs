@@ -2,34 +2,31 @@
 
 pub mod basket_id;
 mod batch;
+mod collector;
 mod condition;
 mod doubts;
 pub mod event_id;
 mod options;
 mod reading;
 mod roles;
+mod tally;
 pub mod types;
 pub mod words;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use alsike_engine::events::{Columns, EventLog, MAX_EVENTS, Meaning};
-use alsike_engine::ids::Ids;
-use alsike_engine::time::is_dated;
-use alsike_engine::weighting::{RatingScale, ValueKind};
-use alsike_tables::time::{self, UNDATED};
-use rayon::prelude::*;
-
-pub use options::{ColumnNames, ReadFlags, ReadOptions};
-pub use reading::Reading;
-pub use roles::EXPORT_COLUMNS;
-
-use crate::id_column::{IdColumn, NO_ID};
+use alsike_engine::events::EventLog;
 use alsike_tables::error::{Error, Result};
-use alsike_tables::table::TimeReader;
-use alsike_tables::table::{Chunk, Source, Table};
-use batch::Batch;
+use alsike_tables::table::{NestedPath, Source, Table};
+
+pub use doubts::Evidence;
+pub use options::{ColumnNames, Judgement, ReadFlags, ReadOptions};
+pub use reading::{Reading, Remarks, ShownEvent};
+pub use roles::EXPORT_COLUMNS;
+pub use tally::Tally;
+
+use collector::Collector;
 use roles::Roles;
 
 pub const MAX_EVENT_TYPES: usize = 255;
@@ -38,180 +35,118 @@ pub const NOBODY: &str = "";
 
 /// Bytes are added to `progress` as they are read.
 pub fn read(sources: &[Source], options: &ReadOptions, progress: &Arc<AtomicU64>) -> Result<(EventLog, Reading)> {
-    let (log, reading) = read_part(sources, options, progress)?;
-    reading.require_events(&match sources {
-        [only] => only.name(),
-        _ => "the input".into(),
-    })?;
-    Ok((log, reading))
+    let mut start = read_start(sources, options, None, progress)?;
+    start.check(sources, options)?;
+    start.reading.tally.fill_unset(&mut start.log);
+    Ok((start.log, start.reading))
 }
 
-/// Like [`read`], for a part of a log, which may have no events.
+/// Like [`read`], for a part of a log, which may have no events. What the [`Tally`] of all parts says is left to do.
 pub fn read_part(sources: &[Source], options: &ReadOptions, progress: &Arc<AtomicU64>) -> Result<(EventLog, Reading)> {
+    read_start(sources, options, None, progress).map(|start| (start.log, start.reading))
+}
+
+/// The first events of a log, not yet checked.
+pub struct Start {
+    pub log: EventLog,
+    pub reading: Reading,
+    pub is_whole: bool,
+}
+
+impl Start {
+    /// Fails if a whole log like this one would.
+    pub fn check(&self, sources: &[Source], options: &ReadOptions) -> Result<()> {
+        let Self { log: EventLog { users, items, meaning, .. }, reading, .. } = self;
+        let input = if let [only] = sources { only.name() } else { "the input".into() };
+        let user_count = users.len() - usize::from(users.find(NOBODY).is_some());
+        Evidence { reading, meaning, users, items, user_count, options }.check(&input)?;
+        reading.require_events(&input)
+    }
+}
+
+/// Stops soon after `most_rows`.
+pub fn read_start(
+    sources: &[Source],
+    options: &ReadOptions,
+    most_rows: Option<usize>,
+    progress: &Arc<AtomicU64>,
+) -> Result<Start> {
     let hints = roles::hints(&options.flags.columns);
-    let mut log = Collector { times: TimeReader::new(options.flags.date_order), ..Collector::default() };
-    let mut header: Option<Vec<String>> = None;
+    let mut log = Collector::new(options);
+    let mut earlier: Option<Shape> = None;
+    let mut is_whole = true;
     for source in sources {
-        let Some(mut table) = Table::open(source, &hints, progress)? else { continue };
-        // A file that was cut into pieces has its header in the first alone.
-        if let Some(names) = header.as_ref().filter(|names| !table.has_header && names.len() == table.names.len()) {
-            (table.names, table.has_header) = (names.clone(), true);
+        let rows_left = most_rows.map(|most| most.saturating_sub(log.reading.rows));
+        if rows_left == Some(0) {
+            is_whole = false;
+            break;
         }
-        header = table.has_header.then(|| table.names.clone());
-        let roles = Roles::find(&table, options)?;
-        if roles.values.is_some_and(|values| *log.values.get_or_insert(values) != values) {
+        let Some(mut table) = Table::open_with(source, &hints, options.flags.text_options(), progress)? else {
+            continue;
+        };
+        let shape = Shape::of(&mut table, earlier.take(), options)?;
+        let Shape { roles, has_header, .. } = &*earlier.insert(shape);
+        if roles.judgement.values.is_some_and(|values| *log.values.get_or_insert(values) != values) {
             return Err(Error::table(
                 &table.file,
                 "and an earlier file differ: only one has ratings; pass --values counts or --value-column none",
             ));
         }
         if log.reading.files == 0 || log.reading.columns.live.is_some() && roles.live.is_none() {
-            (log.reading.columns, log.reading.unused_columns) = roles.describe(&table);
+            roles.describe(&table, &mut log.reading);
         }
         log.reading.files += 1;
-        let start = log.users.len();
-        table.read(&roles.wanted(), |chunks| log.add(&chunks, &roles, options))?;
+        let start = log.len();
+        let read = table.read_start(&roles.wanted(), rows_left, |chunks| log.add(&chunks, roles, options));
+        is_whole = read.map_err(|error| if *has_header { error } else { with_no_header(error) })?;
         if roles.order.is_none() {
-            log.times.end_file(log.columns.times.get_mut(start..).unwrap_or_default());
+            log.end_file(start);
         }
     }
-    log.finish(options)
+    let (log, reading) = log.finish(is_whole, options)?;
+    Ok(Start { log, reading, is_whole })
 }
 
-#[derive(Default)]
-struct Collector {
-    user_ids: IdColumn,
-    item_ids: IdColumn,
-    kinds: Ids,
-    users: Vec<u32>,
-    columns: Columns,
-    values: Option<ValueKind>,
-    times: TimeReader,
-    reading: Reading,
+/// How a log that starts like `source` would be read. The reading has its columns and remarks, and counts nothing.
+pub fn judge(source: &Source, options: &ReadOptions) -> Result<(Reading, Judgement)> {
+    let hints = roles::hints(&options.flags.columns);
+    let table = Table::open_with(source, &hints, options.flags.text_options(), &Arc::default())?;
+    let mut table = table.ok_or_else(|| Error::table(&source.name(), "is empty"))?;
+    let roles = Roles::find(&mut table, options)?;
+    let mut reading = Reading::default();
+    roles.describe(&table, &mut reading);
+    Ok((reading, roles.judgement))
 }
 
-impl Collector {
-    fn add(&mut self, chunks: &[Chunk], roles: &Roles, options: &ReadOptions) -> Result<()> {
-        let known = [&self.user_ids, &self.item_ids];
-        let batches: Vec<_> = chunks.par_iter().map(|chunk| Batch::new(chunk, roles, known, options)).collect();
-        let mut batches = batches.into_iter().collect::<Result<Vec<_>>>()?;
-        let mut at = self.users.len();
-        for (batch, chunk) in batches.iter_mut().zip(chunks) {
-            if at + batch.users.len() > MAX_EVENTS {
-                return Err(Error::table(
-                    "the input",
-                    format!(
-                        "has more than {MAX_EVENTS} events, the most that one run takes; leave out old ones with --where"
-                    ),
-                ));
-            }
-            let mut kinds = Vec::with_capacity(batch.kinds.len());
-            for (&row, name) in batch.rows.iter().zip(&batch.kinds) {
-                let too_many = |_| {
-                    chunk.error(
-                        row as usize,
-                        roles.event.unwrap_or(0),
-                        &format!("makes more than {MAX_EVENT_TYPES} event types; pass --event-column none"),
-                    )
-                };
-                // Type 0 is that of rows with none.
-                if self.kinds.is_empty() {
-                    self.kinds.intern("");
-                }
-                kinds.push(u8::try_from(self.kinds.intern(name)).map_err(too_many)?);
-            }
-            let values = std::mem::take(&mut batch.values);
-            let times = std::mem::take(&mut batch.times);
-            let ids = std::mem::take(&mut batch.ids);
-            let mut baskets = std::mem::take(&mut batch.baskets);
-            if roles.live.is_some() {
-                // An export's lines are in the order of their arrival.
-                baskets.resize(batch.users.len(), 0);
-                let unbound = baskets.iter_mut().zip(at as u64..).filter(|(basket, _)| **basket == 0);
-                unbound.for_each(|(basket, line)| *basket = basket_id::ranked(line));
-            }
-            let items = std::mem::take(&mut batch.items);
-            self.columns.append(&Columns { items, values, times, kinds, baskets, ids });
-            self.times.absorb(std::mem::take(&mut batch.time_reader));
-            at += batch.users.len();
-            self.reading.rows += chunk.rows;
-            self.reading.skipped += batch.skipped;
-            self.reading.filtered += chunk.rows - batch.skipped - batch.users.len();
-        }
-        let start = self.users.len();
-        batches.iter().for_each(|batch| self.users.extend_from_slice(&batch.users));
-        // Ids that no earlier chunk had get their rows now, in the order of the file.
-        let number = |ids: &mut IdColumn, column: usize, found: &mut [u32]| {
-            let cells =
-                batches.iter().zip(chunks).flat_map(|(batch, chunk)| batch.rows.iter().map(move |&row| (chunk, row)));
-            for (id, (chunk, row)) in found.iter_mut().zip(cells).filter(|(id, _)| **id == NO_ID) {
-                *id = ids.intern(chunk, row as usize, column)?.expect("rows with a blank id were skipped");
-            }
-            Ok(())
-        };
-        let (users, items) = rayon::join(
-            || number(&mut self.user_ids, roles.user, &mut self.users[start..]),
-            || number(&mut self.item_ids, roles.item, &mut self.columns.items[start..]),
-        );
-        users.and(items)
-    }
+/// The columns of a file, and their roles.
+struct Shape {
+    names: Vec<String>,
+    has_header: bool,
+    paths: Vec<NestedPath>,
+    roles: Roles,
+}
 
-    fn finish(self, options: &ReadOptions) -> Result<(EventLog, Reading)> {
-        let Self { user_ids, item_ids, kinds, mut users, mut columns, values, times, mut reading } = self;
-        let count = users.len();
-        reading.has_local_times = times.has_local_times();
-        times.finish(&mut columns.times)?;
-
-        let renumber = |ids: IdColumn, rows: &mut [u32]| {
-            let (ids, new_rows) = ids.finish();
-            rows.iter_mut().for_each(|row| *row = new_rows.get(*row as usize).copied().unwrap_or(NO_ID));
-            // Rows with no id get the empty one, which comes last.
-            let missing = rows.contains(&NO_ID).then_some(ids.len() as u32);
-            let mut ids = ids;
-            if missing.is_some() {
-                let last = ids.intern("");
-                rows.iter_mut().for_each(|row| *row = last.min(*row));
+impl Shape {
+    /// A file with the columns of the one before is read as that was, whatever its own first rows hold.
+    fn of(table: &mut Table, earlier: Option<Self>, options: &ReadOptions) -> Result<Self> {
+        if let Some(earlier) = earlier {
+            // A file that was cut into pieces has its header in the first alone.
+            let is_piece = !table.has_header && earlier.names.len() == table.names.len();
+            if is_piece || earlier.names == table.names {
+                (table.names, table.has_header) = (earlier.names.clone(), earlier.has_header);
+                table.add_paths(&earlier.paths);
+                return Ok(earlier);
             }
-            (ids, missing)
-        };
-        let ((user_ids, no_user), (item_ids, no_item)) =
-            rayon::join(|| renumber(user_ids, &mut users), || renumber(item_ids, &mut columns.items));
-        let (kinds, new_kinds) = Ids::sorted(kinds.iter());
-        columns.kinds.iter_mut().for_each(|kind| *kind = new_kinds[*kind as usize] as u8);
-
-        let meaning = meaning(values.unwrap_or(ValueKind::Counts), &columns.values, kinds, options);
-        let is_guessed =
-            options.scale_matters && options.flags.rating_scale.is_none() && values == Some(ValueKind::Ratings);
-        let doubt = match is_guessed {
-            true => doubts::of_guessed_scale(&columns.values, meaning.rating_scale),
-            false => doubts::of_third_column(&columns.values, &reading.columns, options),
-        };
-        if let Some(doubt) = doubt {
-            return Err(Error::table("the input", doubt));
         }
-        let mut log = EventLog::new(user_ids, item_ids, meaning, users, columns);
-        if no_user.or(no_item).is_some() {
-            let is_owned = |user, at| Some(user as u32) != no_user || log.columns.get(at).basket_id().is_some();
-            log = log.select(|user, at| is_owned(user, at) && Some(log.columns.items[at]) != no_item);
-        }
-        reading.anonymous = log.users.find(NOBODY).map_or(0, |user| log.range(user as usize).len());
-        reading.events = log.len() - reading.anonymous;
-        reading.skipped += count - log.len();
-        let dated = || log.columns.times.par_iter().copied().filter(|&time| is_dated(time));
-        reading.undated = log.columns.times.par_iter().filter(|&&time| time == UNDATED).count();
-        (reading.first_time, reading.last_time) = (dated().min().map(time::format), dated().max().map(time::format));
-        Ok((log, reading))
+        let names = table.names.clone();
+        let roles = Roles::find(table, options)?;
+        Ok(Self { names, has_header: table.has_header, paths: table.paths().into(), roles })
     }
 }
 
-fn meaning(kind: ValueKind, values: &[f32], kinds: Ids, options: &ReadOptions) -> Meaning {
-    let fitting = || {
-        let (least, most) =
-            values.iter().fold((f32::MAX, f32::MIN), |(least, most), &value| (least.min(value), most.max(value)));
-        RatingScale::fitting(least, most)
-    };
-    let rating_scale = (kind == ValueKind::Ratings).then(|| options.flags.rating_scale.or_else(fitting)).flatten();
-    // Spark calls every value a rating. Those that fit no scale are play counts and the like.
-    let values = options.flags.values.unwrap_or(if rating_scale.is_some() { kind } else { ValueKind::Counts });
-    Meaning::new(values, rating_scale, kinds.iter().map(String::from).collect())
+fn with_no_header(mut error: Error) -> Error {
+    if let Error::Cell { problem, .. } = &mut error {
+        *problem += " (the file has no header; flags such as --value-column take a column's number, or none)";
+    }
+    error
 }

@@ -2,6 +2,7 @@
 
 use alsike_engine::filter::Filter;
 use alsike_engine::weighting::{RatingScale, ValueKind};
+use alsike_tables::table::{Encoding, NestedPath, RowPer, TextOptions};
 use alsike_tables::time::DateOrder;
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +60,7 @@ impl ColumnNames {
 pub struct ReadFlags {
     /// By name, or by number from 1. `none` says that there is no such column.
     pub columns: ColumnNames,
-    /// Otherwise the value column's name decides.
+    /// Otherwise the value column's name and content decide.
     pub values: Option<ValueKind>,
     pub rating_scale: Option<RatingScale>,
     pub date_order: Option<DateOrder>,
@@ -67,6 +68,17 @@ pub struct ReadFlags {
     /// Columns of the catalogue to leave out.
     #[serde(default)]
     pub catalog_ignore: Vec<String>,
+    /// The value that stands for "taken but not rated". It needs `rating_scale`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unrated: Option<f32>,
+    /// Of the events and the catalogue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<Encoding>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub row_per: Option<RowPer>,
+    /// Whether to take a log that looks misread.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_checks: bool,
 }
 
 impl ReadFlags {
@@ -81,8 +93,27 @@ impl ReadFlags {
             date_order: self.date_order.or(earlier.date_order),
             catalog_id_column: self.catalog_id_column.clone().or(earlier.catalog_id_column.clone()),
             catalog_ignore: if self.catalog_ignore.is_empty() { earlier } else { self }.catalog_ignore.clone(),
+            unrated: self.unrated.or(of_values.unrated),
+            encoding: self.encoding.or(earlier.encoding),
+            row_per: self.row_per.or(earlier.row_per),
+            skip_checks: self.skip_checks || earlier.skip_checks,
         }
     }
+
+    pub(super) fn text_options(&self) -> TextOptions {
+        TextOptions { encoding: self.encoding, row_per: self.row_per }
+    }
+}
+
+/// What was judged of a log by its content, besides its columns.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Judgement {
+    /// Those of the nested columns that have a role.
+    pub paths: Vec<NestedPath>,
+    /// `None` for an export of the live state, whose values are whatever those of the other files are.
+    pub values: Option<ValueKind>,
+    /// Whether a row with a blank value counts 1. If not, it is skipped.
+    pub counts_blanks: bool,
 }
 
 #[derive(Default)]
@@ -93,4 +124,10 @@ pub struct ReadOptions {
     pub condition: Option<Filter>,
     /// Whether the scale of ratings will decide what is a like.
     pub scale_matters: bool,
+    /// Whether ratings will be predicted, so that a row that is not rated has no use.
+    pub predicts_ratings: bool,
+    /// Whether the log is to be learned from, and so is refused if it looks misread.
+    pub is_checked: bool,
+    /// For a part of a log, which is to be read as the rest is, whatever it holds itself.
+    pub judgement: Option<Judgement>,
 }

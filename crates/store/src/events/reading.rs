@@ -4,7 +4,8 @@ use alsike_tables::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::options::{ColumnNames, ReadFlags};
-use super::roles::flags_that_find;
+use super::roles::{Alternatives, flags_that_find};
+use super::tally::Tally;
 
 /// How the input was read.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -31,6 +32,31 @@ pub struct Reading {
     pub has_local_times: bool,
     /// Absent in versions from before flags were recorded.
     pub flags: Option<ReadFlags>,
+    #[serde(skip)]
+    pub remarks: Remarks,
+    #[serde(skip)]
+    pub tally: Tally,
+}
+
+/// What is said of the input, and not stored.
+#[derive(Clone, Debug, Default)]
+pub struct Remarks {
+    /// What was decided by the content of the columns, in words.
+    pub notes: Vec<String>,
+    /// The first few in the input.
+    pub first_events: Vec<ShownEvent>,
+    pub(super) alternatives: Alternatives,
+}
+
+/// An event as it was understood.
+#[derive(Clone, Debug)]
+pub struct ShownEvent {
+    pub user: String,
+    pub item: String,
+    pub value: f32,
+    /// A time in UTC, or a position.
+    pub when: Option<String>,
+    pub event: Option<String>,
 }
 
 impl Reading {

@@ -17,7 +17,7 @@ use arrow_ipc::writer::StreamWriter;
 
 use crate::error::{Cause, Context, Error, Result};
 use crate::names;
-use crate::table::{Chunk, ColumnType, Hints, Spelling, Table, sources};
+use crate::table::{Chunk, ColumnType, Hints, Spelling, Table, TextOptions, sources};
 pub use objects::open_object;
 pub use record::of as record_of;
 pub use record::{ColumnRecord, record_beside};
@@ -45,7 +45,7 @@ pub struct SpooledTable {
 
 impl SpooledTable {
     /// Reads up to `limit` rows of a file, a folder, either on S3, or `-`.
-    pub fn read(path: &Path, fields: &[String], limit: Option<usize>) -> Result<Self> {
+    pub fn read(path: &Path, fields: &[String], limit: Option<usize>, options: TextOptions) -> Result<Self> {
         let scratch = || tempfile::tempfile().map(BufWriter::new).doing("write", SCRATCH);
         let mut rows = Self {
             count: 0,
@@ -62,7 +62,7 @@ impl SpooledTable {
         let sources = sources(&[path.into()])?;
         for source in &sources {
             if limit != Some(rows.count)
-                && let Some(table) = Table::open(source, &hints, &Arc::default())?
+                && let Some(table) = Table::open_with(source, &hints, options, &Arc::default())?
             {
                 rows.record.extend(record::of(source, &table)?);
                 rows.add_table(table, fields, limit.unwrap_or(usize::MAX))?;

@@ -3,9 +3,10 @@
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::sync::Arc;
 
-use memchr::{memchr_iter, memrchr};
+use memchr::memchr_iter;
 
 use super::origin::Origin;
+use super::quotes::Quotes;
 use crate::error::{Context, Result};
 
 const BLOCK_BYTES: usize = 256 << 10;
@@ -16,6 +17,9 @@ pub(super) type Stream = Box<dyn BufRead + Send>;
 
 pub(super) struct TextBlock {
     pub bytes: Vec<u8>,
+    pub backslashes: bool,
+    /// Whether the file ends with it.
+    pub is_last: bool,
     first_line: u64,
 }
 
@@ -35,6 +39,10 @@ pub(super) fn count_lines(bytes: &[u8]) -> u64 {
 }
 
 impl TextBlock {
+    pub fn whole(bytes: &[u8]) -> Self {
+        Self { bytes: bytes.into(), backslashes: false, is_last: true, first_line: 1 }
+    }
+
     /// The line of the first thing at or after `offset`.
     pub fn line_at(&self, offset: usize) -> u64 {
         let breaks = self.bytes[offset..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
@@ -47,6 +55,8 @@ pub(super) struct TextBlocks {
     pub origin: Arc<Origin>,
     /// The separator, if cells may be quoted and so hold line breaks.
     pub quoted_after: Option<u8>,
+    /// Whether they have escaped quotes so far.
+    pub backslashes: bool,
     pub line: u64,
     /// The start of a row that the last block left over.
     pub rest: Vec<u8>,
@@ -54,14 +64,19 @@ pub(super) struct TextBlocks {
 
 impl TextBlocks {
     fn read(&mut self) -> Result<Option<TextBlock>> {
-        let mut block = TextBlock { bytes: std::mem::take(&mut self.rest), first_line: self.line };
+        let bytes = std::mem::take(&mut self.rest);
+        let mut block = TextBlock { bytes, backslashes: false, is_last: false, first_line: self.line };
         let end = loop {
             block.bytes.reserve(BLOCK_BYTES);
             let read = self.stream.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block.bytes);
             let is_last = read.doing("read", &self.origin.file)? < BLOCK_BYTES;
-            let (end, open_quote) = whole_rows(&block.bytes, self.quoted_after);
+            let find = |separator| Quotes::find(&block.bytes, separator, self.backslashes, is_last);
+            let quotes = self.quoted_after.map(find).unwrap_or_default();
+            let end = quotes.end_of_rows(&block.bytes);
+            self.backslashes = quotes.backslashes;
+            (block.backslashes, block.is_last) = (quotes.backslashes, is_last);
             let is_too_long = end == 0 && block.bytes.len() > MAX_ROW_BYTES;
-            match open_quote {
+            match quotes.open {
                 Some(at) if is_last || is_too_long => return Err(self.origin.error_at(block.line_at(at), UNCLOSED)),
                 _ if is_too_long => return Err(self.origin.error_at(self.line, "the row is longer than 16 MiB")),
                 _ if is_last => break block.bytes.len(),
@@ -81,38 +96,4 @@ impl Iterator for TextBlocks {
     fn next(&mut self) -> Option<Self::Item> {
         self.read().transpose()
     }
-}
-
-/// Where the last whole row ends, and where a quote opens that is still open at the end.
-fn whole_rows(bytes: &[u8], separator: Option<u8>) -> (usize, Option<usize>) {
-    let mut quoted = Vec::new();
-    let mut open = None;
-    let mut from = 0;
-    for at in memchr_iter(b'"', if separator.is_some() { bytes } else { &[] }) {
-        if at < from {
-            continue;
-        }
-        from = at + 1;
-        match open {
-            // A quote inside a cell, as in `5" disk`, opens nothing.
-            None if at == 0 || [b'\n', b'\r'].contains(&bytes[at - 1]) || Some(bytes[at - 1]) == separator => {
-                open = Some(at)
-            }
-            None => {}
-            Some(_) if bytes.get(from) == Some(&b'"') => from += 1,
-            Some(start) => {
-                quoted.push(start..at);
-                open = None;
-            }
-        }
-    }
-    let mut limit = open.unwrap_or(bytes.len());
-    while let Some(at) = memrchr(b'\n', &bytes[..limit]).or_else(|| memrchr(b'\r', &bytes[..limit])) {
-        let before = quoted.partition_point(|cell| cell.start < at);
-        match quoted[..before].last().filter(|cell| cell.contains(&at)) {
-            Some(cell) => limit = cell.start,
-            None => return (at + 1, open),
-        }
-    }
-    (0, open)
 }

@@ -16,6 +16,9 @@ use super::text::{TextCells, TextColumn};
 use super::written::Written;
 use crate::error::Error;
 
+pub(super) const NOT_UTF_8: &str =
+    "is not UTF-8 text; name the encoding, which for Western European text is --encoding windows-1252";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell<'a> {
     Blank,
@@ -98,6 +101,32 @@ pub(super) enum Cells {
     Vectors(ListArray),
 }
 
+impl Cells {
+    fn gathered(&self, rows: &[u32]) -> Self {
+        macro_rules! gather {
+            ($array:expr) => {
+                rows.iter().map(|&row| $array.is_valid(row as usize).then(|| $array.value(row as usize))).collect()
+            };
+        }
+        match self {
+            // No part of an event is a vector.
+            Self::Unread | Self::Vectors(_) => Self::Unread,
+            Self::Constant(text) => Self::Constant(text.clone()),
+            Self::Text(text, cells) => {
+                let spans = rows.iter().map(|&row| cells.spans[row as usize]).collect();
+                Self::Text(text.clone(), TextColumn { spans, ..*cells })
+            }
+            Self::Strings(array) => Self::Strings(gather!(array)),
+            Self::Spelled(array) => Self::Spelled(gather!(array)),
+            Self::Integers(array) => Self::Integers(gather!(array)),
+            Self::Singles(array) => Self::Singles(gather!(array)),
+            Self::Doubles(array) => Self::Doubles(gather!(array)),
+            Self::Booleans(array) => Self::Booleans(gather!(array)),
+            &Self::Times { ref times, is_zoned } => Self::Times { times: gather!(times), is_zoned },
+        }
+    }
+}
+
 /// Where each row is in its file.
 pub(super) enum RowPositions {
     /// Byte offsets. Lines are counted only when one has to be named.
@@ -121,6 +150,8 @@ pub struct Chunk {
     pub(super) columns: Vec<Cells>,
     origin: Arc<Origin>,
     places: RowPositions,
+    /// The row of the file that each row repeats. Empty if none is repeated.
+    source_rows: Vec<u32>,
 }
 
 impl Chunk {
@@ -131,7 +162,14 @@ impl Chunk {
             columns: origin.names.iter().map(|_| Cells::Unread).collect(),
             origin,
             places,
+            source_rows: Vec::new(),
         }
+    }
+
+    pub(super) fn repeat_rows(&mut self, source_rows: Vec<u32>) {
+        self.columns.iter_mut().for_each(|cells| *cells = cells.gathered(&source_rows));
+        self.rows = source_rows.len();
+        self.source_rows = source_rows;
     }
 
     pub(super) fn from_text(
@@ -140,8 +178,8 @@ impl Chunk {
         TextCells { text, columns, invalid }: TextCells,
     ) -> Result<Self, Error> {
         let mut chunk = Self::new(starts.len(), origin.clone(), RowPositions::Text { block, starts });
-        if let Some((row, at)) = invalid {
-            return Err(chunk.error(row, origin.wanted[at], "is not UTF-8 text; save the file as CSV UTF-8"));
+        if let Some((row, at)) = invalid.filter(|_| !origin.is_lenient) {
+            return Err(chunk.error(row, origin.wanted[at], NOT_UTF_8));
         }
         for (&column, cells) in origin.wanted.iter().zip(columns) {
             chunk.columns[column] = Cells::Text(text.clone(), cells);
@@ -228,9 +266,12 @@ impl Chunk {
 
     /// `problem` follows the cell's text.
     pub fn error(&self, row: usize, column: usize, problem: &str) -> Error {
+        let source_row = self.source_rows.get(row).map_or(row, |&row| row as usize);
         let place = match &self.places {
-            RowPositions::Text { block, starts } => format!("line {}", block.line_at(starts[row] as usize)),
-            RowPositions::Rows { before } => format!("row {}", before + row + 1),
+            RowPositions::Text { block, starts } => {
+                format!("{} {}", self.origin.line_name, block.line_at(starts[source_row] as usize))
+            }
+            RowPositions::Rows { before } => format!("row {}", before + source_row + 1),
         };
         let problem = match self.cell(row, column) {
             Cell::Blank => format!("the cell {problem}"),

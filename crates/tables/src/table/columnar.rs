@@ -12,8 +12,9 @@ use arrow_buffer::OffsetBuffer;
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::basic::Type as PhysicalType;
+use parquet::basic::{Compression, Type as PhysicalType};
 
+use super::SAMPLE_ROWS;
 use super::chunk::{Cells, Chunk, Part, Parts, RowPositions};
 use super::datum::{ArrowResult, Datum, collect, hexadecimal, texts};
 use super::extension_types::decoded;
@@ -27,7 +28,8 @@ const BATCH_ROWS: usize = 65_536;
 const WRITTEN_BATCH_ROWS: usize = 1024;
 
 pub(super) struct Reader {
-    builder: ParquetRecordBatchReaderBuilder<File>,
+    file: File,
+    metadata: ArrowReaderMetadata,
     bytes: u64,
     progress: Arc<AtomicU64>,
 }
@@ -44,27 +46,43 @@ impl Reader {
             metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?;
         }
         let bytes = file.metadata()?.len();
-        Ok(Self { builder: ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata), bytes, progress })
+        Ok(Self { file, metadata, bytes, progress })
+    }
+
+    /// The crate is built without that codec, which is large and rare.
+    pub fn needs_brotli(&self) -> bool {
+        let columns = self.metadata.metadata().row_groups().iter().take(1).flat_map(|group| group.columns());
+        columns.map(|column| column.compression()).any(|codec| matches!(codec, Compression::BROTLI(_)))
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.builder.schema().fields().iter().map(|field| field.name().clone()).collect()
+        self.fields().iter().map(|field| field.name().clone()).collect()
     }
 
     pub fn fields(&self) -> &[FieldRef] {
-        self.builder.schema().fields()
+        self.metadata.schema().fields()
     }
 
     pub fn metadata(&self, key: &str) -> Option<&str> {
-        let entries = self.builder.metadata().file_metadata().key_value_metadata()?;
+        let entries = self.metadata.metadata().file_metadata().key_value_metadata()?;
         entries.iter().find(|entry| entry.key == key)?.value.as_deref()
     }
 
+    pub fn sample(&self, origin: Arc<Origin>) -> Result<Parts> {
+        let file = self.file.try_clone().doing("read", &origin.file)?;
+        Self { file, metadata: self.metadata.clone(), bytes: 0, progress: Arc::default() }.batches(origin, SAMPLE_ROWS)
+    }
+
     pub fn parts(self, origin: Arc<Origin>) -> Result<Parts> {
-        let Self { builder, bytes, progress } = self;
+        let batch_rows = if origin.keeps_written { WRITTEN_BATCH_ROWS } else { BATCH_ROWS };
+        self.batches(origin, batch_rows)
+    }
+
+    fn batches(self, origin: Arc<Origin>, batch_rows: usize) -> Result<Parts> {
+        let Self { file, metadata, bytes, progress } = self;
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
         let bytes_per_row = bytes as f64 / builder.metadata().file_metadata().num_rows().max(1) as f64;
         let projection = ProjectionMask::roots(builder.parquet_schema(), origin.wanted.iter().copied());
-        let batch_rows = if origin.keeps_written { WRITTEN_BATCH_ROWS } else { BATCH_ROWS };
         let mut batches =
             builder.with_projection(projection).with_batch_size(batch_rows).build().doing("read", &origin.file)?;
         // Some decoders of the parquet crate panic on a damaged page.
@@ -103,9 +121,10 @@ fn chunk(batch: &RecordBatch, origin: Arc<Origin>, before: usize) -> Result<Chun
         let unreadable = |error| {
             Error::table(&origin.file, format!("has a column {} that cannot be read: {error}", origin.names[column]))
         };
-        chunk.columns[column] = match decoded(field, array).and_then(|array| cells(&array)).map_err(unreadable)? {
-            Cells::Strings(text) if field.metadata().contains_key(UNTYPED) => Cells::Spelled(text),
-            cells => cells,
+        chunk.columns[column] = match decoded(field, array).and_then(|array| cells(&array)) {
+            Ok(Cells::Strings(text)) if field.metadata().contains_key(UNTYPED) => Cells::Spelled(text),
+            Err(_) if origin.is_lenient => Cells::Unread,
+            cells => cells.map_err(unreadable)?,
         };
         if origin.keeps_written {
             chunk.written.push(Written { spelling: Spelling::Native(field.clone()), array: array.clone() });

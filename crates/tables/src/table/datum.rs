@@ -115,6 +115,16 @@ impl<'a> Datum<'a> {
         })
     }
 
+    /// So that a year or a barcode is written `1996`, and not `1996.0`.
+    pub fn without_point(self) -> Self {
+        match self {
+            Self::Double(number) if number.fract() == 0.0 && number.abs() < 2f64.powi(53) => {
+                Self::Integer(number as i64)
+            }
+            other => other,
+        }
+    }
+
     /// Nothing for a null, and JSON for a nested value.
     pub fn write_text(&self, out: &mut Vec<u8>) -> ArrowResult<()> {
         let civil = |since_1970: &SignedDuration| EPOCH.saturating_add(*since_1970);

@@ -1,13 +1,14 @@
 //! The rows of CSV and its kin.
 
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::sync::Arc;
 
 use super::blocks::{Stream, TextBlock, TextBlocks, count_lines};
 use super::chunk::{Chunk, Part, Parts};
 use super::layout::Layout;
 use super::origin::Origin;
-use super::records::SplitRows;
+use super::quotes::Quotes;
+use super::records::{Separator, SplitRows, TOTAL_STARTS};
 use super::spreadsheet::restored;
 use super::text::{Span, TextCells, TextColumn};
 use super::written::{Spelling, WrittenBuilder};
@@ -25,6 +26,7 @@ pub(super) fn parts(mut stream: Stream, layout: Layout, origin: Arc<Origin>) -> 
         stream,
         origin: origin.clone(),
         quoted_after: quoting.then_some(separator),
+        backslashes: layout.separator.backslashes,
         line,
         rest: Vec::new(),
     };
@@ -37,14 +39,29 @@ pub(super) fn parts(mut stream: Stream, layout: Layout, origin: Arc<Origin>) -> 
     })))
 }
 
+/// The whole rows of `start`, which is the start of the file if it `is_cut`, and else all of it.
+pub(super) fn sample(start: &[u8], is_cut: bool, layout: &Layout, origin: Arc<Origin>) -> Result<Parts> {
+    let Separator { quoting, backslashes, .. } = layout.separator;
+    let rows = &start[layout.data_start..];
+    let quotes =
+        if quoting { Quotes::find(rows, layout.separator.byte(), backslashes, !is_cut) } else { Quotes::default() };
+    let end = if is_cut || quotes.open.is_some() { quotes.end_of_rows(rows) } else { rows.len() };
+    parts(Box::new(Cursor::new(start[..layout.data_start + end].to_vec())), layout.clone(), origin)
+}
+
 fn parse(block: TextBlock, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk> {
-    let records = SplitRows::split(&block.bytes, layout.separator).doing("read", &origin.file)?;
+    let separator = Separator { backslashes: block.backslashes, ..layout.separator };
+    let records = SplitRows::split(&block.bytes, separator).doing("read", &origin.file)?;
     let text = &records.text[..];
     let is_blank = |cells: &[Span]| cells.iter().all(|cell| cell.of(text).trim_ascii_start().is_empty());
-    // Most rows are known by their first byte to be neither filler nor a header.
+    // Most rows are known by their first byte to be no filler, total or header.
     let header_start = layout.header.as_ref().and_then(|header| header[0].bytes().next());
-    let starts_data: [bool; 256] =
-        std::array::from_fn(|byte| (byte as u8).is_ascii_alphanumeric() && Some(byte as u8) != header_start);
+    let starts_data: [bool; 256] = std::array::from_fn(|byte| {
+        let byte = byte as u8;
+        byte.is_ascii_alphanumeric() && Some(byte) != header_start && !TOTAL_STARTS.contains(&byte)
+    });
+    let last = records.rows.iter().rfind(|record| !records.is_filler(records.cells(record)));
+    let last_start = last.filter(|_| block.is_last).map(|record| record.start);
     let may_take_in_rows = layout.separator.text == "\t" && memchr::memchr(b'"', &block.bytes).is_some();
     let mut starts = Vec::with_capacity(records.rows.len());
     let mut rows = Vec::with_capacity(records.rows.len());
@@ -53,11 +70,13 @@ fn parse(block: TextBlock, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk
         let first = cells.first().and_then(|cell| cell.of(text).first()).copied().unwrap_or_default();
         let is_header = |header: &Vec<String>| repeats(header, cells, text);
         if !starts_data[usize::from(first)]
-            && (records.is_filler(cells) || layout.header.as_ref().is_some_and(is_header))
+            && (records.is_filler(cells)
+                || records.is_total(cells, last_start == Some(record.start))
+                || layout.header.as_ref().is_some_and(is_header))
         {
             continue;
         }
-        if !is_blank(cells.get(layout.width..).unwrap_or_default()) {
+        if !is_blank(cells.get(layout.width..).unwrap_or_default()) && !origin.is_lenient {
             let problem = format!(
                 "the row has {} cells, but the table has {} columns; put quotes around a cell that holds the separator",
                 cells.len(),

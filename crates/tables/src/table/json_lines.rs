@@ -8,8 +8,9 @@ use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::SAMPLE_ROWS;
 use super::blocks::{Stream, TextBlock, TextBlocks, peek};
-use super::chunk::{Chunk, Part, Parts};
+use super::chunk::{Chunk, NOT_UTF_8, Part, Parts};
 use super::missing::{Among, is_missing};
 use super::numbers::Marks;
 use super::origin::Origin;
@@ -20,6 +21,9 @@ use crate::error::Result;
 /// The columns are the keys that occur this early in the file.
 const KEY_SAMPLE_BYTES: u64 = 32 << 20;
 const MAX_KEYS: usize = 1000;
+/// A sample is runs of this many lines, so that it shows both a user's repeats and what comes late.
+const RUN_LINES: usize = 50;
+const SAMPLE_BYTES: usize = 2 << 20;
 
 /// A comment or a code fence above the objects must not get them read as CSV.
 pub(super) fn is_lines(text: &[u8]) -> bool {
@@ -27,16 +31,18 @@ pub(super) fn is_lines(text: &[u8]) -> bool {
     is_object(text) || text.split(|&byte| byte == b'\n').take(5).any(is_whole_object)
 }
 
-fn is_object(text: &[u8]) -> bool {
+pub(super) fn is_object(text: &[u8]) -> bool {
     text.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""))
 }
 
-pub(super) fn is_array(text: &[u8]) -> bool {
-    text.strip_prefix(b"[").is_some_and(|rest| is_object(rest.trim_ascii_start()))
+/// With their ends, which may be those of an old Mac.
+fn lines_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let end = if memchr::memchr(b'\n', text).is_some() { b'\n' } else { b'\r' };
+    text.split_inclusive(move |&byte| byte == end)
 }
 
 #[derive(serde::Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+pub(super) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 struct Members<F>(F);
 
@@ -55,30 +61,48 @@ impl<'a, F: FnMut(&str, &'a RawValue)> Visitor<'a> for Members<F> {
     }
 }
 
-fn each_member<'a>(line: &'a [u8], member: impl FnMut(&str, &'a RawValue)) -> serde_json::Result<()> {
+pub(super) fn each_member<'a>(line: &'a [u8], member: impl FnMut(&str, &'a RawValue)) -> serde_json::Result<()> {
     let mut parser = serde_json::Deserializer::from_slice(line);
     parser.deserialize_map(Members(member))?;
     parser.end()
 }
 
-pub(super) fn names(stream: Stream) -> std::io::Result<(Vec<String>, Stream)> {
-    let (sample, stream) = peek(stream, KEY_SAMPLE_BYTES)?;
+/// The keys, a sample of the lines, and a stream that still has them all.
+pub(super) fn survey(stream: Stream) -> std::io::Result<(Vec<String>, Vec<u8>, Stream)> {
+    let (start, stream) = peek(stream, KEY_SAMPLE_BYTES)?;
     let mut names = Ids::default();
     let mut note = |key: &str, _| {
         if names.len() < MAX_KEYS {
             names.intern(key);
         }
     };
-    // A bad line is reported when it is read.
-    sample.split(|&byte| byte == b'\n').for_each(|line| each_member(line, &mut note).unwrap_or_default());
-    match names.is_empty() {
-        true => Err(std::io::Error::other("JSON must have one whole object on each line, as `jq -c` writes it")),
-        false => Ok((names.iter().map(String::from).collect(), stream)),
+    // A bad line or byte is reported when it is read.
+    let start = String::from_utf8_lossy(&start);
+    let lines: Vec<_> = lines_of(start.as_bytes()).filter(|line| each_member(line, &mut note).is_ok()).collect();
+    if names.is_empty() {
+        return Err(std::io::Error::other(
+            "JSON must be one array of objects, or have a whole object on each line, as `jq -c` writes it",
+        ));
     }
+    let step = lines.len().div_ceil(SAMPLE_ROWS).max(start.len().div_ceil(SAMPLE_BYTES));
+    let sample = lines.chunks(RUN_LINES).step_by(step).flatten().flat_map(|line| line.iter().copied()).collect();
+    Ok((names.iter().map(String::from).collect(), sample, stream))
+}
+
+/// The lines of a sample, as one chunk.
+pub(super) fn sample(lines: &[u8], origin: Arc<Origin>) -> Result<Chunk> {
+    parse(TextBlock::whole(lines), origin)
 }
 
 pub(super) fn parts(stream: Stream, origin: Arc<Origin>) -> Parts {
-    let blocks = TextBlocks { stream, origin: origin.clone(), quoted_after: None, line: 1, rest: Vec::new() };
+    let blocks = TextBlocks {
+        stream,
+        origin: origin.clone(),
+        quoted_after: None,
+        backslashes: false,
+        line: 1,
+        rest: Vec::new(),
+    };
     Box::new(blocks.map(move |block| {
         let block = block?;
         let origin = origin.clone();
@@ -95,13 +119,16 @@ fn parse(block: TextBlock, origin: Arc<Origin>) -> Result<Chunk> {
     let mut values = vec![""; columns.len()];
     let mut written = WrittenBuilder::new(&origin);
     let keys: Ids = origin.wanted.iter().map(|&column| origin.names[column].as_str()).collect();
-    for line in block.bytes.split_inclusive(|&byte| byte == b'\n') {
+    for line in lines_of(&block.bytes) {
         let start = end;
         end += line.len();
         if line.trim_ascii().is_empty() {
             continue;
         }
         let invalid = |error: serde_json::Error| {
+            if str::from_utf8(line).is_err() {
+                return origin.error_at(block.line_at(start), format!("it {NOT_UTF_8}"));
+            }
             let reason = error.to_string();
             origin.error_at(
                 block.line_at(start),

@@ -3,7 +3,14 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::missing::{Among, is_missing};
+use super::numbers::{self, Marks};
 use super::text::Span;
+
+const SURE_TOTALS: [&str; 5] = ["grand total", "subtotal", "total result", "gesamtergebnis", "total général"];
+const TOTALS: [&str; 5] = ["total", "totals", "sum", "summe", "gesamt"];
+/// The first letters of those labels.
+pub(super) const TOTAL_STARTS: &[u8] = b"GgSsTt";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Separator {
@@ -12,6 +19,8 @@ pub(super) struct Separator {
     pub quoting: bool,
     /// Whether several in a row are one, as spaces are that line columns up.
     pub collapsing: bool,
+    /// Whether a backslash escapes inside quotes.
+    pub backslashes: bool,
 }
 
 impl Separator {
@@ -19,8 +28,10 @@ impl Separator {
     pub const ALL: [Self; 6] =
         [Self::of("::").unquoted(), Self::of("\t"), Self::of(";"), Self::of(","), Self::of("|"), Self::of(" ")];
 
+    pub const COMMA: Self = Self::of(",");
+
     const fn of(text: &'static str) -> Self {
-        Self { text, quoting: true, collapsing: false }
+        Self { text, quoting: true, collapsing: false, backslashes: false }
     }
 
     pub const fn unquoted(self) -> Self {
@@ -72,6 +83,7 @@ impl SplitRows {
         let text = separator.prepare(text);
         let mut builder = csv::ReaderBuilder::new();
         builder.delimiter(separator.byte()).quoting(separator.quoting).has_headers(false).flexible(true);
+        builder.escape(separator.backslashes.then_some(b'\\'));
         let mut reader = builder.from_reader(&text[..]);
         let mut record = csv::ByteRecord::new();
         let mut records = Self { text: Vec::with_capacity(text.len() + 1), ..Self::default() };
@@ -101,6 +113,22 @@ impl SplitRows {
             Some(b"\\.") => cells.len() == 1,
             first => first.is_none(),
         }
+    }
+
+    /// Whether a row is a report's sum: a label such as `Grand Total`, and then only numbers. A bare `Total` could be
+    /// an id, so it also takes a blank cell or the end of the table.
+    #[inline]
+    pub fn is_total(&self, cells: &[Span], is_last: bool) -> bool {
+        let texts = || cells.iter().map(|cell| cell.of(&self.text).trim_ascii());
+        let mut filled = texts().filter(|cell| !cell.is_empty());
+        let Some(label) = filled.next().map(|label| label.strip_suffix(b":").unwrap_or(label)) else { return false };
+        let is_among = |labels: &[&str]| labels.iter().any(|known| label.eq_ignore_ascii_case(known.as_bytes()));
+        let is_label = is_among(&SURE_TOTALS) || is_among(&TOTALS) && (is_last || texts().any(<[u8]>::is_empty));
+        let is_sum = |cell: &[u8]| {
+            let text = String::from_utf8_lossy(cell);
+            numbers::parse(text.trim_end_matches('%'), Marks::POINT).is_ok() || is_missing(&text, Among::Values)
+        };
+        is_label && cells.len() > 1 && filled.all(|cell| is_sum(cell) || cell.eq_ignore_ascii_case(b"total"))
     }
 
     #[inline]

@@ -64,7 +64,7 @@ fn csv_rows(batch: &RecordBatch) -> ArrowResult<Vec<u8>> {
         record.clear();
         for column in batch.columns() {
             cell.clear();
-            Datum::at(column, row)?.write_text(&mut cell)?;
+            Datum::at(column, row)?.without_point().write_text(&mut cell)?;
             record.push_field(&cell);
         }
         writer.write_byte_record(&record).map_err(std::io::Error::from)?;
@@ -81,7 +81,7 @@ fn json_lines(batch: &RecordBatch) -> ArrowResult<Vec<u8>> {
             write_key(fields[column].name(), out);
             match Datum::at(batch.column(column), row)? {
                 json @ Datum::Text(_) if is_json[column] => json.write_text(out),
-                datum => datum.write_json(out),
+                datum => datum.without_point().write_json(out),
             }
         })?;
         text.push(b'\n');

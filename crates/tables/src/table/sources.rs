@@ -114,7 +114,7 @@ fn is_data_file(name: &str) -> bool {
     let name = name.to_lowercase();
     let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     let ends = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
-    let is_note = starts(&["readme", "license"]) && !ends(&[".csv", ".tsv", ".jsonl", ".parquet", ".gz"]);
+    let is_note = starts(&["readme", "license"]) && !ends(&[".csv", ".tsv", ".jsonl", ".parquet", ".gz", ".zst"]);
     !is_note && !starts(&["_", ".", "~$", "thumbs.db", "desktop.ini"]) && !ends(&[".md", RECORD_ENDING, FAILED_ENDING])
 }
 
@@ -162,13 +162,19 @@ impl Source {
             Location::Object { bucket, name, .. } => Box::new(bucket.open(name)?),
             Location::Produced { name, produce } => Box::new(produce().doing("run", name)?),
         };
-        Ok(Counted { inner, count: progress.clone() })
+        Ok(Counted::new(inner, progress))
     }
 }
 
-struct Counted {
+pub(super) struct Counted {
     inner: Box<dyn Read + Send>,
     count: Arc<AtomicU64>,
+}
+
+impl Counted {
+    pub fn new(inner: Box<dyn Read + Send>, count: &Arc<AtomicU64>) -> Self {
+        Self { inner, count: count.clone() }
+    }
 }
 
 impl Read for Counted {

@@ -7,12 +7,44 @@ use crate::table::{Cell, Chunk};
 
 const TWO_READINGS: &str = "may be day-month or month-day; say which with --date-order dmy or --date-order mdy";
 
+const YEAR_FIRST: &str =
+    "may have its year first; if so pass --date-order ymd, and else --date-order dmy or --date-order mdy";
+
 /// A date with two readings is held as `PENDING + day first · GAPS + the days from that to the other reading`.
 const PENDING: i64 = 1 << 61;
 const GAPS: i64 = 1024;
 /// Spreadsheets count days from the end of 1899. Such counts run over this range from 1954 to 2119.
 pub const SERIAL_DAYS: std::ops::Range<Millis> = 20_000..80_000;
 const SERIAL_DAY_OF_1970: Millis = 25_569;
+
+/// Dates such as `26-03-04`, nearly all of which can also be read with the year last.
+#[derive(Default)]
+struct ShortDates {
+    /// What to say of the first.
+    example: Option<Error>,
+    /// A bit for each number that came first, and that came last.
+    firsts: u128,
+    lasts: u128,
+    has_dashes: bool,
+    /// Whether some date cannot have its year first.
+    is_ruled_out: bool,
+}
+
+impl ShortDates {
+    fn absorb(&mut self, later: Self) {
+        self.example = self.example.take().or(later.example);
+        self.firsts |= later.firsts;
+        self.lasts |= later.lasts;
+        self.has_dashes |= later.has_dashes;
+        self.is_ruled_out |= later.is_ruled_out;
+    }
+
+    /// A log has more days than years. Where it shows neither, dashes suggest the order of ISO 8601.
+    fn doubt(self) -> Option<Error> {
+        let is_likely = self.lasts.count_ones() + u32::from(self.has_dashes) > self.firsts.count_ones();
+        self.example.filter(|_| is_likely && !self.is_ruled_out)
+    }
+}
 
 #[derive(Default)]
 pub struct TimeReader {
@@ -21,6 +53,7 @@ pub struct TimeReader {
     ambiguous: Option<Error>,
     day_first: Option<Error>,
     month_first: Option<Error>,
+    short_dates: ShortDates,
     /// The first number that is no date, among dates like `20260304`.
     misfit: Option<i64>,
     /// Whether the current file has anything but bare numbers.
@@ -45,7 +78,9 @@ impl TimeReader {
                 return Ok(UNDATED);
             }
             Cell::Time(time) => Some((ParsedTime::Known(time), chunk.is_zoned(column))),
-            Cell::Text(text) if text.bytes().any(|byte| !byte.is_ascii_digit()) => time::parse_with_zone(text),
+            Cell::Text(text) if text.bytes().any(|byte| !byte.is_ascii_digit()) => {
+                self.parse(text, || chunk.error(row, column, YEAR_FIRST))
+            }
             _ => None,
         };
         let Some((date, is_zoned)) = date else {
@@ -59,7 +94,7 @@ impl TimeReader {
             _ if self.given.is_some() => {}
             ParsedTime::Known(_) | ParsedTime::Dotted { .. } => {}
             ParsedTime::Shows(DateOrder::DayFirst, _) => note(&mut self.day_first, "has its day first"),
-            ParsedTime::Shows(DateOrder::MonthFirst, _) => note(&mut self.month_first, "has its month first"),
+            ParsedTime::Shows(..) => note(&mut self.month_first, "has its month first"),
             ParsedTime::Either { day_first, month_first } => {
                 note(&mut self.ambiguous, TWO_READINGS);
                 return Ok(PENDING + day_first * GAPS + (month_first - day_first) / DAY + GAPS / 2);
@@ -71,6 +106,27 @@ impl TimeReader {
             "has its month first; pass --date-order mdy"
         };
         date.resolve(self.given).ok_or_else(|| chunk.error(row, column, misfit))
+    }
+
+    fn parse(&mut self, text: &str, example: impl FnOnce() -> Error) -> Option<(ParsedTime, bool)> {
+        let Some([first, _, last]) = time::short_year_first(text) else {
+            let parsed = time::parse_with_zone(text);
+            self.short_dates.is_ruled_out |=
+                matches!(parsed, Some((ParsedTime::Shows(..) | ParsedTime::Dotted { .. }, _)));
+            return parsed;
+        };
+        match self.given {
+            Some(DateOrder::YearFirst) => time::parse_with_zone(&format!("{}{text}", if first < 69 { 20 } else { 19 })),
+            Some(_) => time::parse_with_zone(text),
+            None => {
+                let short = &mut self.short_dates;
+                short.example.get_or_insert_with(example);
+                short.firsts |= 1 << first;
+                short.lasts |= 1 << last;
+                short.has_dashes |= text.as_bytes()[2] == b'-';
+                time::parse_with_zone(text)
+            }
+        }
     }
 
     /// Whether any time so far came with no zone, or as a date alone, and so may be hours from its instant.
@@ -97,6 +153,7 @@ impl TimeReader {
         self.ambiguous = self.ambiguous.take().or(later.ambiguous);
         self.day_first = self.day_first.take().or(later.day_first);
         self.month_first = self.month_first.take().or(later.month_first);
+        self.short_dates.absorb(later.short_dates);
         self.has_dates |= later.has_dates;
         self.has_local_times |= later.has_local_times;
     }
@@ -140,6 +197,9 @@ impl TimeReader {
                 "the input",
                 format!("has dates spelled like 20260304, and {number} among them is none"),
             ));
+        }
+        if let Some(doubt) = self.short_dates.doubt() {
+            return Err(doubt);
         }
         let Some(ambiguous) = self.ambiguous else { return Ok(()) };
         let is_month_first = match (self.day_first, self.month_first) {
