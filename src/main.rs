@@ -45,6 +45,16 @@ enum Command {
     Serve(commands::serve::Args),
     /// Write lists for one user, many or all
     Recommend(commands::recommend::Args),
+    /// List the users most likely to take an item next
+    Audience(commands::audience::Args),
+    /// Save requests as scenarios, and read what they have earned
+    Scenarios(commands::scenarios::Args),
+    /// Print a page of scenarios, without recording it
+    Page(commands::page::Args),
+    /// Start experiments on scenarios, and read who wins
+    Experiments(commands::experiments::Args),
+    /// Change the stock and fields of many items
+    Items(commands::items::Args),
     /// List, show, choose and delete versions of the model
     Models(commands::models::Args),
     /// Add columns from embedding models and LLMs to a table
@@ -78,6 +88,11 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Evaluate(args) => commands::evaluate::run(args),
         Command::Serve(args) => commands::serve::run(args),
         Command::Recommend(args) => commands::recommend::run(args),
+        Command::Audience(args) => commands::audience::run(args),
+        Command::Scenarios(args) => commands::scenarios::run(args),
+        Command::Page(args) => commands::page::run(args),
+        Command::Experiments(args) => commands::experiments::run(args),
+        Command::Items(args) => commands::items::run(args),
         Command::Models(args) => commands::models::run(args),
         Command::Enrich(args) => commands::enrich::run(args),
         Command::Import(args) => commands::import::run(args),

@@ -1,9 +1,10 @@
 """Load from wrk, using the scripts that users get."""
 
+import json
 import re
 import signal
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,12 @@ class Summary:
 
 def write_ids(path: Path, ids: Iterable[object]) -> Path:
     path.write_text("".join(f"{value}\n" for value in ids))
+    return path
+
+
+def write_requests(path: Path, requests: Iterable[tuple[str, Mapping[str, object]]]) -> Path:
+    """For the script `requests`."""
+    path.write_text("".join(f"{route} {json.dumps(body)}\n" for route, body in requests))
     return path
 
 
@@ -61,3 +68,9 @@ def rates_in_turns(url: str, other_url: str, ids: Path, key: str | None = None) 
         rates.append(requests_a_second(url, "predict", ids, TURN_SECONDS, key))
         other_rates.append(requests_a_second(other_url, "predict", ids, TURN_SECONDS))
     return statistics.median(rates), statistics.median(other_rates)
+
+
+def rates_of_requests(url: str, *files: Path) -> list[float]:
+    """One server's median rate for each file of requests, in turns. The first turn only warms it up."""
+    turns = [[requests_a_second(url, "requests", file, TURN_SECONDS) for file in files] for _ in range(1 + TURNS)]
+    return [statistics.median(rates) for rates in zip(*turns[1:], strict=True)]

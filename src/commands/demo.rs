@@ -25,6 +25,9 @@ pub fn run(Args { server }: Args) -> Result<()> {
     let options = TrainOptions { recipe, ..TrainOptions::default() };
     Narrator::of_training(&deployment, |observer| deployment.train(&options, observer))?;
 
+    demo_shop::storefront::create(&deployment)?;
+    eprintln!("Saved scenarios, and ran an experiment on simulated shoppers");
+
     server.serve(config, demo_shop::words::maker(), |address| {
         let request =
             format!(r#"{{"user_id": {}, "num_recommendations": 3, "fields": ["title"]}}"#, demo_shop::FIRST_USER);

@@ -38,7 +38,7 @@ enum Action {
     },
     /// Go back to the version that the one in service replaced
     Rollback(Force),
-    /// Delete old versions; never the one in service, nor the live state
+    /// Delete old versions; never the one in service, one that a scenario or an experiment names, nor the live state
     Prune {
         /// How many of the newest to keep
         #[arg(long, value_name = "N", default_value_t = 5)]
@@ -48,7 +48,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Force {
-    /// Even if it lacks live events that have been pruned since
+    /// Even if it lacks live events that have been pruned since, or would break a scenario
     #[arg(long)]
     force: bool,
 }
@@ -60,7 +60,7 @@ pub fn run(args: Args) -> Result<()> {
         Action::List { json } => list(models, json),
         Action::Show { version } => {
             let manifest = models.manifest(&version.map_or_else(|| models.require_current(), Ok)?)?;
-            super::print(serde_json::to_string_pretty(&manifest)? + "\n")
+            super::print_json(&manifest)
         }
         Action::Use { version, force } => put_in_service(&deployment, &version, force.force),
         Action::Rollback(Force { force }) => put_in_service(&deployment, &deployment.previous_version()?, force),
@@ -81,7 +81,7 @@ fn list(models: &ModelDirectory, json: bool) -> Result<()> {
         }
         let entries: Vec<_> =
             versions.iter().map(|manifest| Entry { in_service: is_current(manifest), manifest }).collect();
-        return super::print(serde_json::to_string_pretty(&entries)? + "\n");
+        return super::print_json(&entries);
     }
     let line = |[version, events, users, items, size, quality, status]: [&str; 7]| {
         format!("{version:<24}{events:>13}{users:>12}{items:>12}{size:>12}  {quality:<16}{status}")

@@ -2,8 +2,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use alsike_api::Deployment;
+use alsike_api::results::Retention;
 use alsike_enrich::Permissions;
-use alsike_server::{Config, EncoderMaker, Keys};
+use alsike_server::{Config, EncoderMaker, Keys, Origin};
 use anyhow::{Result, anyhow, ensure};
 
 use crate::encoders;
@@ -11,8 +12,8 @@ use crate::flags::{ModelFlags, SparkFlags, one_of};
 
 const KEYS_HELP: &str = "\
 Keys come from the environment alone, and travel as `Authorization: Bearer KEY`:
-  ALSIKE_API_KEY     for lists and events
-  ALSIKE_ADMIN_KEY   for those, and for changing items and reading or deleting users";
+  ALSIKE_API_KEY     for lists, pages, events and tokens
+  ALSIKE_ADMIN_KEY   for those, and for items, users, audiences, scenarios and experiments";
 
 #[derive(Clone, Copy)]
 enum LogFormat {
@@ -47,6 +48,15 @@ pub struct ServerFlags {
     /// The folder that the catalogue's picture paths start from [default: where the catalogue was]
     #[arg(long, value_name = "DIR")]
     images: Option<PathBuf>,
+    /// Let pages of this origin, such as https://shop.example, call /page and /events with a token; may be repeated
+    #[arg(long, value_name = "URL", value_delimiter = ',')]
+    allow_origin: Vec<Origin>,
+    /// How long the lists that pages have shown are kept
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    keep_shown_days: u32,
+    /// About how much disk they may take; the oldest go first
+    #[arg(long, value_name = "N", default_value_t = 4096, value_parser = clap::value_parser!(u32).range(1..))]
+    keep_shown_mb: u32,
 }
 
 #[derive(clap::Args)]
@@ -108,6 +118,8 @@ impl ServerFlags {
             queue: self.queue.into(),
             access_log: self.access_log,
             images: self.images.clone(),
+            origins: self.allow_origin.clone(),
+            retention: Retention { days: self.keep_shown_days, bytes: u64::from(self.keep_shown_mb) << 20 },
         };
         config.addresses()?;
         Ok(config)

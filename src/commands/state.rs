@@ -18,7 +18,14 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Print the stored events as JSON Lines, which `train` and POST /events both read
-    Export,
+    Export {
+        /// Print the lists that pages have shown instead
+        #[arg(long)]
+        shown: bool,
+        /// Print each experiment's users instead, with the variant that they saw first and when
+        #[arg(long, conflicts_with = "shown")]
+        exposures: bool,
+    },
     /// Delete what is no longer needed; deleted users and hidden items stay so
     #[command(group = ArgGroup::new("what").required(true).multiple(true))]
     Prune {
@@ -41,7 +48,11 @@ pub fn run(args: Args) -> Result<()> {
     let deployment = args.models.open()?;
     let place = &deployment.state_location;
     match args.action {
-        Action::Export => deployment.export_events(&mut std::io::stdout().lock())?,
+        Action::Export { shown: true, .. } => deployment.results()?.export_lists(&mut std::io::stdout().lock())?,
+        Action::Export { exposures: true, .. } => {
+            deployment.results()?.export_exposures(&mut std::io::stdout().lock())?
+        }
+        Action::Export { .. } => deployment.export_events(&mut std::io::stdout().lock())?,
         Action::Prune { events_before, item_fields } => {
             if let Some(before) = events_before {
                 eprintln!("Deleted {}", counted(deployment.prune_events(before)?, "event"));

@@ -1,6 +1,7 @@
 //! A made-up shop, whose customers have hobbies and favourite colours.
 
 mod pictures;
+pub mod storefront;
 pub mod words;
 
 use std::fmt::Write;
@@ -19,6 +20,7 @@ const START: u64 = 1_767_225_600;
 const SECONDS: u64 = 180 * 86_400;
 
 const BRANDS: [&str; 5] = ["Fernleaf", "Northmoor", "Oakhollow", "Pebblebrook", "Wrenfield"];
+const STORES: [&str; 3] = ["harbour", "market", "station"];
 const SHELVES: [(&str, [(&str, u32); 6]); 8] = [
     ("Kitchen", [("teapot", 24), ("mug", 8), ("frying pan", 35), ("apron", 16), ("mixing bowl", 14), ("knife", 29)]),
     (
@@ -57,7 +59,7 @@ pub fn write(events: &Path, catalog: &Path) -> anyhow::Result<()> {
 }
 
 fn catalog_text(random: &mut Xoshiro256PlusPlus) -> anyhow::Result<String> {
-    let mut text = "item_id,title,category,colour,brand,price,on_sale,image,embedding\n".to_owned();
+    let mut text = "item_id,title,category,colour,brand,price,on_sale,stores,image,embedding\n".to_owned();
     for (shelf, (category, products)) in SHELVES.iter().enumerate() {
         for (product, (name, price)) in products.iter().enumerate() {
             for (at, colour) in COLOURS.iter().enumerate() {
@@ -65,12 +67,14 @@ fn catalog_text(random: &mut Xoshiro256PlusPlus) -> anyhow::Result<String> {
                 let brand = BRANDS[random.random_range(0..BRANDS.len())];
                 let price = price * random.random_range(80..130) / 100;
                 let on_sale = random.random_bool(0.2);
+                let stores = STORES.iter().enumerate().filter(|(at, _)| (id + at) % (at + 2) != 0).map(|it| *it.1);
+                let stores = Vec::from_iter(stores).join("|");
                 let image = pictures::url(name, colour);
                 let colour = colour.name;
                 let embedding = words::embed(&format!("{colour} {name} {category}"));
                 writeln!(
                     text,
-                    "{id},{colour} {name},{category},{colour},{brand},{price}.99,{on_sale},\"{image}\",\"{embedding:?}\""
+                    "{id},{colour} {name},{category},{colour},{brand},{price}.99,{on_sale},{stores},\"{image}\",\"{embedding:?}\""
                 )?;
             }
         }

@@ -50,16 +50,22 @@ def status(request: Request) -> int | str:
         return str(error)
 
 
+def in_order_of_use(route: tuple[str, str]) -> tuple[int, bool]:
+    """The example of an experiment needs that of a scenario to be saved before it, and deleted after it."""
+    method, path = route
+    return {"put": 0, "delete": 2}.get(method, 1), path.startswith("/experiments") == (method == "put")
+
+
 def failing_examples(url: str) -> dict[str, list[int | str]]:
     with urlopen(f"{url}/openapi.json") as response:
         paths = json.load(response)["paths"]
     assert paths
     failures = {}
-    for path, operations in paths.items():
-        for method, operation in operations.items():
-            statuses = [status(request) for request in example_requests(url, path, method, operation)]
-            if set(statuses) != {200}:
-                failures[f"{method} {path}"] = statuses
+    routes = [(method, path) for path, operations in paths.items() for method in operations]
+    for method, path in sorted(routes, key=in_order_of_use):
+        statuses = [status(request) for request in example_requests(url, path, method, paths[path][method])]
+        if set(statuses) != {200}:
+            failures[f"{method} {path}"] = statuses
     return failures
 
 

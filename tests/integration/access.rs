@@ -30,9 +30,12 @@ impl Call {
         server.request(&self.method, &self.path, headers, self.body.as_bytes())
     }
 
-    /// The examples may name ids, or need embeddings, that the model lacks.
+    /// The examples may name ids or scenarios, or need embeddings, that the model lacks.
     fn is_admitted(&self, server: &Server, headers: &[(&str, &str)]) -> bool {
-        matches!((self.send(server, headers).status, &*self.path), (200 | 404, _) | (422, "/search"))
+        matches!(
+            (self.send(server, headers).status, &*self.path),
+            (200 | 404, _) | (422, "/search" | "/audience" | "/page" | "/experiments/7")
+        )
     }
 }
 
@@ -46,6 +49,9 @@ fn every_call(server: &Server) -> Vec<Call> {
                 (_, "/predict" | "/predict/batch" | "/similar" | "/search" | "/events" | "/model" | "/metrics") => {
                     Role::Api
                 }
+                (_, "/popular" | "/page" | "/tokens") => Role::Api,
+                (_, "/audience" | "/items") => Role::Admin,
+                _ if path.starts_with("/scenarios") || path.starts_with("/experiments") => Role::Admin,
                 ("get", "/items/{id}" | "/items/{id}/image") | (_, "/users/{id}/merge") => Role::Api,
                 (_, "/items/{id}" | "/users" | "/users/{id}") => Role::Admin,
                 _ => panic!("say here who may call {method} {path}"),
@@ -54,7 +60,7 @@ fn every_call(server: &Server) -> Vec<Call> {
             let examples = operation["requestBody"]["content"]["application/json"]["examples"].as_object();
             let body = examples.map(|examples| examples.values().next().unwrap()["value"].to_string());
             let method = method.to_uppercase();
-            let path = path.replace("{id}", "7");
+            let path = path.replace("{id}", "7").replace("{name}", "7");
             calls.push(Call { method, path, body: body.unwrap_or_default(), role });
         }
     }

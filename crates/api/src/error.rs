@@ -11,6 +11,8 @@ pub enum Error {
     State(#[from] alsike_state::Error),
     #[error(transparent)]
     Training(#[from] alsike_trainer::Error),
+    #[error(transparent)]
+    Storefront(#[from] crate::storefront::Refusal),
     /// Of a [`Backend`](crate::train::Backend) that is not the library's own.
     #[error(transparent)]
     Backend(alsike_state::Cause),
@@ -41,6 +43,8 @@ pub enum Error {
          train again with its manifest as --params and with your exports, or pass --force to do without them"
     )]
     LacksPrunedEvents { version: String },
+    #[error("version {version} was not put in service: {reason}; change that first, or pass --force")]
+    BreaksStorefront { version: String, reason: String },
     #[error("there is no version before {current} to go back to")]
     NoEarlierVersion { current: String },
     #[error("cannot write the output: {0}")]

@@ -57,6 +57,8 @@
 //! | [`evaluate`] | Quality on held-out events |
 //! | [`requests`] | Requests and replies, as the HTTP routes spell them |
 //! | [`live`] | A version with the live state laid over it |
+//! | [`storefront`] | Scenarios, pages, experiments and tokens |
+//! | [`results`] | What pages have shown, and what came of it |
 //! | [`versions`] | Rolling back and pruning |
 //! | [`absorb`] | How live events join the files' rows |
 
@@ -67,6 +69,8 @@ mod error;
 pub mod evaluate;
 pub mod live;
 pub mod requests;
+pub mod results;
+pub mod storefront;
 pub mod train;
 mod upkeep;
 pub mod versions;

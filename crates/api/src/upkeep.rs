@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use alsike_state::{LiveEvent, State, StateLocation};
+use alsike_state::{ItemEdit, LiveEvent, State, StateLocation};
 use alsike_store::events::event_id;
 use alsike_store::events::types::{event_value, known_class};
 use alsike_store::models::Manifest;
@@ -15,6 +15,7 @@ use serde::Serialize;
 use crate::availability::describes;
 use crate::deployment::Deployment;
 use crate::error::{Error, Result};
+use crate::storefront::Storefront;
 
 /// An event as [`Deployment::export_events`] writes it. Its first keys are [`alsike_store::events::EXPORT_COLUMNS`].
 #[derive(Serialize)]
@@ -68,16 +69,32 @@ impl Deployment {
 
     /// Deletes the events received before `before` that the version in service has absorbed, and gives their number.
     /// Later trainings have them only from files, and versions that lack them can no longer be put in service.
+    ///
+    /// It leaves those that a running experiment's report counts, and those that a version named by a scenario lacks.
     pub fn prune_events(&self, before: Millis) -> Result<usize> {
-        let absorbed = self.models.manifest(&self.models.require_current()?)?.record.absorbed;
         let mut state = self.state()?;
-        let through = absorbed.through(&state.require_position()?);
+        let head = state.require_position()?;
+        let storefront = Storefront::read(&mut state)?;
+        let before = storefront.running().map(|running| running.id).fold(before, Millis::min);
+        let mut through = i64::MAX;
+        for version in storefront.named_versions().into_iter().chain([self.models.require_current()?]) {
+            through = through.min(self.models.manifest(&version)?.record.absorbed.through(&head));
+        }
         if through == 0 {
             return Err(Error::NothingAbsorbed);
         }
         let pruned = state.prune_events(through, before)?;
         self.remember(&state.require_position()?)?;
         Ok(pruned)
+    }
+
+    /// Stores the changes of an [`ItemsRequest`](crate::requests::ItemsRequest), all or none.
+    pub fn edit_items(&self, edits: Vec<(String, ItemEdit)>) -> Result<()> {
+        let mut state = self.state()?;
+        state.edit_items(edits)?;
+        // Models that cannot be written to lose only this note.
+        self.remember(&state.require_position()?).ok();
+        Ok(())
     }
 
     /// Drops the fields that were set live, so that the catalogue's hold again. Gives the number of items.

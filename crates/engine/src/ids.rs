@@ -153,7 +153,7 @@ impl Ids {
     }
 
     /// Of sorted ids.
-    pub(crate) fn are_numbers(&self) -> bool {
+    pub fn are_numbers(&self) -> bool {
         !self.is_empty() && [0, self.len() as u32 - 1].iter().all(|&end| plain_integer(self.get(end)).is_some())
     }
 

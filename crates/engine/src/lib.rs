@@ -18,6 +18,7 @@ pub mod matrix;
 pub mod model;
 pub mod outliers;
 mod pair;
+pub mod popularity;
 pub mod quality;
 pub mod ranker;
 pub mod recommender;

@@ -22,7 +22,7 @@ const MAX_API_REASONS: usize = 10;
 pub struct Keys {
     /// For lists and events.
     pub api: Option<String>,
-    /// For those, and also for changing items and for reading or deleting users.
+    /// For those, and also for changing items, reading or deleting users, audiences, scenarios and experiments.
     pub admin: Option<String>,
 }
 
@@ -32,10 +32,12 @@ impl Keys {
     }
 }
 
-/// What a caller may do. Each level includes those before it.
+/// What a caller may do. Each level from `Basic` on includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Level {
     Public,
+    /// `/page` and `/events` as one user, and nothing else that needs a key.
+    Token,
     /// `/predict` with `user_id`, `num_recommendations` and `offset` alone.
     Basic,
     Api,
@@ -47,10 +49,10 @@ impl Level {
     pub fn needed(method: &Method, path: &str) -> Self {
         match path.split('/').nth(1).unwrap_or_default() {
             "predict" if path == "/predict" => Self::Basic,
-            "" | "web" | "docs" | "openapi.json" | "health" | "ready" => Self::Public,
+            "" | "web" | "docs" | "openapi.json" | "health" | "ready" | "alsike.js" => Self::Public,
             // A login is as everyday as an event, and its reply shows nothing.
             "users" if method == Method::POST && path.ends_with("/merge") => Self::Api,
-            "users" => Self::Admin,
+            "users" | "audience" | "scenarios" | "experiments" => Self::Admin,
             "items" if !method.is_safe() => Self::Admin,
             _ => Self::Api,
         }
@@ -72,7 +74,7 @@ impl Level {
         } else {
             return Ok(());
         };
-        Err(ApiError::new(StatusCode::FORBIDDEN, detail))
+        Err(ApiError::forbidden(detail))
     }
 }
 
@@ -82,6 +84,23 @@ impl<S: Sync> FromRequestParts<S> for Level {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
         Ok(Self::of(&parts.extensions))
     }
+}
+
+/// The user whose token a request came with.
+#[derive(Clone)]
+pub(crate) struct TokenUser(pub Option<String>);
+
+impl<S: Sync> FromRequestParts<S> for TokenUser {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(parts.extensions.remove().unwrap_or(Self(None)))
+    }
+}
+
+pub(crate) fn bearer(headers: &HeaderMap) -> Option<&[u8]> {
+    let (scheme, credentials) = headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked(7)?;
+    scheme.eq_ignore_ascii_case(b"Bearer ").then(|| credentials.trim_ascii())
 }
 
 pub(crate) struct Access {
@@ -103,23 +122,26 @@ impl Access {
         if self.is_local_only() {
             return if is_from_this_site(headers) { Level::Admin } else { Level::Public };
         }
-        let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
-        let given =
-            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer ")).map(|(_, key)| key.trim_ascii());
-        let matches = |key: &Option<String>| {
-            key.as_ref().zip(given).is_some_and(|(key, given)| key.as_bytes().ct_eq(given).into())
-        };
-        match () {
-            _ if matches(&self.keys.admin) => Level::Admin,
-            _ if matches(&self.keys.api) => Level::Api,
-            _ if self.no_auth => Level::Basic,
-            _ => Level::Public,
-        }
+        let keyless = if self.no_auth { Level::Basic } else { Level::Public };
+        bearer(headers).and_then(|given| self.level_of_key(given)).unwrap_or(keyless)
+    }
+
+    fn level_of_key(&self, given: &[u8]) -> Option<Level> {
+        let matches = |key: &Option<String>| key.as_ref().is_some_and(|key| key.as_bytes().ct_eq(given).into());
+        [(&self.keys.admin, Level::Admin), (&self.keys.api, Level::Api)]
+            .into_iter()
+            .find(|(key, _)| matches(key))
+            .map(|it| it.1)
+    }
+
+    /// What looks like a JSON Web Token is held to the rights of one, even where no key is needed.
+    pub fn token<'a>(&self, headers: &'a HeaderMap) -> Option<&'a [u8]> {
+        bearer(headers).filter(|given| given.starts_with(b"eyJ") && self.level_of_key(given).is_none())
     }
 
     /// The caller's level, if it is enough for the route.
     pub fn admit(&self, method: &Method, path: &str, headers: &HeaderMap) -> Result<Level, ApiError> {
-        let forbidden = |detail| Err(ApiError::new(StatusCode::FORBIDDEN, detail));
+        let forbidden = |detail| Err(ApiError::forbidden(detail));
         match (self.level(headers), Level::needed(method, path)) {
             (level, needed) if level >= needed => Ok(level),
             _ if self.is_local_only() => forbidden(

@@ -17,6 +17,7 @@ use crate::error::ApiError;
 
 const MAX_BYTES: usize = 8 << 20;
 pub(crate) const MAX_KEYLESS_BYTES: usize = 8 << 10;
+const MAX_TOKEN_BYTES: usize = 64 << 10;
 /// What an entry of a list takes once it is parsed, at most.
 const ENTRY_BYTES: usize = 128;
 /// The limits of a request's lists add up to no more than this many such entries.
@@ -61,6 +62,7 @@ async fn read(request: Request, share: Share) -> Result<Body, ApiError> {
     }
     let (most, too_large) = match Level::of(request.extensions()) {
         Level::Public | Level::Basic => (MAX_KEYLESS_BYTES, "the body is larger than 8 KiB"),
+        Level::Token => (MAX_TOKEN_BYTES, "with a token, the body may be at most 64 KiB"),
         Level::Api | Level::Admin => (MAX_BYTES, "the body is larger than 8 MiB"),
     };
     let mut frames = request.into_body();

@@ -4,8 +4,10 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use alsike_api::Deployment;
+use alsike_api::results::Retention;
 
 use crate::access::Keys;
+use crate::browser::Origin;
 
 pub struct Config {
     pub deployment: Deployment,
@@ -22,6 +24,10 @@ pub struct Config {
     pub access_log: bool,
     /// Where the pictures that the catalogue names are, if not beside it.
     pub images: Option<PathBuf>,
+    /// Pages of these may call with a token.
+    pub origins: Vec<Origin>,
+    /// Of the lists that pages have shown.
+    pub retention: Retention,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -7,12 +7,11 @@ use std::time::Duration;
 use alsike_api::live::Served;
 use axum::http::StatusCode;
 use serde_json::{Map, Value};
-use tokio::sync::{Semaphore, oneshot};
 
 use crate::error::ApiError;
+use crate::threads::Threads;
 
 const RUNNING: usize = 16;
-const WAITING: usize = 256;
 /// Long enough to download a model on its first use.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -68,18 +67,12 @@ pub(crate) struct Encoders {
     /// By their records, so that a new version with the same ones loads nothing again.
     made: Mutex<HashMap<Value, Arc<dyn Encoder>>>,
     maker: EncoderMaker,
-    waiting: Semaphore,
-    running: Arc<Semaphore>,
+    threads: Threads,
 }
 
 impl Encoders {
     pub fn new(maker: EncoderMaker) -> Self {
-        Self {
-            made: Mutex::default(),
-            maker,
-            waiting: Semaphore::new(WAITING),
-            running: Arc::new(Semaphore::new(RUNNING)),
-        }
+        Self { made: Mutex::default(), maker, threads: Threads::new(RUNNING) }
     }
 
     /// `None` for a column that the user brought.
@@ -96,13 +89,6 @@ impl Encoders {
 
     /// On a thread of its own: a stalled encoder must not hold up the pool that ranks lists.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, ApiError> {
-        let _place = self.waiting.try_acquire().map_err(|_| ApiError::busy())?;
-        let outcome = async {
-            let turn = self.running.clone().acquire_owned().await.ok()?;
-            let (reply, answer) = oneshot::channel();
-            std::thread::Builder::new().spawn(move || _ = (reply.send(work()), turn)).ok()?;
-            answer.await.ok()
-        };
-        tokio::time::timeout(TIMEOUT, outcome).await.ok().flatten().ok_or_else(unavailable)
+        tokio::time::timeout(TIMEOUT, self.threads.run(work)).await.map_err(|_| unavailable())?
     }
 }

@@ -123,7 +123,7 @@ fn refresh_item(app: &App, id: &str) -> Result<(), String> {
         let mut edit = ItemEdit::none();
         missing.add_to(&mut edit, values);
         let id = id.to_owned();
-        if !app.writer.change_blocking(move |state| state.edit_item(&id, |change| change.apply(edit))) {
+        if !app.writer.change_blocking(move |state| state.edit_items(vec![(id, edit)])) {
             return Err("the live state cannot be written".into());
         }
     }

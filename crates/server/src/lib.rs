@@ -4,6 +4,7 @@ mod access;
 mod allocator;
 mod app;
 mod body;
+mod browser;
 mod config;
 mod connections;
 mod encoders;
@@ -13,8 +14,11 @@ mod metrics;
 mod middleware;
 mod openapi;
 mod pool;
+mod rate;
+mod recording;
 mod reload;
 mod routes;
+mod threads;
 mod witness;
 mod writer;
 
@@ -22,6 +26,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 pub use access::Keys;
+pub use browser::Origin;
 pub use config::{Config, Error};
 pub use encoders::{EncodeError, Encoder, EncoderMaker, Input};
 pub use openapi::openapi_json;
@@ -40,11 +45,17 @@ pub fn serve(config: Config, encoders: EncoderMaker, on_ready: impl FnOnce(Socke
 
     let access = Access::new(config.keys.clone(), config.no_auth);
     let app = Arc::new(App::start(overlay, state, config, encoders));
-    let refreshed = app.clone();
-    std::thread::spawn(move || item_vectors::refresh(&refreshed));
-    if app.config.reload {
+    // Before the first page, so that a restart leaves nobody out of an experiment.
+    reload::load_named(&app);
+    let in_background = |work: fn(&App) -> !| {
         let app = app.clone();
-        std::thread::spawn(move || reload::follow(&app));
+        std::thread::spawn(move || work(&app));
+    };
+    for work in [item_vectors::refresh, reload::follow_named, recording::flush, recording::follow] {
+        in_background(work);
+    }
+    if app.config.reload {
+        in_background(reload::follow);
     }
 
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -56,6 +67,7 @@ pub fn serve(config: Config, encoders: EncoderMaker, on_ready: impl FnOnce(Socke
     let result =
         runtime.block_on(connections::serve(listener, Arc::new(Middleware::new(app.clone(), access)), on_ready));
     runtime.shutdown_background();
+    app.recording.stop();
     app.writer.stop();
     result.map_err(|cause| Error::System { cause })
 }

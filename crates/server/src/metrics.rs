@@ -2,18 +2,28 @@
 
 use alsike_api::live::{Served, now};
 use alsike_engine::recommender::{List, Source};
+use alsike_state::shown::Counts;
 use axum::http::StatusCode;
 use prometheus::core::Collector;
 use prometheus::{
-    Gauge, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
-    TextEncoder,
+    Gauge, GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts,
+    Registry, TextEncoder,
 };
 
-const PATTERNS: [&str; 12] = [
+const PATTERNS: [&str; 21] = [
     "/predict",
     "/predict/batch",
     "/similar",
     "/search",
+    "/popular",
+    "/audience",
+    "/page",
+    "/tokens",
+    "/scenarios",
+    "/scenarios/{id}",
+    "/experiments",
+    "/experiments/{id}",
+    "/items",
     "/events",
     "/health",
     "/ready",
@@ -50,6 +60,9 @@ pub(crate) struct Metrics {
     lists: [IntCounter; 4],
     short_lists: IntCounter,
     pub events: IntCounter,
+    pub lost_lists: IntCounter,
+    /// Lists, lost lists, clicks, purchases and revenue, as all replicas together have counted them.
+    scenarios: [GaugeVec; 5],
     pub reloads: IntCounter,
     pub failed_reloads: IntCounter,
     state_up: IntGauge,
@@ -82,6 +95,15 @@ impl Metrics {
                 .map(|source| lists.with_label_values(&[source.name()])),
             short_lists: counter("alsike_short_lists_total", "Lists with fewer items than were asked for"),
             events: counter("alsike_events_total", "Live events that this server stored"),
+            lost_lists: counter("alsike_lost_lists_total", "Lists that this server showed and had no room to record"),
+            scenarios: [
+                ("alsike_scenario_lists", "Lists that a scenario has shown"),
+                ("alsike_scenario_lost_lists", "Lists that a scenario has shown, and that could not be recorded"),
+                ("alsike_scenario_clicks", "Clicks on a scenario's lists"),
+                ("alsike_scenario_purchases", "Purchases that a scenario's lists led to"),
+                ("alsike_scenario_revenue", "The revenue of those purchases, less refunds"),
+            ]
+            .map(|(name, help)| registered(&registry, GaugeVec::new(Opts::new(name, help), &["scenario"]))),
             reloads: counter("alsike_reloads_total", "Versions swapped in"),
             failed_reloads: counter("alsike_failed_reloads_total", "Attempts to swap in a version that failed"),
             state_up: gauge("alsike_state_up", "Whether the live state could be read at the last attempt"),
@@ -114,6 +136,16 @@ impl Metrics {
         self.lists[list.source as usize].inc();
         if list.items.len() < asked {
             self.short_lists.inc();
+        }
+    }
+
+    pub fn show_scenarios(&self, totals: Vec<(String, Counts)>) {
+        for (scenario, Counts { lists, lost, clicks, purchases, revenue }) in totals {
+            let values = [lists as f64, lost as f64, clicks as f64, purchases as f64, revenue];
+            self.scenarios
+                .iter()
+                .zip(values)
+                .for_each(|(gauge, value)| gauge.with_label_values(&[&scenario]).set(value));
         }
     }
 

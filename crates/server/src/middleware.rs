@@ -6,16 +6,18 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use axum::Router;
-use axum::http::{HeaderName, HeaderValue, Request, StatusCode};
+use axum::http::{HeaderName, HeaderValue, Method, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use prometheus::IntGauge;
 use tower::ServiceExt;
 
-use crate::access::Access;
+use crate::access::{Access, Level, TokenUser};
 use crate::app::App;
 use crate::body::MemoryBudget;
+use crate::browser;
 use crate::connections::Service;
+use crate::error::ApiError;
 use crate::metrics::Route;
 use crate::routes;
 
@@ -37,6 +39,26 @@ impl Middleware {
             access,
             next_id: std::hash::RandomState::new().hash_one(0).into(),
         }
+    }
+
+    /// Notes in the request what its caller may do.
+    async fn admit(&self, request: &mut Request<Incoming>, is_from_allowed_origin: bool) -> Result<(), ApiError> {
+        let route @ (method, path) = (request.method(), request.uri().path());
+        let headers = request.headers();
+        // Anyone on an allowed page may ask to be a visitor.
+        let may_visit = is_from_allowed_origin && path == "/tokens";
+        let level = match self.access.token(headers) {
+            Some(_) if may_visit || Level::needed(method, path) == Level::Public => Level::Public,
+            Some(token) => {
+                let user = browser::admit_token(&self.app, token, route, headers).await?;
+                request.extensions_mut().insert(TokenUser(Some(user)));
+                Level::Token
+            }
+            None if may_visit => self.access.admit(method, path, headers).unwrap_or(Level::Public),
+            None => self.access.admit(method, path, headers)?,
+        };
+        request.extensions_mut().insert(level);
+        Ok(())
     }
 
     /// The caller's own id, if it is safe to put in a log.
@@ -69,13 +91,16 @@ impl Service for Middleware {
         let id = self.request_id(&request);
         let method = request.method().clone();
         let route = Route::of(request.uri().path());
-        let mut response = match self.access.admit(&method, request.uri().path(), request.headers()) {
-            Ok(level) => {
-                request.extensions_mut().insert(level);
-                self.router.clone().oneshot(request).await.into_response()
-            }
+        let is_for_browsers = browser::is_for_browsers(&self.app, request.uri().path());
+        let origin = browser::allowed_origin(&self.app, request.uri().path(), request.headers());
+        let mut response = match self.admit(&mut request, origin.is_some()).await {
+            _ if method == Method::OPTIONS && origin.is_some() => browser::preflight(),
+            Ok(()) => self.router.clone().oneshot(request).await.into_response(),
             Err(refusal) => refusal.into_response(),
         };
+        if is_for_browsers {
+            browser::share_with(origin, response.headers_mut());
+        }
         let status = response.status();
         let seconds = start.elapsed().as_secs_f64();
         self.app.metrics.observe(route, status, seconds);

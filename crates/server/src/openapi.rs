@@ -8,7 +8,7 @@ use utoipa::OpenApi;
 
 use crate::access::Level;
 use crate::error::ApiError;
-use crate::routes::{events, items, lists, search, status, users};
+use crate::routes::{events, experiments, items, lists, page, scenarios, search, status, tokens, users};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -18,7 +18,24 @@ use crate::routes::{events, items, lists, search, status, users};
         lists::predict_batch,
         lists::similar,
         search::search,
+        lists::popular,
+        lists::audience,
+        page::page,
+        tokens::post_token,
+        scenarios::list_scenarios,
+        scenarios::get_scenario,
+        scenarios::put_scenario,
+        scenarios::delete_scenario,
+        scenarios::scenario_report,
+        experiments::list_experiments,
+        experiments::get_experiment,
+        experiments::put_experiment,
+        experiments::delete_experiment,
+        experiments::experiment_report,
+        experiments::stop_experiment,
+        experiments::promote_experiment,
         events::post_events,
+        items::patch_items,
         items::get_item,
         items::put_item,
         items::patch_item,
@@ -40,6 +57,7 @@ struct Api;
 const EXAMPLE_USER: i64 = 1001;
 /// The examples that replace or delete name these, so that trying them harms nothing real.
 const SPARE_ID: &str = "987654321";
+const SPARE_NAME: &str = "example";
 
 /// The document as it is committed.
 pub fn openapi_json() -> String {
@@ -97,7 +115,8 @@ fn merge_options(schema: &mut Value) {
             schema["properties"][key] = property.clone();
         }
         if let Some(required) = part.get("required") {
-            schema["required"] = required.clone();
+            let earlier = schema.get("required").and_then(Value::as_array).into_iter().flatten();
+            schema["required"] = earlier.chain(required.as_array().into_iter().flatten()).cloned().collect();
         }
     }
 }
@@ -113,6 +132,17 @@ fn add_examples(method: &str, path: &str, operation: &mut Value, [user, first, s
             ("Together", json!({"item_ids": [first, second], "kind": "together"})),
         ],
         (_, "/search") => vec![("A search", search)],
+        (_, "/popular") => vec![("Best sellers", json!({})), ("Trending", json!({"kind": "trending"}))],
+        (_, "/audience") => vec![("Ten users", json!({"item_ids": [first], "num_users": 10}))],
+        (_, "/page") => vec![("One row", json!({"scenarios": [SPARE_NAME], "user_id": SPARE_ID}))],
+        (_, "/tokens") => vec![("For a user", json!({"user_id": SPARE_ID})), ("For a visitor", json!({}))],
+        (_, "/scenarios/{name}") => vec![("For you", json!({"list": "predict", "num_recommendations": 4}))],
+        (_, "/experiments/{name}") => {
+            let variants = json!([{"name": "bestsellers", "list": "popular"}, {"name": "personal"}]);
+            vec![("Against best sellers", json!({"scenario": SPARE_NAME, "variants": variants}))]
+        }
+        (_, "/experiments/{name}/promote") => vec![("A variant", json!({"variant": "personal"}))],
+        (_, "/items") => vec![("Out of stock", json!({"items": [{"item_id": SPARE_ID, "available": false}]}))],
         (_, "/events") => {
             vec![("One event", json!({"events": [{"user_id": SPARE_ID, "item_id": first, "id": "example-1"}]}))]
         }
@@ -126,6 +156,7 @@ fn add_examples(method: &str, path: &str, operation: &mut Value, [user, first, s
     if let Some(id) = operation.pointer_mut("/parameters/0") {
         let text = |id: &Value| id.as_str().map_or_else(|| id.to_string(), String::from);
         id["example"] = json!(match method {
+            _ if path.contains("{name}") => SPARE_NAME.into(),
             "put" | "delete" | "post" => SPARE_ID.into(),
             _ if path.starts_with("/users") => text(&user),
             _ => text(&first),
@@ -151,6 +182,9 @@ fn add_errors(method: &str, path: &str, operation: &mut Value) {
             ("415", "The body has a Content-Encoding"),
             ("422", "The request is invalid"),
         ]);
+    }
+    if ["/page", "/events", "/tokens"].contains(&path) {
+        errors.push(("429", "Too much has come with this token, or with no key; see Retry-After"));
     }
     if operation.get("parameters").is_some() {
         errors.extend([("404", "There is nothing under this id"), ("422", "The request is invalid")]);

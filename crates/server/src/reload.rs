@@ -1,7 +1,11 @@
 //! Follows the version in service, and swaps each new one in once it has proved whole.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
+
+use alsike_api::live::Overlay;
+use alsike_api::storefront::Versions;
 
 use crate::allocator;
 use crate::app::App;
@@ -56,10 +60,49 @@ fn swap_in(app: &App, version: &str) -> alsike_api::Result<()> {
     let (overlay, _) = app.config.deployment.follow(version, LIVE_EVENT_BYTES)?;
     let Some(old) = app.writer.swap(overlay).transpose()? else { return Ok(()) };
     app.metrics.reloads.inc();
+    old.into_iter().for_each(free);
+    Ok(())
+}
+
+/// Loads the versions that scenarios and experiments name, and frees those that they no longer do. False if any failed.
+pub(crate) fn load_named(app: &App) -> bool {
+    let _loading = app.loading.lock().unwrap_or_else(PoisonError::into_inner);
+    let Versions { current, named } = app.writer.versions();
+    let mut wanted = current.storefront.named_versions();
+    wanted.remove(&current.manifest.version);
+    let loaded: BTreeSet<String> = named.into_iter().map(|served| served.manifest.version.clone()).collect();
+    drop(current);
+    if wanted == loaded {
+        return true;
+    }
+    let load = |version: &String| {
+        let followed = app.config.deployment.follow(version, LIVE_EVENT_BYTES);
+        Some(
+            followed
+                .inspect_err(|error| tracing::error!(version, %error, "cannot load a version that is named"))
+                .ok()?
+                .0,
+        )
+    };
+    let overlays: Vec<Overlay> = wanted.difference(&loaded).filter_map(load).collect();
+    let is_whole = overlays.len() == wanted.difference(&loaded).count();
+    app.writer.name(overlays).into_iter().for_each(free);
+    allocator::trim();
+    is_whole
+}
+
+pub(crate) fn follow_named(app: &App) -> ! {
+    let mut wait = LOOK_EVERY;
+    loop {
+        std::thread::sleep(wait);
+        wait = if load_named(app) { LOOK_EVERY } else { (2 * wait).min(LONGEST_WAIT) };
+    }
+}
+
+fn free(old: Overlay) {
     // Freeing a model takes a while, so it should happen here and not in whichever request holds it last.
     let start = Instant::now();
     while Arc::strong_count(old.served()) > 1 && start.elapsed() < Duration::from_secs(2) {
         std::thread::sleep(Duration::from_millis(5));
     }
-    Ok(())
 }

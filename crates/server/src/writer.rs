@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use alsike_api::Error;
 use alsike_api::live::{Overlay, Served};
+use alsike_api::storefront::Versions;
 use alsike_state::{NewEvent, Receipt, State};
 use axum::http::StatusCode;
 use tokio::sync::oneshot;
@@ -28,15 +29,17 @@ type Change = Box<dyn FnOnce(&mut State) -> alsike_state::Result<()> + Send>;
 enum Command {
     Events(Vec<NewEvent>, Responder),
     Change(Change, Responder),
-    /// Is answered with the old overlay.
-    Swap(Box<Overlay>, mpsc::Sender<Result<Overlay, Error>>),
+    /// Is answered with the old overlay, unless a scenario names its version.
+    Swap(Box<Overlay>, mpsc::Sender<Result<Option<Overlay>, Error>>),
+    /// Serves these beside the version in service. Is answered with those that are no longer named.
+    Name(Vec<Overlay>, mpsc::Sender<Vec<Overlay>>),
     /// Is answered once the state is closed.
     Stop(mpsc::Sender<()>),
 }
 
 /// What the writer shows to requests.
 struct Published {
-    served: std::sync::RwLock<Arc<Served>>,
+    versions: std::sync::RwLock<Versions>,
     /// Why the state cannot be used, in words that name no path or host.
     problem: Mutex<Option<String>>,
 }
@@ -49,16 +52,31 @@ pub(crate) struct Writer {
 impl Writer {
     pub fn start(overlay: Overlay, state: State, witness: Arc<Witness>) -> Self {
         let (jobs, queue) = mpsc::sync_channel(WAITING_WRITES);
-        let published = Arc::new(Published { served: overlay.served().clone().into(), problem: Mutex::default() });
+        let published = Arc::new(Published {
+            versions: Versions { current: overlay.served().clone(), named: Vec::new() }.into(),
+            problem: Mutex::default(),
+        });
         witness.see(overlay.position());
-        let worker = WriterThread { overlay, state, witness, published: published.clone(), caught_up: Instant::now() };
+        let worker = WriterThread {
+            overlay,
+            named: Vec::new(),
+            state,
+            witness,
+            published: published.clone(),
+            caught_up: Instant::now(),
+        };
         std::thread::spawn(move || worker.run(&queue));
         Self { jobs, published }
     }
 
     /// A request calls this once, and so sees one version.
     pub fn served(&self) -> Arc<Served> {
-        self.published.served.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.published.versions.read().unwrap_or_else(PoisonError::into_inner).current.clone()
+    }
+
+    /// Like [`served`](Self::served), with the versions that scenarios and experiments name.
+    pub fn versions(&self) -> Versions {
+        self.published.versions.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// `None` while the live state can be used.
@@ -92,6 +110,16 @@ impl Writer {
         self.submit(|answer| Command::Change(Box::new(change), answer)).await.map(drop)
     }
 
+    /// Like [`change`](Self::change), and gives what it gave.
+    pub async fn decide<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut State) -> alsike_state::Result<T> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let (outcome, decided) = mpsc::channel();
+        self.change(move |state| change(state).map(|result| _ = outcome.send(result))).await?;
+        decided.try_recv().map_err(|_| unconfirmed())
+    }
+
     /// Like [`change`](Self::change), for a thread of its own. Says whether it is stored.
     pub fn change_blocking(
         &self,
@@ -102,10 +130,17 @@ impl Writer {
     }
 
     /// Puts `overlay` in service between two writes, and gives back the old one. `None` once the server is stopping.
-    pub fn swap(&self, overlay: Overlay) -> Option<Result<Overlay, Error>> {
+    pub fn swap(&self, overlay: Overlay) -> Option<Result<Option<Overlay>, Error>> {
         let (answer, answered) = mpsc::channel();
         self.jobs.send(Command::Swap(Box::new(overlay), answer)).ok()?;
         answered.recv().ok()
+    }
+
+    /// Serves `overlays` beside the version in service, and gives back those that are no longer named.
+    pub fn name(&self, overlays: Vec<Overlay>) -> Vec<Overlay> {
+        let (answer, answered) = mpsc::channel();
+        self.jobs.send(Command::Name(overlays, answer)).ok();
+        answered.recv().unwrap_or_default()
     }
 
     /// Closes the state, which leaves SQLite's as one complete file.
@@ -138,6 +173,8 @@ fn refusal(error: &alsike_state::Error) -> Option<String> {
 
 struct WriterThread {
     overlay: Overlay,
+    /// The other versions that scenarios and experiments name.
+    named: Vec<Overlay>,
     state: State,
     witness: Arc<Witness>,
     published: Arc<Published>,
@@ -165,11 +202,25 @@ impl WriterThread {
                 Ok(Command::Swap(mut overlay, answer)) => {
                     let caught_up = overlay.catch_up(&mut self.state);
                     let outcome = caught_up.map(|()| std::mem::replace(&mut self.overlay, *overlay));
+                    let outcome = outcome.map(|old| match self.is_named(&old) {
+                        true => {
+                            self.named.push(old);
+                            None
+                        }
+                        false => Some(old),
+                    });
                     self.publish();
                     answer.send(outcome).ok();
                 }
+                Ok(Command::Name(mut overlays, answer)) => {
+                    overlays.append(&mut self.named);
+                    let (named, unneeded) = overlays.into_iter().partition(|overlay| self.is_named(overlay));
+                    self.named = named;
+                    self.catch_up();
+                    answer.send(unneeded).ok();
+                }
                 Ok(Command::Stop(answer)) => {
-                    self.overlay.close();
+                    self.named.iter().chain([&self.overlay]).for_each(Overlay::close);
                     self.state.settle();
                     self.state.close();
                     self.witness.note();
@@ -221,17 +272,28 @@ impl WriterThread {
         }
     }
 
+    fn is_named(&self, other: &Overlay) -> bool {
+        let current = self.overlay.served();
+        let version = &other.served().manifest.version;
+        *version != current.manifest.version && current.storefront.named_versions().contains(version)
+    }
+
     fn publish(&self) {
-        let served = self.overlay.served().clone();
+        let named = self.named.iter().map(|overlay| overlay.served().clone()).collect();
+        let versions = Versions { current: self.overlay.served().clone(), named };
         let old =
-            std::mem::replace(&mut *self.published.served.write().unwrap_or_else(PoisonError::into_inner), served);
+            std::mem::replace(&mut *self.published.versions.write().unwrap_or_else(PoisonError::into_inner), versions);
         // Freed here, with the lock released.
         drop(old);
         self.witness.see(self.overlay.position());
     }
 
     fn catch_up(&mut self) {
-        let outcome = self.overlay.catch_up(&mut self.state);
+        let mut outcome = self.overlay.catch_up(&mut self.state);
+        // Also after a failure: a state that was restored makes each version hide what is in doubt.
+        for overlay in &mut self.named {
+            outcome = outcome.and(overlay.catch_up(&mut self.state));
+        }
         self.publish();
         self.caught_up = Instant::now();
         self.report(outcome);

@@ -7,10 +7,11 @@ use crate::error::Result;
 use crate::events::{deletions, erase};
 use crate::lineage::{self, Position};
 use crate::location::StateLocation;
+use crate::shown::ShownLog;
 use crate::state::State;
 
 #[derive(Clone, Copy)]
-enum ColumnKind {
+pub(crate) enum ColumnKind {
     Integer,
     Real,
     Text,
@@ -19,12 +20,14 @@ enum ColumnKind {
 use ColumnKind::{Integer, Real, Text};
 
 /// Every table but `alsike_state`, with its columns.
-const TABLES: [(&str, &[ColumnKind]); 5] = [
+const TABLES: [(&str, &[ColumnKind]); 7] = [
     ("alsike_events", &[Integer, Text, Text, Real, Text, Integer, Integer, Text, Text, Real, Text]),
     ("alsike_items", &[Text, Integer, Text]),
     ("alsike_forgotten", &[Text, Integer, Integer]),
     ("alsike_merges", &[Text, Text, Integer]),
     ("alsike_lineage", &[Text, Integer]),
+    ("alsike_documents", &[Text, Text, Text]),
+    ("alsike_assignments", &[Text, Integer, Integer, Integer]),
 ];
 const BUFFERED_VALUES: usize = 8000;
 
@@ -52,13 +55,15 @@ impl Stored {
     }
 }
 
-/// Replaces the rows of `target` with those of one moment of `source`, and gives that moment.
-fn copy(source: &mut dyn Database, target: &mut dyn Database) -> Outcome<Position> {
-    source.run(source.dialect().begin_snapshot)?;
-    let head = lineage::head(source, "")?;
-    for (table, kinds) in TABLES {
+/// Replaces the rows of these tables in `target`. An earlier format may lack some.
+pub(crate) fn copy_tables(
+    source: &mut dyn Database,
+    target: &mut dyn Database,
+    tables: &[(&str, &[ColumnKind])],
+) -> Outcome<()> {
+    for &(table, kinds) in tables {
         target.execute(&format!("DELETE FROM {table}"), &[])?;
-        if head.is_of_format_1() && ["alsike_merges", "alsike_lineage"].contains(&table) {
+        if !source.has_table(table)? {
             continue;
         }
         let mut buffer = Vec::new();
@@ -75,6 +80,14 @@ fn copy(source: &mut dyn Database, target: &mut dyn Database) -> Outcome<Positio
         })?;
         flush(&mut buffer)?;
     }
+    Ok(())
+}
+
+/// Replaces the rows of `target` with those of one moment of `source`, and gives that moment.
+fn copy(source: &mut dyn Database, target: &mut dyn Database) -> Outcome<Position> {
+    source.run(source.dialect().begin_snapshot)?;
+    let head = lineage::head(source, "")?;
+    copy_tables(source, target, &TABLES)?;
     source.run("COMMIT")?;
     Ok(head)
 }
@@ -88,7 +101,8 @@ impl State {
             let head = self.with(false, |source| copy(source, target))?;
             lineage::advance(target, &head, &head)?;
             target.commit()
-        })
+        })?;
+        ShownLog::of(self.location()).copy_results(&mut ShownLog::within(file))
     }
 
     /// Replaces the state with a backup, and accepts it. Users who were deleted since the backup stay deleted.
@@ -109,7 +123,9 @@ impl State {
             replaced.extend([head.clone(), restored.clone()]);
             head.state_id = restored.state_id;
             head.pruned = restored.pruned;
+            head.documents = restored.documents;
             lineage::accept(target, head, &replaced)
-        })
+        })?;
+        ShownLog::within(file).copy_results(&mut ShownLog::of(self.location()))
     }
 }

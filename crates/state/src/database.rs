@@ -35,8 +35,8 @@ pub(crate) struct Dialect {
     pub begin_snapshot: &'static str,
     /// Ends a `SELECT` whose rows other writers must wait for.
     pub for_update: &'static str,
-    /// Gives a row if the tables exist.
-    pub find_tables: &'static str,
+    /// Gives a row if there is a table with the name `$1`.
+    pub find_table: &'static str,
     /// A 64-bit key that rows are stored in the order of.
     pub key_type: &'static str,
 }
@@ -46,6 +46,10 @@ pub(crate) trait Database: Send {
     fn dialect(&self) -> &'static Dialect;
     /// Whether someone else has changed, removed or replaced its file, so that it has to be opened again.
     fn is_stale(&self) -> bool {
+        false
+    }
+    /// Whether its file was removed, or another was put in its place.
+    fn was_replaced(&self) -> bool {
         false
     }
     /// Leaves no committed or erased row in a log beside the database, if that needs no waiting.
@@ -77,8 +81,23 @@ impl dyn Database + '_ {
         Ok(all)
     }
 
+    pub fn has_table(&mut self, name: &str) -> Outcome<bool> {
+        Ok(!self.rows(self.dialect().find_table, &[Parameter::Text(Some(name))], |_| Ok(()))?.is_empty())
+    }
+
     /// Inserts whole rows of `width` values each, but none whose key is taken. Gives the number inserted.
-    pub fn insert(&mut self, table: &str, width: usize, mut values: &[Parameter]) -> Outcome<usize> {
+    pub fn insert(&mut self, table: &str, width: usize, values: &[Parameter]) -> Outcome<usize> {
+        self.insert_or("DO NOTHING", table, width, values)
+    }
+
+    /// `on_conflict` says what becomes of a row whose key is taken. To update it, `values` may hold that key only once.
+    pub fn insert_or(
+        &mut self,
+        on_conflict: &str,
+        table: &str,
+        width: usize,
+        mut values: &[Parameter],
+    ) -> Outcome<usize> {
         let placeholders = |row: usize| {
             let numbers = (1..=width).map(|column| format!("${}", width * row + column));
             format!("({})", Vec::from_iter(numbers).join(","))
@@ -89,7 +108,7 @@ impl dyn Database + '_ {
             while let Some(chunk) = values.split_off(..size * width) {
                 let sql = sql.get_or_insert_with(|| {
                     let rows = Vec::from_iter((0..size).map(placeholders)).join(",");
-                    format!("INSERT INTO {table} VALUES {rows} ON CONFLICT DO NOTHING")
+                    format!("INSERT INTO {table} VALUES {rows} ON CONFLICT {on_conflict}")
                 });
                 inserted += self.execute(sql, chunk)?;
             }

@@ -117,6 +117,7 @@ pub(crate) fn erase(database: &mut dyn Database, deletion: &Deletion) -> Outcome
                  basket_id = NULL, revenue = NULL, list_id = NULL WHERE user_id = $1 AND sequence < $2";
     database.execute(blank, &earlier)?;
     database.execute("DELETE FROM alsike_merges WHERE user_id = $1 AND sequence < $2", &earlier)?;
+    database.execute("DELETE FROM alsike_assignments WHERE user_id = $1 AND sequence < $2", &earlier)?;
     let mark = "INSERT INTO alsike_forgotten VALUES ($1, $2, $3)
                 ON CONFLICT (user_id) DO UPDATE SET sequence = excluded.sequence, time = excluded.time";
     database.execute(mark, &[earlier[0], earlier[1], Integer(deletion.time)]).map(drop)
@@ -185,14 +186,34 @@ impl State {
     /// The first events above `range.start`, up to and with `range.end`, each with its number. It moves the start past
     /// them, and gives `None` once there are no more.
     pub fn next_events(&mut self, range: &mut Range<i64>) -> Result<Option<Vec<(i64, LiveEvent)>>> {
+        self.next_few_events(range, PAGE_ROWS)
+    }
+
+    /// Like [`next_events`](Self::next_events), with at most `count` at a time.
+    pub fn next_few_events(&mut self, range: &mut Range<i64>, count: usize) -> Result<Option<Vec<(i64, LiveEvent)>>> {
         if range.is_empty() {
             return Ok(None);
         }
-        let sql = format!("{SELECT_EVENTS} ORDER BY sequence LIMIT {PAGE_ROWS}");
+        let sql = format!("{SELECT_EVENTS} ORDER BY sequence LIMIT {count}");
         let bounds = [Integer(range.start), Integer(range.end)];
         let page = self.with(false, |database| database.rows(&sql, &bounds, LiveEvent::of_row))?;
-        range.start = page.get(PAGE_ROWS - 1).map_or(range.end, |&(sequence, _)| sequence);
+        range.start = page.get(count - 1).map_or(range.end, |&(sequence, _)| sequence);
         Ok(Some(page))
+    }
+
+    /// Hands over each event from the number `after` on as its user, its type, the time that it counts from and its
+    /// revenue, in no order and with none kept in memory.
+    pub fn scan_events(&mut self, after: i64, mut take: impl FnMut(&str, &str, Millis, Option<f64>)) -> Result<()> {
+        let sql = "SELECT user_id, event, CASE WHEN time < received THEN time ELSE received END, revenue
+                   FROM alsike_events WHERE sequence > $1";
+        self.with(false, |database| {
+            database.query(sql, &[Integer(after)], &mut |row| {
+                if let Some(user) = row.text(0)? {
+                    take(user, row.text(1)?.unwrap_or_default(), row.integer(2)?, row.real(3)?);
+                }
+                Ok(())
+            })
+        })
     }
 
     /// One user's latest events in `range`, in order.

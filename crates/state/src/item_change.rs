@@ -22,6 +22,9 @@ pub struct ItemChange {
     pub types: BTreeMap<String, FieldType>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub vectors: LiveVectors,
+    /// For a list field, the members that were added (true) or removed. The rest of the list stays as it is.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub members: BTreeMap<String, BTreeMap<String, bool>>,
 }
 
 /// A change that has been checked against the catalogue.
@@ -74,6 +77,10 @@ impl ItemChange {
             }
             ItemEdit::Set(set) => {
                 self.available = set.available.or(self.available);
+                self.members.retain(|field, _| !set.fields.contains_key(field));
+                for (field, members) in set.members {
+                    self.members.entry(field).or_default().extend(members);
+                }
                 self.fields.extend(set.fields);
                 self.types.extend(set.types);
                 self.vectors.extend(set.vectors);

@@ -1,34 +1,47 @@
 //! The stored changes to items.
 
+use std::collections::BTreeMap;
+
 use crate::database::Parameter::{Integer, Text};
 use crate::database::{Outcome, Row};
 use crate::error::Result;
-use crate::item_change::ItemChange;
+use crate::item_change::{ItemChange, ItemEdit};
 use crate::state::{State, Transaction};
 
+const IDS_PER_QUERY: usize = 200;
 const SELECT: &str = "SELECT item_id, change FROM alsike_items";
 
 fn item_row(row: &dyn Row) -> Outcome<(String, ItemChange)> {
     Ok((row.required_text(0)?, serde_json::from_str(&row.required_text(1)?)?))
 }
 
-fn store(transaction: &mut Transaction, id: &str, change: &ItemChange) -> Outcome<()> {
-    let sql = "INSERT INTO alsike_items VALUES ($1, $2, $3)
-               ON CONFLICT (item_id) DO UPDATE SET sequence = excluded.sequence, change = excluded.change";
-    let sequence = transaction.next_sequence();
-    let json = serde_json::to_string(change)?;
-    transaction.database.execute(sql, &[Text(Some(id)), Integer(sequence), Text(Some(&json))]).map(drop)
+/// No item is named twice.
+fn store(transaction: &mut Transaction, changes: &[(String, ItemChange)]) -> Outcome<()> {
+    let texts =
+        changes.iter().map(|(_, change)| serde_json::to_string(change)).collect::<serde_json::Result<Vec<_>>>()?;
+    let rows = changes.iter().zip(&texts);
+    let row = rows.flat_map(|((id, _), text)| [Text(Some(id)), Integer(transaction.next_sequence()), Text(Some(text))]);
+    let values: Vec<_> = row.collect();
+    let update = "(item_id) DO UPDATE SET sequence = excluded.sequence, change = excluded.change";
+    transaction.database.insert_or(update, "alsike_items", 3, &values).map(drop)
 }
 
 impl State {
-    /// Changes what is stored for an item, with no other writer in between.
-    pub fn edit_item(&mut self, id: &str, edit: impl FnOnce(&mut ItemChange)) -> Result<()> {
+    /// Changes what is stored for each item, in order, all or none, and with no other writer in between.
+    pub fn edit_items(&mut self, edits: Vec<(String, ItemEdit)>) -> Result<()> {
         self.write(|transaction| {
-            let stored =
-                transaction.database.rows(&format!("{SELECT} WHERE item_id = $1"), &[Text(Some(id))], item_row)?;
-            let mut change = stored.into_iter().next().map(|(_, change)| change).unwrap_or_default();
-            edit(&mut change);
-            store(transaction, id, &change)
+            let mut changes = BTreeMap::new();
+            for edits in edits.chunks(IDS_PER_QUERY) {
+                let marks = Vec::from_iter((1..=edits.len()).map(|number| format!("${number}"))).join(",");
+                let ids = Vec::from_iter(edits.iter().map(|(id, _)| Text(Some(id))));
+                changes.extend(transaction.database.rows(
+                    &format!("{SELECT} WHERE item_id IN ({marks})"),
+                    &ids,
+                    item_row,
+                )?);
+            }
+            edits.into_iter().for_each(|(id, edit)| changes.entry(id).or_default().apply(edit));
+            store(transaction, &Vec::from_iter(changes))
         })
     }
 
@@ -38,7 +51,8 @@ impl State {
         self.write(|transaction| {
             let mut changes = transaction.database.rows(SELECT, &[], item_row)?;
             changes.retain(|(id, change)| *change != change.without_fields() && (!change.replaced || is_listed(id)));
-            changes.iter().try_for_each(|(id, change)| store(transaction, id, &change.without_fields()))?;
+            changes.iter_mut().for_each(|(_, change)| *change = change.without_fields());
+            store(transaction, &changes)?;
             Ok(changes.len())
         })
     }

@@ -24,6 +24,8 @@ pub struct Position {
     pub accepted: i64,
     /// The number of the last event that was pruned.
     pub pruned: i64,
+    /// The number of the last change to a document, or 0 if there has been none.
+    pub documents: i64,
 }
 
 impl Position {
@@ -44,7 +46,14 @@ pub(crate) fn head(database: &mut dyn Database, ending: &str) -> Outcome<Positio
         if row.integer(0)? == 1 {
             return Ok(first);
         }
-        Ok(Position { writer: row.required_text(3)?, accepted: row.integer(4)?, pruned: row.integer(5)?, ..first })
+        let documents = if row.integer(0)? == 2 { 0 } else { row.integer(6)? };
+        Ok(Position {
+            writer: row.required_text(3)?,
+            accepted: row.integer(4)?,
+            pruned: row.integer(5)?,
+            documents,
+            ..first
+        })
     };
     let found = database.rows(&format!("SELECT * FROM alsike_state{ending}"), &[], position)?.pop();
     Ok(found.ok_or("its table alsike_state is empty")?)
@@ -81,10 +90,17 @@ pub(crate) fn advance(database: &mut dyn Database, before: &Position, after: &Po
     if before.writer != after.writer {
         record(database, &before.writer, before.sequence)?;
     }
-    let Position { state_id, sequence, writer, accepted, pruned } = after;
+    let Position { state_id, sequence, writer, accepted, pruned, documents } = after;
     database.execute(
-        "UPDATE alsike_state SET state_id = $1, sequence = $2, writer = $3, accepted = $4, pruned = $5",
-        &[Text(Some(state_id)), Integer(*sequence), Text(Some(writer)), Integer(*accepted), Integer(*pruned)],
+        "UPDATE alsike_state SET state_id = $1, sequence = $2, writer = $3, accepted = $4, pruned = $5, documents = $6",
+        &[
+            Text(Some(state_id)),
+            Integer(*sequence),
+            Text(Some(writer)),
+            Integer(*accepted),
+            Integer(*pruned),
+            Integer(*documents),
+        ],
     )?;
     Ok(())
 }

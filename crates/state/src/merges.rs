@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::assignments::{self, Arm};
 use crate::database::Parameter::{Integer, Text};
 use crate::database::{Database, Outcome, Row};
 use crate::error::Result;
@@ -41,6 +42,11 @@ pub(crate) fn redirect(database: &mut dyn Database, after: i64) -> Outcome<()> {
 impl State {
     /// Makes the visitor's events the user's, for good. False if they are already another user's.
     pub fn merge(&mut self, visitor: &str, user: &str) -> Result<bool> {
+        self.merge_into_arms(visitor, user, &[])
+    }
+
+    /// Like [`merge`](Self::merge), and the user is in these `arms` from then on.
+    pub fn merge_into_arms(&mut self, visitor: &str, user: &str, arms: &[Arm]) -> Result<bool> {
         self.write(|transaction| {
             let sequence = transaction.next_sequence();
             let database = &mut *transaction.database;
@@ -54,8 +60,14 @@ impl State {
                 database.execute(&format!("UPDATE {table} SET user_id = $1 WHERE user_id = $2"), &ids)?;
             }
             database.execute("INSERT INTO alsike_merges VALUES ($1, $2, $3)", &[ids[1], ids[0], Integer(sequence)])?;
+            arms.iter().try_for_each(|&arm| assignments::store(database, &user, arm, sequence))?;
             Ok(true)
         })
+    }
+
+    /// Whether the visitor has become another user. Only a state with documents may be asked.
+    pub fn is_merged(&mut self, visitor: &str) -> Result<bool> {
+        self.with(false, |database| Ok(owner(database, visitor)? != visitor))
     }
 
     /// Those after the number `after`, in order, of a state that has come at least as far as `head`.

@@ -1,11 +1,9 @@
 //! The state's tables, and the way from each format to the next.
 
-use std::hash::BuildHasher;
-
 use crate::database::Parameter::Text;
 use crate::database::{Database, Outcome};
 
-pub(crate) const FORMAT_VERSION: i64 = 2;
+pub(crate) const FORMAT_VERSION: i64 = 3;
 
 /// A new state takes every step, so that it cannot differ from a migrated one.
 const STEPS: [&str; FORMAT_VERSION as usize] = [
@@ -31,15 +29,20 @@ const STEPS: [&str; FORMAT_VERSION as usize] = [
      CREATE TABLE alsike_merges (visitor_id TEXT PRIMARY KEY, user_id TEXT NOT NULL, sequence BIGINT NOT NULL);
      CREATE INDEX alsike_merges_by_user ON alsike_merges (user_id);
      CREATE INDEX alsike_merges_by_sequence ON alsike_merges (sequence);",
+    "ALTER TABLE alsike_state ADD COLUMN documents BIGINT NOT NULL DEFAULT 0;
+     CREATE TABLE alsike_documents (kind TEXT, name TEXT, body TEXT NOT NULL, PRIMARY KEY (kind, name));
+     CREATE TABLE alsike_assignments (
+         user_id TEXT, experiment BIGINT, variant BIGINT NOT NULL, sequence BIGINT NOT NULL, PRIMARY KEY (user_id, experiment));
+     CREATE INDEX alsike_assignments_by_sequence ON alsike_assignments (sequence);",
 ];
 
 pub(crate) fn random_name() -> String {
-    format!("{:016x}", std::hash::RandomState::new().hash_one(std::time::SystemTime::now()))
+    crate::secret::<8>()
 }
 
 /// 0 if there are no tables.
 pub(crate) fn format_version(database: &mut dyn Database) -> Outcome<i64> {
-    if database.rows(database.dialect().find_tables, &[], |_| Ok(()))?.is_empty() {
+    if !database.has_table("alsike_state")? {
         return Ok(0);
     }
     match database.rows("SELECT format_version FROM alsike_state", &[], |row| row.integer(0))?[..] {

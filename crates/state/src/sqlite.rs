@@ -140,13 +140,17 @@ impl Database for Sqlite {
             begin_creating: "BEGIN IMMEDIATE",
             begin_snapshot: "BEGIN",
             for_update: "",
-            find_tables: "SELECT 1 FROM sqlite_master WHERE name = 'alsike_state'",
+            find_table: "SELECT 1 FROM sqlite_master WHERE name = $1",
             key_type: "INTEGER",
         }
     }
 
     fn is_stale(&self) -> bool {
         FileStamp::of(&self.path) != self.file || self.is_immutable && has_log(&self.path)
+    }
+
+    fn was_replaced(&self) -> bool {
+        self.was_moved()
     }
 
     fn settle(&mut self) {

@@ -1,11 +1,12 @@
 //! Recommendations as rows of a file, and files that list users.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use alsike_engine::catalog::Field;
-use alsike_engine::ids::{IdType, Ids};
+use alsike_engine::catalog::{Field, find_field};
+use alsike_engine::ids::{IdType, Ids, whole_number};
 use alsike_engine::recommender::List;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Float32Array, Int32Array, RecordBatch, StringArray};
@@ -20,8 +21,26 @@ pub use alsike_tables::table::sink::{Encoded, Format};
 use alsike_tables::table::spreadsheet::inert_cells;
 use alsike_tables::table::{Hints, Table, sources};
 
-/// The distinct users of a table's user column, or of its only column, in the order of the file.
-pub fn read_users(path: &Path) -> Result<Ids> {
+/// A line of a file of users.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ListedUser {
+    pub user: u32,
+    pub cells: Vec<String>,
+}
+
+pub struct UserList {
+    /// In the order of the file.
+    pub users: Ids,
+    /// Those of the wanted columns that the file has.
+    pub columns: Vec<String>,
+    /// The distinct lines, if there are such columns.
+    pub lines: Vec<ListedUser>,
+}
+
+/// The users of a table's user column, or of its only column, with their cells in any of the `wanted` columns.
+pub fn read_users(path: &Path, wanted: &[String]) -> Result<UserList> {
+    let mut found: Option<Vec<String>> = None;
+    let mut cells: Vec<(u32, Vec<String>)> = Vec::new();
     let hints = Hints { header_words: names::header_words(&[names::USER], ["id"]), several_columns: false };
     let mut ids = IdColumn::default();
     for source in sources(&[path.into()])? {
@@ -36,9 +55,19 @@ pub fn read_users(path: &Path) -> Result<Ids> {
                 ));
             }
         };
-        table.read(&[column], |chunks| {
+        let place = |name: &String| find_field(table.names.iter().map(String::as_str), name).ok();
+        let names = found.get_or_insert_with(|| wanted.iter().filter(|name| place(name).is_some()).cloned().collect());
+        let lacks = |name| Error::table(&table.file, format!("has no column {name}, as the other files do"));
+        let places = names.iter().map(|name| place(name).ok_or_else(|| lacks(name))).collect::<Result<Vec<_>>>()?;
+        table.read(&[&[column], &places[..]].concat(), |chunks| {
             for (chunk, row) in chunks.iter().flat_map(|chunk| (0..chunk.rows).map(move |row| (chunk, row))) {
-                ids.intern(chunk, row, column)?;
+                let user = ids.intern(chunk, row, column)?.filter(|_| !places.is_empty());
+                // One blank cell makes pandas write a whole column as `330.0`.
+                let cell = |&place: &usize| {
+                    let text = chunk.cell(row, place).or_null().text();
+                    whole_number(&text).unwrap_or(&text).to_owned()
+                };
+                cells.extend(user.map(|user| (user, places.iter().map(cell).collect())));
             }
             Ok(())
         })?;
@@ -47,7 +76,21 @@ pub fn read_users(path: &Path) -> Result<Ids> {
     if sorted.is_empty() {
         return Err(Error::table(&path.display().to_string(), "lists no users; write one id on each line"));
     }
-    Ok(rows.into_iter().filter(|&row| row != NO_ID).map(|row| sorted.get(row)).collect())
+    let mut users = Ids::default();
+    let places: Vec<_> = rows.into_iter().map(|row| (row != NO_ID).then(|| users.intern(sorted.get(row)))).collect();
+    let mut known = HashSet::new();
+    let lines = cells.into_iter().filter_map(|(user, cells)| Some(ListedUser { user: places[user as usize]?, cells }));
+    let lines = lines.filter(|line| known.insert(line.clone())).collect();
+    Ok(UserList { users, columns: found.unwrap_or_default(), lines })
+}
+
+/// One list of the output.
+pub struct UserRows<'a> {
+    /// Empty for a list that is for no user.
+    pub user: &'a str,
+    /// One for each of the layout's `params`.
+    pub cells: &'a [String],
+    pub list: List,
 }
 
 /// The columns of the output.
@@ -57,6 +100,8 @@ pub struct ListLayout<'a> {
     pub items: &'a Ids,
     pub item_id_type: IdType,
     pub fields: Vec<&'a Field>,
+    /// The parameters that each list was asked with.
+    pub params: &'a [String],
     /// The rank of the first item of each list.
     pub first_rank: usize,
     /// Adds `because`: the history items behind each score, with their contributions.
@@ -64,13 +109,13 @@ pub struct ListLayout<'a> {
 }
 
 impl ListLayout<'_> {
-    /// Any thread may do this. A list that is for no user has an empty id.
-    pub fn encode(&self, lists: &[(&str, List)]) -> Result<Encoded> {
+    /// Any thread may do this.
+    pub fn encode(&self, lists: &[UserRows]) -> Result<Encoded> {
         self.batch(lists).and_then(|batch| self.format.encode(batch)).doing("write", "the lists")
     }
 
-    fn batch(&self, lists: &[(&str, List)]) -> std::result::Result<RecordBatch, ArrowError> {
-        let rows = || lists.iter().flat_map(|(user, list)| (0..list.items.len()).map(move |at| (*user, list, at)));
+    fn batch(&self, lists: &[UserRows]) -> std::result::Result<RecordBatch, ArrowError> {
+        let rows = || lists.iter().flat_map(|it| (0..it.list.items.len()).map(move |at| (it.user, &it.list, at)));
         let items = || rows().map(|(_, list, at)| list.items[at].item);
         let mut columns: Vec<(Cow<str>, ArrayRef)> = vec![
             ("user_id".into(), id_array(rows().map(|(user, ..)| user), self.numeric_users)),
@@ -105,6 +150,12 @@ impl ListLayout<'_> {
             let name = if is_taken { format!("item_{name}").into() } else { name.into() };
             columns.push((name, field_array(column, items().map(|item| item.row()))));
         }
+        for (at, name) in self.params.iter().enumerate() {
+            let is_taken = columns.iter().any(|(taken, _)| taken == name);
+            let name = if is_taken { format!("param_{name}").into() } else { name.into() };
+            let cells = lists.iter().flat_map(|it| std::iter::repeat_n(Some(&it.cells[at]), it.list.items.len()));
+            columns.push((name, Arc::new(StringArray::from_iter(cells))));
+        }
         RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, array)| match self.format {
             Format::Csv => (name, for_spreadsheets(array), true),
             _ => (name, array, true),
@@ -138,4 +189,20 @@ impl ListWriter {
     pub fn finish(self) -> Result<()> {
         self.0.finish()
     }
+}
+
+/// Writes `user_id, rank, score` for users in order, as [`ListWriter`] writes lists.
+pub fn write_ranked_users(path: Option<&Path>, format: Format, users: &[(String, f32)]) -> Result<()> {
+    let ids = || users.iter().map(|(id, _)| id.as_str());
+    let ids = id_array(ids(), format.holds_as_numbers(ids()));
+    let columns: [(&str, ArrayRef); 3] = [
+        ("user_id", if matches!(format, Format::Csv) { for_spreadsheets(ids) } else { ids }),
+        ("rank", Arc::new(Int32Array::from_iter_values(1..=users.len() as i32))),
+        ("score", Arc::new(Float32Array::from_iter_values(users.iter().map(|&(_, score)| score)))),
+    ];
+    let batch = RecordBatch::try_from_iter(columns).doing("write", "the users")?;
+    path.map_or(Ok(()), |path| alsike_tables::outputs::check(path, &[]))?;
+    let mut sink = Sink::create(path, format, batch.schema())?;
+    sink.write(format.encode(batch).doing("write", "the users")?)?;
+    sink.finish()
 }

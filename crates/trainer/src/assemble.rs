@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use alsike_engine::event_class::{EventClass, Marks};
 use alsike_engine::events::EventLog;
 use alsike_engine::histories::Histories;
 use alsike_engine::ids::Ids;
 use alsike_engine::model::{Factors, Model};
 use alsike_engine::outliers::Histogram;
+use alsike_engine::popularity;
 use alsike_engine::rp3beta::Rp3Beta;
 use alsike_engine::settings::{Links, Settings, Trend};
 use alsike_engine::sparse::Sparse;
@@ -155,7 +155,7 @@ impl TrainingSet {
         let mut misdated = Vec::new();
         let pairs = self.ordinary_entries().flatten().map(|entry| self.histories.pair(entry));
         pairs.filter(|&pair| weighting.likes(pair)).for_each(|pair| {
-            let say = say_in_popularity(pair.marks);
+            let say = popularity::say(pair.marks);
             likes += 1;
             counts[pair.item.row()] += say
                 * match decaying {
@@ -231,15 +231,6 @@ impl TrainingSet {
             content: None,
             fresh: Arc::default(),
         }
-    }
-}
-
-/// About the chance that such an event leads to a purchase.
-fn say_in_popularity(marks: Marks) -> f64 {
-    match marks.strongest() {
-        Some(EventClass::Purchase) => 1.0,
-        Some(EventClass::Intent) => 0.2,
-        _ => 0.02,
     }
 }
 

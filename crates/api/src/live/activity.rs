@@ -53,8 +53,7 @@ impl Activity {
         if is_in_files(model, event) {
             return;
         }
-        // A request that began before an item was added must not meet its row.
-        let item = model.find_item(&event.item).filter(|item| item.row() < model.factors.items.factors.rows());
+        let item = trained_item(model, &event.item);
         let time = time_among_stored(model, manifest, event);
         let reported = Reported { item_id: &event.item, value: event.value, event: event.event.as_deref(), time };
         let pair = reported.pair(model, item.unwrap_or(Item(0)));
@@ -63,6 +62,24 @@ impl Activity {
             Some(_) => self.add_trained(model, noted),
             None => self.add_untrained(model, &event.item, noted),
         }
+    }
+
+    /// The events with one item so far. An item that the version was not trained with comes with its id.
+    pub fn pair_with<'a>(&self, model: &Model, id: &'a str) -> Option<(Option<&'a str>, Pair)> {
+        match trained_item(model, id) {
+            Some(item) => {
+                Some((None, self.trained[self.trained.binary_search_by_key(&item, |it| it.pair.item).ok()?].pair))
+            }
+            None => {
+                Some((Some(id), self.untrained[self.untrained.binary_search_by(|it| (*it.0).cmp(id)).ok()?].1.pair))
+            }
+        }
+    }
+
+    /// What [`pair_with`](Self::pair_with) gives for each item.
+    pub fn all_pairs(&self) -> impl Iterator<Item = (Option<&str>, Pair)> {
+        let untrained = self.untrained.iter().map(|(id, noted)| (Some(&**id), noted.pair));
+        self.trained.iter().map(|noted| (None, noted.pair)).chain(untrained)
     }
 
     /// Takes over all of another's.
@@ -115,6 +132,11 @@ impl Activity {
     }
 }
 
+/// A request that began before an item was added must not meet its row.
+fn trained_item(model: &Model, id: &str) -> Option<Item> {
+    model.find_item(id).filter(|item| item.row() < model.factors.items.factors.rows())
+}
+
 /// Whether the version learned the event from a row of its files before it was sent, as when orders are replayed.
 /// Training makes the match that lasts, so this one goes only by what leaves no doubt: its type and its second.
 pub(super) fn is_in_files(model: &Model, event: &LiveEvent) -> bool {
@@ -135,12 +157,8 @@ pub(super) fn is_in_files(model: &Model, event: &LiveEvent) -> bool {
 /// after that has to outrank it.
 fn time_among_stored(model: &Model, manifest: &Manifest, event: &LiveEvent) -> Millis {
     let time = event.counted_time();
-    let stored_time = || {
-        let user = model.find_user(&event.user)?;
-        let item = model.find_item(&event.item)?;
-        let at = model.histories.totals.pattern.row(user.row()).binary_search(&item.0).ok()?;
-        Some(model.histories.pair(model.histories.totals.pattern.range(user.row()).start + at).last_time)
-    };
+    let stored_time =
+        || Some(model.histories.pair_with(model.find_user(&event.user)?, model.find_item(&event.item)?)?.last_time);
     let files_read = manifest.record.absorbed.files_read;
     let stored = (model.calibration.values == ValueKind::Ratings).then(stored_time).flatten();
     stored.filter(|&stored| stored > files_read || time >= files_read).map_or(time, |stored| stored.max(time))

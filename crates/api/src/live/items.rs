@@ -1,5 +1,6 @@
 //! Live changes to items, and how they lie over a catalogue.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use alsike_engine::catalog::{Catalog, Column, Field, FieldType, ID_FIELD, Value, find_field};
@@ -8,6 +9,7 @@ use alsike_engine::recommender::{ItemBits, Recommender};
 use alsike_state::{ItemChange, ItemEdit, Stamp};
 use alsike_tables::table::TypeInference;
 use alsike_tables::time::{self, Millis};
+use foldhash::HashSet;
 use serde_json::{Map, Value as Json};
 
 use super::vectors;
@@ -18,6 +20,7 @@ use alsike_store::models::Manifest;
 /// Live changes may add fields to the catalogue's, up to this many in all.
 const MAX_FIELDS: usize = 256;
 const MAX_NAME_BYTES: usize = 128;
+const MEMBERS: &str = r#"must be text, a number, true, false or a list of text, or in a PATCH {"add": [...], "remove": [...]} with no member in both"#;
 
 /// `None` if `json` is not of this type.
 fn typed(json: &Json, kind: FieldType) -> Option<Value<'_>> {
@@ -45,6 +48,27 @@ fn natural_type(json: &Json) -> Option<FieldType> {
     [inference.field_type(), FieldType::Text].into_iter().find(|&kind| !json.is_null() && typed(json, kind).is_some())
 }
 
+/// The members of a list are text, and stores are often numbered.
+fn member_text(member: Json) -> Json {
+    if member.is_i64() { member.to_string().into() } else { member }
+}
+
+/// Reads `{"add": [...], "remove": [...]}`.
+fn member_changes(json: Json) -> Option<BTreeMap<String, bool>> {
+    let Json::Object(operations) = json else { return None };
+    let mut changes = BTreeMap::new();
+    for (operation, members) in operations {
+        let is_added = ["remove", "add"].iter().position(|known| *known == operation)? == 1;
+        for member in if let Json::Array(members) = members { members } else { vec![members] } {
+            let text = member_text(member).as_str()?.trim().to_owned();
+            if text.is_empty() || changes.insert(text, is_added) == Some(!is_added) {
+                return None;
+            }
+        }
+    }
+    Some(changes).filter(|changes| !changes.is_empty())
+}
+
 /// Fails with the name of a field and what is wrong with it.
 pub fn item_edit(
     recommender: &Recommender,
@@ -58,13 +82,26 @@ pub fn item_edit(
     for (name, json) in body.into_iter().filter(|(name, _)| name != ID_FIELD) {
         let known = catalog.and_then(|catalog| catalog.field(&name).ok());
         count += usize::from(known.is_none() && !is_availability(&name));
+        let is_usable = known.is_some() || !(name.is_empty() || name.len() > MAX_NAME_BYTES || name == "*");
+        let json = match json {
+            Json::Array(members) if known.is_some() => members.into_iter().map(member_text).collect(),
+            other => other,
+        };
         let problem = match known.map(|field| field.column.kind()) {
             _ if is_availability(&name) => {
                 set.available = Some(json.as_bool().ok_or((name, "must be true or false".into()))?);
                 continue;
             }
+            None | Some(FieldType::List) if json.is_object() && is_usable && count <= MAX_FIELDS => {
+                let name = known.map_or(name, |field| field.name.clone());
+                let members =
+                    member_changes(json).filter(|_| !replace).ok_or_else(|| (name.clone(), MEMBERS.into()))?;
+                set.types.insert(name.clone(), FieldType::List);
+                set.members.insert(name, members);
+                continue;
+            }
             Some(kind) if typed(&json, kind).is_none() => format!("must be {kind}, as it is for other items"),
-            None if name.is_empty() || name.len() > MAX_NAME_BYTES || name == "*" => "is not a usable name".into(),
+            None if !is_usable => "is not a usable name".into(),
             None if count > MAX_FIELDS => format!("would make more than {MAX_FIELDS} fields"),
             None if natural_type(&json).is_none() && !json.is_null() => {
                 "must be text, a number, true, false or a list of text".into()
@@ -89,13 +126,22 @@ fn changed_value<'a>(change: &'a ItemChange, field: &Field, listed: Value<'a>, r
     let given = given.or_else(|| {
         change.fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(&field.name)).map(|(_, json)| json)
     });
-    match (given, change.available) {
+    let value = match (given, change.available) {
         (_, Some(flag)) if is_availability(&field.name) && kind == FieldType::Boolean => Value::Boolean(flag),
         (_, Some(flag)) if is_availability(&field.name) && kind == FieldType::Number => Value::Number(flag.into()),
         (Some(json), _) => typed(json, kind).unwrap_or(Value::Null),
         (None, _) if change.blanks_the_rest(read_at) => Value::Null,
         (None, _) => listed,
-    }
+    };
+    let changes =
+        change.members.iter().find(|(name, _)| kind == FieldType::List && name.eq_ignore_ascii_case(&field.name));
+    let Some((_, changes)) = changes else { return value };
+    let mut members = if let Value::List(members) = value { members } else { Vec::new() };
+    let had: HashSet<&str> = members.iter().copied().collect();
+    members.retain(|member| changes.get(*member) != Some(&false));
+    members
+        .extend(changes.iter().filter(|&(member, &is_added)| is_added && !had.contains(&**member)).map(|it| &**it.0));
+    if members.is_empty() { Value::Null } else { Value::List(members) }
 }
 
 /// An item as it is now.
@@ -134,7 +180,7 @@ impl Listed {
         &self.catalog.ids
     }
 
-    fn row(&self, id: &str) -> Option<usize> {
+    pub fn row(&self, id: &str) -> Option<usize> {
         self.ids().find(id).map(|row| row as usize)
     }
 

@@ -1,6 +1,7 @@
 //! A model with the live state laid over it.
 
 mod activity;
+mod charts;
 mod items;
 mod overlay;
 mod people;

@@ -3,15 +3,18 @@
 use std::sync::{Arc, Once, RwLock};
 
 use alsike_engine::model::Model;
+use alsike_engine::popularity::Scale;
 use alsike_engine::recommender::Recommender;
 use alsike_state::{ItemChange, Mismatch, Position, State, StateLocation};
 use alsike_store::models::Manifest;
 
+use super::charts::{Charts, LiveVotes};
 use super::items::Listed;
 use super::people::People;
 use super::served::{Memory, Served};
 use super::spill::Spill;
 use crate::error::Result;
+use crate::storefront::{Storefront, draw};
 
 /// Requests wait for at most this many events to be applied.
 const EVENTS_PER_LOCK: usize = 2000;
@@ -31,14 +34,17 @@ impl Overlay {
     pub(crate) fn new(model: Model, manifest: Manifest, state: &StateLocation, memory_limit: usize) -> Self {
         let recommender = Recommender::new(model);
         // Sorted now, so that no request has to.
-        recommender.most_popular();
+        let most_popular = recommender.most_popular().first().copied();
+        let scale = Arc::new(Scale::new(recommender.model(), most_popular, manifest.record.absorbed.files_read));
         let listed = Arc::new(Listed::of(&recommender, manifest.record.absorbed.files_read));
         let served = Served {
             recommender: listed.hide_unavailable(&recommender),
             manifest: Arc::new(manifest),
             similar_prepared: Arc::new(Once::new()),
             listed,
-            memory: empty_memory(memory_limit),
+            storefront: Arc::default(),
+            memory: empty_memory(memory_limit, &scale),
+            charts: Arc::new(Charts::new(scale)),
             spill: Arc::new(Spill::new(state.clone())),
         };
         Self { served: Arc::new(served), position: None, memory_limit, is_in_doubt: false }
@@ -70,7 +76,14 @@ impl Overlay {
         if self.is_in_doubt || self.position.as_ref().is_some_and(is_replaced) {
             // What was read from the state that this one replaces no longer holds.
             let recommender = self.served.listed.hide_unavailable(&self.served.recommender.as_trained());
-            let served = Served { recommender, memory: empty_memory(self.memory_limit), ..Served::clone(&self.served) };
+            let scale = &self.served.charts.scale;
+            let served = Served {
+                recommender,
+                storefront: Arc::default(),
+                memory: empty_memory(self.memory_limit, scale),
+                charts: Arc::new(Charts::new(scale.clone())),
+                ..Served::clone(&self.served)
+            };
             let mut fresh = Self { served: Arc::new(served), position: None, is_in_doubt: false, ..*self };
             fresh.catch_up(state)?;
             *self = fresh;
@@ -119,20 +132,40 @@ impl Overlay {
         let changes = state.item_changes(after)?;
         let deletions = state.deletions(after)?;
         let merges = state.merges(latest, after.max(absorbed))?;
+        let has_new_documents = latest.documents != self.position.as_ref().map_or(0, |seen| seen.documents);
+        let storefront = match has_new_documents {
+            true => Arc::new(Storefront::new(&state.documents(latest)?)),
+            false => self.served.storefront.clone(),
+        };
+        // With other experiments, what is kept of them is read anew.
+        let kept_after = if has_new_documents { 0 } else { after };
+        let kept = if storefront.running().next().is_some() { state.assignments(kept_after)? } else { Vec::new() };
         if !changes.is_empty() {
             self.lay_over(&changes);
         }
+        if has_new_documents {
+            self.served = Arc::new(Served { storefront: storefront.clone(), ..Served::clone(&self.served) });
+        }
+        let model = self.served.recommender.model();
         let mut memory = self.served.memory_mut();
+        if has_new_documents {
+            memory.kept_variants.clear();
+        }
         memory.items.extend(changes);
         for deletion in deletions {
-            let stored = self.served.recommender.model().find_user(&deletion.user);
-            memory.people.forget(&deletion.user, stored.filter(|_| deletion.sequence > absorbed));
+            let stored = model.find_user(&deletion.user);
+            memory.people.forget(model, &deletion.user, stored.filter(|_| deletion.sequence > absorbed));
+            storefront.running().for_each(|running| _ = memory.kept_variants.remove(&draw(running.id, &deletion.user)));
         }
-        merges.iter().for_each(|merge| memory.people.merge(self.served.recommender.model(), merge));
+        merges.iter().for_each(|merge| memory.people.merge(model, merge));
+        memory
+            .kept_variants
+            .extend(kept.into_iter().map(|(user, arm)| (draw(arm.experiment, &user), arm.variant as u8)));
         Ok(())
     }
 }
 
-fn empty_memory(limit: usize) -> Arc<RwLock<Memory>> {
-    Arc::new(RwLock::new(Memory { people: People::new(limit), items: Default::default() }))
+fn empty_memory(limit: usize, scale: &Arc<Scale>) -> Arc<RwLock<Memory>> {
+    let people = People::new(limit, LiveVotes::new(scale.clone()));
+    Arc::new(RwLock::new(Memory { people, items: Default::default(), kept_variants: Default::default() }))
 }

@@ -12,6 +12,7 @@ use alsike_store::models::Manifest;
 use foldhash::{HashMap, HashSet};
 
 use super::activity::Activity;
+use super::charts::LiveVotes;
 
 const BYTES_PER_USER: usize = 250;
 const SPILL_FILTER_BITS: usize = 1 << 26;
@@ -25,7 +26,6 @@ pub struct Person {
     pub live: Vec<Pair>,
 }
 
-#[derive(Default)]
 pub(super) struct People {
     /// The numbers of the events that lie over the model: above the start, up to and with the end.
     pub range: Range<i64>,
@@ -37,6 +37,8 @@ pub(super) struct People {
     forgotten: HashSet<User>,
     /// For a user, the rows of the visitors who were merged into them since training.
     merged: HashMap<Box<str>, Vec<User>>,
+    /// Those of users who were dropped from memory stay, and their later events add none.
+    pub votes: LiveVotes,
     bytes: usize,
     memory_limit: usize,
 }
@@ -46,8 +48,17 @@ fn bytes_of(id: &str, activity: &Activity) -> usize {
 }
 
 impl People {
-    pub fn new(memory_limit: usize) -> Self {
-        Self { memory_limit, ..Self::default() }
+    pub fn new(memory_limit: usize, votes: LiveVotes) -> Self {
+        Self {
+            range: 0..0,
+            active: HashMap::default(),
+            spilled: ItemBits::new(),
+            forgotten: HashSet::default(),
+            merged: HashMap::default(),
+            votes,
+            bytes: 0,
+            memory_limit,
+        }
     }
 
     /// Leaves out the events up to `absorbed`, and gives the number of the last that needs no reading.
@@ -76,6 +87,10 @@ impl People {
         self.forgotten.contains(&user)
     }
 
+    pub fn forgotten(&self) -> impl Iterator<Item = User> {
+        self.forgotten.iter().copied()
+    }
+
     pub fn active_ids(&self) -> impl Iterator<Item = &str> {
         self.active.keys().chain(self.merged.keys()).map(|id| &**id)
     }
@@ -84,19 +99,31 @@ impl People {
         self.merged.get(id).map_or(&[], Vec::as_slice)
     }
 
-    fn take_activity(&mut self, id: &str) -> Option<(i64, Activity)> {
-        self.active.remove(id).inspect(|(_, activity)| self.bytes -= bytes_of(id, activity))
+    fn stored(&self, model: &Model, id: &str) -> Option<User> {
+        model.find_user(id).filter(|&user| !self.is_forgotten(user))
+    }
+
+    fn count_all(&mut self, model: &Model, id: &str, activity: &Activity, sign: f64) {
+        let stored = self.stored(model, id);
+        activity.all_pairs().for_each(|pair| self.votes.count(model, stored, pair, sign));
+    }
+
+    fn take_activity(&mut self, model: &Model, id: &str) -> Option<(i64, Activity)> {
+        let (sequence, activity) = self.active.remove(id)?;
+        self.bytes -= bytes_of(id, &activity);
+        self.count_all(model, id, &activity, -1.0);
+        Some((sequence, activity))
     }
 
     /// Gives a user all that is a visitor's.
     pub fn merge(&mut self, model: &Model, Merge { visitor, user, sequence }: &Merge) {
+        let is_spilled = [visitor, user].iter().any(|id| self.activity(id).is_none() && self.may_be_spilled(id));
+        let both = [user, visitor].map(|id| self.take_activity(model, id));
         let mut rows = self.merged.remove(visitor.as_str()).unwrap_or_default();
         rows.extend(model.find_user(visitor).filter(|&row| self.forgotten.insert(row)));
         if !rows.is_empty() {
             self.merged.entry(user.as_str().into()).or_default().append(&mut rows);
         }
-        let is_spilled = [visitor, user].iter().any(|id| self.activity(id).is_none() && self.may_be_spilled(id));
-        let both = [user, visitor].map(|id| self.take_activity(id));
         if is_spilled {
             // The state has the events of both under the user's id.
             self.spilled.insert(self.spill_bit(user));
@@ -104,13 +131,14 @@ impl People {
             let mut joined = Activity::default();
             both.into_iter().flatten().for_each(|(_, activity)| joined.join(model, activity));
             self.bytes += bytes_of(user, &joined);
+            self.count_all(model, user, &joined, 1.0);
             self.active.insert(user.as_str().into(), (*sequence, joined));
         }
     }
 
     /// `stored` is the user's row, if the model still holds what is to be forgotten.
-    pub fn forget(&mut self, id: &str, stored: Option<User>) {
-        self.take_activity(id);
+    pub fn forget(&mut self, model: &Model, id: &str, stored: Option<User>) {
+        self.take_activity(model, id);
         self.merged.remove(id);
         self.forgotten.extend(stored);
     }
@@ -123,9 +151,18 @@ impl People {
             if before.is_none() && self.may_be_spilled(id) {
                 continue;
             }
+            let stored = self.stored(model, id);
             let (last_sequence, activity) = self.active.entry(id.into()).or_default();
             *last_sequence = *sequence;
+            activity
+                .pair_with(model, &event.item)
+                .into_iter()
+                .for_each(|pair| self.votes.count(model, stored, pair, -1.0));
             activity.add(model, manifest, *sequence, event);
+            activity
+                .pair_with(model, &event.item)
+                .into_iter()
+                .for_each(|pair| self.votes.count(model, stored, pair, 1.0));
             self.bytes += bytes_of(id, activity) - before.unwrap_or(0);
             if self.bytes > self.memory_limit {
                 self.spill_least_recent();

@@ -4,19 +4,23 @@ use std::sync::{Arc, Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuar
 
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::{Ids, User};
-use alsike_engine::recommender::{Profile, Recommender};
+use alsike_engine::recommender::{ItemBits, Profile, Recommender};
 use alsike_state::{ItemChange, ItemEdit, LiveEvent};
 use alsike_store::models::Manifest;
 use foldhash::HashMap;
 
 use super::activity::{Activity, is_in_files};
+use super::charts::Charts;
 use super::items::{EncoderInput, ItemView, Listed};
 use super::people::{People, Person};
 use super::spill::Spill;
+use crate::storefront::Storefront;
 
 pub(super) struct Memory {
     pub people: People,
     pub items: HashMap<String, ItemChange>,
+    /// The variants that users have kept through a login, by the [draw](crate::storefront::draw) that they replace.
+    pub kept_variants: HashMap<u64, u8>,
 }
 
 /// What a request reads. Its model and its items never change; a later change makes a new one.
@@ -26,13 +30,16 @@ pub struct Served {
     pub manifest: Arc<Manifest>,
     /// For a server to prepare similar items once, when they are first asked for.
     pub similar_prepared: Arc<Once>,
+    /// The saved scenarios and experiments.
+    pub storefront: Arc<Storefront>,
+    pub(super) charts: Arc<Charts>,
     pub(super) listed: Arc<Listed>,
     pub(super) memory: Arc<RwLock<Memory>>,
     pub(super) spill: Arc<Spill>,
 }
 
 impl Served {
-    fn memory(&self) -> RwLockReadGuard<'_, Memory> {
+    pub(super) fn memory(&self) -> RwLockReadGuard<'_, Memory> {
         self.memory.read().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -117,6 +124,32 @@ impl Served {
         let stored = &self.recommender.model().users;
         let kept = stored.iter().zip(0..).filter(|&(_, row)| !memory.people.is_forgotten(User(row))).map(|(id, _)| id);
         kept.chain(Ids::sorted(memory.people.active_ids()).0.iter()).collect()
+    }
+
+    /// The rows of the users whose histories have changed since training, and the users who have no row.
+    pub(crate) fn changed_users(&self) -> (ItemBits, Ids) {
+        let model = self.recommender.model();
+        let memory = self.memory();
+        let mut changed = ItemBits::with_capacity(model.users.len());
+        let active = memory.people.active_ids().filter_map(|id| model.find_user(id));
+        changed.extend(active.chain(memory.people.forgotten()).map(User::row));
+        (changed, Ids::sorted(memory.people.active_ids().filter(|id| model.find_user(id).is_none())).0)
+    }
+
+    /// Whether a visitor has logged in, and so has become another user. It reads the state.
+    pub fn has_logged_in(&self, visitor: &str) -> crate::Result<bool> {
+        Ok(self.spill.is_merged(visitor)?)
+    }
+
+    pub(crate) fn kept_variant(&self, draw: u64) -> Option<usize> {
+        self.memory().kept_variants.get(&draw).map(|&variant| variant.into())
+    }
+
+    /// The id as the catalogue spells it, if the item is listed or was put, and has not been removed.
+    pub fn known_item<'a>(&self, id: &'a str) -> Option<&'a str> {
+        let id = self.recommender.model().items.spelling(id);
+        let is_known = self.memory().items.get(id).map_or_else(|| self.listed.row(id).is_some(), |it| !it.removed);
+        is_known.then_some(id)
     }
 
     pub fn item(&self, id: &str) -> Option<ItemView> {

@@ -27,6 +27,12 @@ impl Spill {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).state.close();
     }
 
+    pub fn is_merged(&self, visitor: &str) -> alsike_state::Result<bool> {
+        let state = &mut self.0.lock().unwrap_or_else(PoisonError::into_inner).state;
+        // The database may have closed a connection that was idle.
+        state.is_merged(visitor).or_else(|_| state.is_merged(visitor))
+    }
+
     pub fn events_of(&self, user: &str, range: Range<i64>) -> Option<Vec<(i64, LiveEvent)>> {
         let mut reader = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let start = Instant::now();

@@ -27,7 +27,8 @@ pub struct EventsRequest {
 #[derive(Deserialize, ToSchema)]
 #[schema(as = Event)]
 pub struct ReportedEvent {
-    pub user_id: Id,
+    /// Required, unless a token says who it is.
+    pub user_id: Option<Id>,
     /// An item that the model does not know is stored for the next training.
     pub item_id: Id,
     /// A count or a rating, as in training. The default is 1, or the highest rating.
@@ -61,12 +62,21 @@ pub struct EventsReply {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub unknown_types: Vec<String>,
+    /// Events with a token that were dropped because their item is not known. Left out if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub of_unknown_items: Option<usize>,
 }
 
 impl EventsReply {
     /// `receipt` is for storing the events whose `unknown_types` these are.
     pub fn new(Receipt { accepted, duplicates, forgotten }: Receipt, unknown_types: Vec<String>) -> Self {
-        Self { accepted, duplicates, forgotten: (forgotten > 0).then_some(forgotten), unknown_types }
+        Self {
+            accepted,
+            duplicates,
+            forgotten: (forgotten > 0).then_some(forgotten),
+            unknown_types,
+            of_unknown_items: None,
+        }
     }
 }
 
@@ -95,7 +105,7 @@ impl ReportedEvent {
     /// An event that is happening now, with no value, type or id.
     pub fn new(user: impl Into<Id>, item: impl Into<Id>) -> Self {
         Self {
-            user_id: user.into(),
+            user_id: Some(user.into()),
             item_id: item.into(),
             value: None,
             event: None,
@@ -112,8 +122,9 @@ impl ReportedEvent {
         if self.event.as_ref().is_some_and(|name| name.len() > MAX_TYPE_BYTES || name.contains(char::is_control)) {
             return Err(Invalid::at("event", format!("must be a name of at most {MAX_TYPE_BYTES} bytes")));
         }
+        let user = self.user_id.ok_or_else(|| Invalid::at("user_id", "is required"))?;
         let event = LiveEvent {
-            user: present_id("user_id", served.user_id(&self.user_id.text()))?,
+            user: present_id("user_id", served.user_id(&user.text()))?,
             item: storable_item_id(served, &self.item_id.text())?,
             value: self.value,
             event: self.event.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()),

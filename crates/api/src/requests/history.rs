@@ -3,6 +3,7 @@
 use alsike_engine::event_class::Marks;
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::Item;
+use alsike_engine::settings::Settings;
 use alsike_engine::time::{MAX_POSITION, at_position};
 use alsike_engine::weighting::ValueKind;
 use alsike_store::events::types::{Reported, known_class, marks_named};
@@ -48,7 +49,7 @@ impl HistoryEvent {
         let model = served.recommender.model();
         model.weighting().check_value(self.value).map_err(|error| Invalid::at("", error))?;
         if model.settings.files_have_types() {
-            marks_of_types(served, "", self.event.as_slice())?;
+            marks_of_types(&model.settings, "", self.event.as_slice())?;
         }
         let Some(item) = item else { return Ok(None) };
         // An event with no time is the latest. Wherever age counts, it is clamped to the model's reference time.
@@ -67,8 +68,7 @@ impl HistoryEvent {
 }
 
 /// `place` is the key that holds the `names`.
-fn marks_of_types(served: &Served, place: &str, names: &[String]) -> Result<Marks, Invalid> {
-    let settings = &served.recommender.model().settings;
+fn marks_of_types(settings: &Settings, place: &str, names: &[String]) -> Result<Marks, Invalid> {
     names.iter().filter(|name| !name.trim().is_empty()).try_fold(Marks::default(), |all, name| {
         // A version of format 1 has only weights for its types.
         let weighed = || settings.event_weights.get(&name.to_lowercase()).map(|_| Marks::UNTYPED);
@@ -81,16 +81,15 @@ fn marks_of_types(served: &Served, place: &str, names: &[String]) -> Result<Mark
 }
 
 /// Those of a request's `hide_after`.
-pub(super) fn hiding_marks(served: &Served, names: &[String]) -> Result<Marks, Invalid> {
-    let model = served.recommender.model();
-    let class = |name: &str| known_class(&name.trim().to_lowercase(), &model.settings.event_classes);
+pub(super) fn hiding_marks(settings: &Settings, values: ValueKind, names: &[String]) -> Result<Marks, Invalid> {
+    let class = |name: &str| known_class(&name.trim().to_lowercase(), &settings.event_classes);
     let lost = names.iter().find(|name| class(name).is_some_and(|class| !class.is_rating()));
-    match lost.filter(|_| model.calibration.values == ValueKind::Ratings) {
+    match lost.filter(|_| values == ValueKind::Ratings) {
         Some(name) => {
             let advice = format!("`{name}` is no rating, and so is not kept; train with --event-class {name}=purchase");
             Err(Invalid::at("hide_after", advice))
         }
-        None => marks_of_types(served, "hide_after", names),
+        None => marks_of_types(settings, "hide_after", names),
     }
 }
 

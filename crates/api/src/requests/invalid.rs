@@ -33,6 +33,11 @@ impl Invalid {
     pub fn within(self, outer: &str) -> Self {
         Self { place: if self.place.is_empty() { outer.into() } else { format!("{outer}.{}", self.place) }, ..self }
     }
+
+    /// The same error, said of something that is no key of the request.
+    pub fn during(self, what: &str) -> Self {
+        Self { place: if self.place.is_empty() { what.into() } else { format!("{what}: {}", self.place) }, ..self }
+    }
 }
 
 impl From<QueryError> for Invalid {

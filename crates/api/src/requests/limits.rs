@@ -22,7 +22,7 @@ pub struct Bounded<C, const MOST: usize>(pub C);
 
 impl<C, const MOST: usize> Bounded<C, MOST> {
     /// For `serde(deserialize_with)` on an optional field.
-    pub(super) fn optional<'de, D: Deserializer<'de>>(input: D) -> Result<Option<C>, D::Error>
+    pub(crate) fn optional<'de, D: Deserializer<'de>>(input: D) -> Result<Option<C>, D::Error>
     where
         Self: Deserialize<'de>,
     {
@@ -30,14 +30,14 @@ impl<C, const MOST: usize> Bounded<C, MOST> {
     }
 
     /// For `serde(deserialize_with)` on a field that has to be there.
-    pub(super) fn required<'de, D: Deserializer<'de>>(input: D) -> Result<C, D::Error>
+    pub(crate) fn required<'de, D: Deserializer<'de>>(input: D) -> Result<C, D::Error>
     where
         Self: Deserialize<'de>,
     {
         Self::deserialize(input).map(|bounded| bounded.0)
     }
 
-    pub(super) fn inner(bounded: Option<Self>) -> Option<C> {
+    pub(crate) fn inner(bounded: Option<Self>) -> Option<C> {
         bounded.map(|bounded| bounded.0)
     }
 }

@@ -3,21 +3,29 @@
 //! Build a [`PredictRequest`] or a [`SimilarRequest`], or [`parse`] one from JSON, and pass it to
 //! [`Served::recommend`](crate::live::Served::recommend). [`Question::write_lists`] asks the same for many users.
 
+mod audience;
+mod browser;
 mod events;
 mod field_value;
 mod files;
 mod history;
 mod invalid;
-mod limits;
-mod options;
+pub(crate) mod limits;
+pub(crate) mod options;
 mod parse;
 mod question;
 mod reply;
-mod request;
+pub(crate) mod request;
+pub(crate) mod rules;
 mod scalars;
+pub mod search;
+mod stock;
+mod stock_file;
 mod subjects;
 mod user;
 
+pub use audience::{Audience, AudienceRequest, Prospect};
+pub use browser::BrowserRefusal;
 pub use events::{EventsReply, EventsRequest, ReportedEvent};
 pub use field_value::FieldValue;
 pub use files::WriteListsError;
@@ -27,8 +35,10 @@ pub use options::RequestOptions;
 pub use parse::{parse, parse_batch};
 pub use question::Question;
 pub use reply::{Answer, BatchReply, ItemId, ListReply};
-pub use request::{BatchRequest, Kind};
+pub use request::{BatchRequest, Kind, PopularKind, PopularRequest};
 pub use request::{ListRequest, PredictRequest, SearchRequest, SimilarRequest};
-pub use scalars::{Amount, Count, Explain, Id, Time, TimeSchema, storable_id, storable_item_id};
+pub use rules::{Boost, Param, Pin, flags};
+pub use scalars::{Amount, Count, Explain, Id, Time, TimeSchema, present_id, storable_id, storable_item_id};
+pub use stock::{ItemsReply, ItemsRequest};
 pub use subjects::Subjects;
 pub use user::{MergeRequest, UserHistory};

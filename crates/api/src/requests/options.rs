@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use alsike_engine::filter::FilterText;
-use alsike_engine::recommender::{ItemSet, ListOptions};
+use alsike_engine::recommender::{self, ItemSet, ListOptions, MAX_BOOSTS, MAX_COUNT, MAX_PINS};
+use alsike_engine::settings::Settings;
+use alsike_engine::weighting::ValueKind;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -14,11 +16,12 @@ use utoipa::{PartialSchema, ToSchema};
 use super::history::hiding_marks;
 use super::invalid::Invalid;
 use super::limits::{Bounded, within_limit};
+use super::rules::{Boost, Param, Pin, arguments, params_by_name};
 use super::scalars::{Count, Id};
 use crate::live::Served;
 
 const DEFAULT_COUNT: usize = 5;
-pub(super) const MAX_IDS: usize = 100_000;
+pub(crate) const MAX_IDS: usize = 100_000;
 pub(super) const MAX_FIELDS: usize = 1000;
 
 /// The options of every list. A field's comment describes its JSON key, and its `help` its flag.
@@ -44,6 +47,31 @@ pub struct RequestOptions {
     )]
     pub filter: Option<String>,
 
+    /// Multiplies the scores of the items that pass a condition, over the whole catalogue. The factors of several multiply.
+    #[schema(max_items = 16)]
+    #[serde(default, deserialize_with = "Bounded::<_, MAX_BOOSTS>::optional")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FACTOR:EXPR", value_parser = super::flags::boost))]
+    #[cfg_attr(
+        feature = "clap",
+        arg(help = r#"Multiply some items' scores, such as "1.2:brand = 'Acme'"; may be repeated"#)
+    )]
+    pub boost: Option<Vec<Boost>>,
+    /// Puts items in fixed places.
+    #[schema(max_items = 100)]
+    #[serde(default, deserialize_with = "Bounded::<_, MAX_PINS>::optional")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "ID=POSITION", value_parser = super::flags::pin))]
+    #[cfg_attr(feature = "clap", arg(help = "Put an item in a place, from 1; may be repeated"))]
+    pub pin: Option<Vec<Pin>>,
+    /// Values for `:name` in `filter` and `boost`, such as `{"store": 330}`. They are data, and never SQL.
+    #[schema(value_type = Option<Object>)]
+    #[serde(default, deserialize_with = "params_by_name")]
+    #[cfg_attr(feature = "clap", arg(id = "param", long = "param", alias = "params", value_name = "NAME=VALUE"))]
+    #[cfg_attr(feature = "clap", arg(value_parser = super::flags::param))]
+    #[cfg_attr(
+        feature = "clap",
+        arg(help = "A value for :NAME in a condition, or several between bars; may be repeated")
+    )]
+    pub params: Option<Vec<(String, Param)>>,
     /// Items to leave out. Unknown ids are ignored.
     #[schema(max_items = 100000)]
     #[serde(default, deserialize_with = "Bounded::<_, MAX_IDS>::optional")]
@@ -122,41 +150,57 @@ impl RequestOptions {
         *self == Self { num_recommendations: self.num_recommendations, offset: self.offset, ..Self::default() }
     }
 
-    /// With the defaults filled in, and ids turned into the rows of one model.
-    pub(super) fn resolve(&self, served: &Served) -> Result<ListOptions, Invalid> {
-        let items = |name, ids: &[Id]| -> Result<ItemSet, Invalid> {
-            Ok(within_limit(name, ids, MAX_IDS)?.iter().filter_map(|id| id.item_of(served)).collect())
-        };
-        let sql = self.filter.clone().filter(|sql| !sql.trim().is_empty());
+    /// With the defaults filled in, and without the options that name items.
+    pub(crate) fn rules(&self, settings: &Settings, values: ValueKind) -> Result<ListOptions, Invalid> {
+        let condition = |sql: &String| FilterText { sql: sql.clone(), read_date: alsike_tables::time::date_literal };
+        let boost = |Boost { when, by }: &Boost| recommender::Boost { when: condition(when), by: *by };
         let max_per = self.max_per.iter().flatten().map(|(field, most)| (field.clone(), most.0));
+        if let Some(at) = self.pin.iter().flatten().position(|pin| !(1..=MAX_COUNT).contains(&pin.position.0)) {
+            return Err(Invalid::at(format!("pin[{at}].position"), format!("must be between 1 and {MAX_COUNT}")));
+        }
         Ok(ListOptions {
             count: self.count(),
             offset: self.offset.map_or(0, |offset| offset.0),
-            filter: sql.map(|sql| FilterText { sql, read_date: alsike_tables::time::date_literal }),
-            exclude: items("exclude", self.exclude.as_deref().unwrap_or_default())?,
-            candidates: self.candidates.as_deref().map(|ids| items("candidates", ids)).transpose()?,
+            filter: self.filter.as_ref().filter(|sql| !sql.trim().is_empty()).map(condition),
+            boosts: self.boost.iter().flatten().map(boost).collect(),
+            params: arguments(&self.params).collect(),
             include_seen: self.include_seen.unwrap_or(false),
             only_seen: self.only_seen.unwrap_or(false),
-            hide_after: self.hide_after.as_deref().map(|names| hiding_marks(served, names)).transpose()?,
+            hide_after: self.hide_after.as_deref().map(|names| hiding_marks(settings, values, names)).transpose()?,
             diversity: self.diversity.unwrap_or(0.0),
             // Of two counts for one field, the later holds.
             max_per: BTreeMap::from_iter(max_per).into_iter().collect(),
             ..ListOptions::default()
         })
     }
+
+    /// With the defaults filled in, and ids turned into the rows of one model.
+    pub(super) fn resolve(&self, served: &Served) -> Result<ListOptions, Invalid> {
+        let items = |name, ids: &[Id]| -> Result<ItemSet, Invalid> {
+            Ok(within_limit(name, ids, MAX_IDS)?.iter().filter_map(|id| id.item_of(served)).collect())
+        };
+        let pin = |pin: &Pin| Some(recommender::Pin { item: pin.item_id.item_of(served)?, position: pin.position.0 });
+        let model = served.recommender.model();
+        Ok(ListOptions {
+            exclude: items("exclude", self.exclude.as_deref().unwrap_or_default())?,
+            candidates: self.candidates.as_deref().map(|ids| items("candidates", ids)).transpose()?,
+            pins: self.pin.iter().flatten().filter_map(pin).collect(),
+            ..self.rules(&model.settings, model.calibration.values)?
+        })
+    }
 }
 
 /// The JSON keys of a struct.
-pub(super) fn keys_of<T: PartialSchema>() -> Vec<String> {
+pub(crate) fn keys_of<T: PartialSchema>() -> Vec<String> {
     let RefOr::T(Schema::Object(object)) = T::schema() else { return Vec::new() };
     object.properties.into_keys().collect()
 }
 
-pub(super) static OPTION_KEYS: LazyLock<Vec<String>> = LazyLock::new(keys_of::<RequestOptions>);
+pub(crate) static OPTION_KEYS: LazyLock<Vec<String>> = LazyLock::new(keys_of::<RequestOptions>);
 
 /// A request whose JSON object has keys of its own beside the options. `serde(flatten)` would buffer the whole body,
 /// beyond any limit, and lose the place of an error.
-pub(super) trait OwnKeys: Default {
+pub(crate) trait OwnKeys: Default {
     const KEYS: &[&str];
 
     /// Reads the value of `key`, which is one of `KEYS`.

@@ -30,7 +30,13 @@ static KNOWN_KEYS: LazyLock<Vec<String>> = LazyLock::new(|| {
 /// Other words for known keys, of an event and of any object. Ignoring one would give a wrong answer, unless the right
 /// key is there too.
 const EVENT_SYNONYMS: [(&str, &str); 3] = [("rating", "value"), ("quantity", "value"), ("event_type", "event")];
-const SYNONYMS: [(&str, &str); 3] = [("where", "filter"), ("exclude_items", "exclude"), ("exclude_ids", "exclude")];
+const SYNONYMS: [(&str, &str); 5] = [
+    ("pins", "pin"),
+    ("parameters", "params"),
+    ("where", "filter"),
+    ("exclude_items", "exclude"),
+    ("exclude_ids", "exclude"),
+];
 
 fn meant(key: &str, known: &str) -> Invalid {
     Invalid::at(key, format!("is not a known key; did you mean `{known}`?"))
@@ -54,7 +60,9 @@ impl Slips {
         let synonym = of_events.chain(&SYNONYMS).find(|pair| pair.0 == key && !self.synonyms.contains(pair));
         self.synonyms.extend(synonym);
         let lowercase = key.to_lowercase();
-        let is_near = |known: &&String| strsim::osa_distance(&lowercase, known) <= 1 + known.len() / 10;
+        // Clients' own keys, such as `pid`, are a letter away from any very short one.
+        let most_edits = |known: &str| if known.len() <= 3 { 0 } else { 1 + known.len() / 10 };
+        let is_near = |known: &&String| strsim::osa_distance(&lowercase, known) <= most_edits(known);
         self.first = match KNOWN_KEYS.contains(&key) {
             true => Some(Invalid::at(key, "does not apply here")),
             false => KNOWN_KEYS.iter().find(is_near).map(|known| meant(&key, known)),

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::field_value::FieldValue;
 use super::invalid::Invalid;
-use super::question::Question;
+use super::question::{Question, Ranked};
 use super::scalars::Id;
 use crate::live::Served;
 
@@ -20,6 +20,15 @@ use crate::live::Served;
 pub enum ItemId<'a> {
     Number(i64),
     Text(Cow<'a, str>),
+}
+
+impl std::fmt::Display for ItemId<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(out),
+            Self::Text(text) => text.fmt(out),
+        }
+    }
 }
 
 impl<'a> ItemId<'a> {
@@ -69,13 +78,13 @@ pub struct ListReply<'a> {
     /// As it was sent.
     #[schema(value_type = Option<Id>, required = true)]
     user_id: Option<&'a Id>,
-    /// By falling score and then by id, unless `diversity` reorders them.
+    /// By falling score and then by id, unless `diversity`, `pin` or a fill reorders them.
     recommendations: Vec<Recommendation<'a>>,
     /// `personal` for a known user, `history` for the items sent, `content` for embeddings, and `popular`
     /// when there was nothing to go by.
     source: Source,
     model_version: &'a str,
-    /// The ids of `history` or `item_ids` that the model does not know, and ignored.
+    /// The ids of `history`, `item_ids` or `pin` that the model does not know, and ignored.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     #[schema(value_type = Vec<Id>, required = false)]
     unknown_items: &'a [&'a Id],
@@ -91,6 +100,14 @@ struct Recommendation<'a> {
     fields: Option<Fields<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     explanation: Option<Reasons<'a>>,
+    /// Present if a pin put it here.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pinned: bool,
+    /// Present if it comes from the scenario's `fill_from`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    filled: bool,
 }
 
 /// With every history item listed, `bias` and the contributions add up to the score.
@@ -139,12 +156,15 @@ pub struct Answer<'a> {
     pub question: Question<'a>,
     /// The items as rows of the model, with their source and reasons.
     pub list: List,
+    /// How many of its last items come from a fill.
+    pub filled: usize,
 }
 
 impl<'a> Question<'a> {
     /// Ranks the list.
     pub fn answer(self) -> Result<Answer<'a>, Invalid> {
-        Ok(Answer { list: self.rank()?, question: self })
+        let Ranked { list, filled } = self.rank()?;
+        Ok(Answer { list, filled, question: self })
     }
 
     fn fields_of(&self, item: Item) -> Option<Fields<'_>> {
@@ -158,12 +178,11 @@ impl Answer<'_> {
         let ids = &self.question.served.recommender.model().items;
         self.list.items.iter().map(|scored| (ids.get(scored.item.0), scored.score))
     }
-}
 
-impl Serialize for Answer<'_> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+    pub(crate) fn reply(&self) -> ListReply<'_> {
         use alsike_engine::recommender::Source as From;
-        let Self { question, list } = self;
+        let Self { question, list, filled } = self;
+        let own = list.items.len() - filled;
         // The ids are looked up in a loop of their own, so that the CPU overlaps their cache misses.
         let items = Vec::from_iter(self.items());
         let recommendations = items.into_iter().enumerate().map(|(at, (id, score))| Recommendation {
@@ -171,8 +190,10 @@ impl Serialize for Answer<'_> {
             score,
             fields: question.fields_of(list.items[at].item),
             explanation: list.explanations.get(at).map(|it| Reasons { because: Because(question, it), bias: it.bias }),
+            pinned: at < own && list.pinned.contains(list.items[at].item),
+            filled: at >= own,
         });
-        let reply = ListReply {
+        ListReply {
             user_id: question.user_id,
             recommendations: recommendations.collect(),
             source: match list.source {
@@ -183,7 +204,12 @@ impl Serialize for Answer<'_> {
             },
             model_version: &question.served.manifest.version,
             unknown_items: &question.unknown_items,
-        };
-        reply.serialize(out)
+        }
+    }
+}
+
+impl Serialize for Answer<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        self.reply().serialize(out)
     }
 }

@@ -1,21 +1,20 @@
 //! What a list can be asked for.
 
-use alsike_engine::recommender::Similarity;
 use serde::de::MapAccess;
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
 
 use super::history::HistoryEntry;
 use super::invalid::Invalid;
-use super::limits::{Bounded, within_limit};
+use super::limits::Bounded;
 use super::options::{MAX_IDS, OwnKeys, RequestOptions};
-use super::question::{About, Question};
+use super::question::Question;
 use super::reply::Answer;
 use super::scalars::{Explain, Id};
 use crate::live::Served;
 
-const MAX_CART: usize = 1000;
-const MAX_VECTOR: usize = 100_000;
+pub(crate) const MAX_CART: usize = 1000;
+pub(crate) const MAX_VECTOR: usize = 100_000;
 
 /// A request for one list.
 pub trait ListRequest {
@@ -24,7 +23,7 @@ pub trait ListRequest {
 }
 
 impl Served {
-    /// Ranks the list that a [`PredictRequest`] or a [`SimilarRequest`] asks for.
+    /// Ranks the list that a [`PredictRequest`], a [`SimilarRequest`] or a [`PopularRequest`] asks for.
     pub fn recommend<'a>(&'a self, request: &'a impl ListRequest) -> Result<Answer<'a>, Invalid> {
         request.question(self)?.answer()
     }
@@ -51,6 +50,7 @@ macro_rules! own_keys {
         }
     };
 }
+pub(crate) use own_keys;
 
 /// Needs `user_id`, `history` or both.
 #[derive(Clone, Debug, Default, ToSchema)]
@@ -82,6 +82,18 @@ pub struct SimilarRequest {
     pub options: RequestOptions,
 }
 own_keys!(SimilarRequest { item_ids: |cart: Bounded<_, MAX_CART>| cart.0, kind, user_id });
+
+/// What most users take, live events included.
+#[derive(Clone, Debug, Default, ToSchema)]
+pub struct PopularRequest {
+    pub kind: Option<PopularKind>,
+    /// Leaves out what this user has seen.
+    pub user_id: Option<Id>,
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub options: RequestOptions,
+}
+own_keys!(PopularRequest { kind, user_id });
 
 /// Needs one of `text`, `image` and `vector`.
 #[derive(Clone, Debug, Default, ToSchema)]
@@ -118,6 +130,15 @@ pub enum Kind {
     Content,
 }
 
+/// `popular`: taken by the most users. `trending`: taken lately by more users than is usual for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PopularKind {
+    #[default]
+    Popular,
+    Trending,
+}
+
 impl PredictRequest {
     /// Asks for a user's list.
     pub fn for_user(id: impl Into<Id>) -> Self {
@@ -150,18 +171,8 @@ impl ListRequest for PredictRequest {
         if self.user_id.is_none() && self.history.is_none() {
             return Err(Invalid::at("user_id", "is required, unless there is a history"));
         }
-        let mut question = Question::new(served, self.user_id.as_ref(), &self.options)?;
-        question.options.explain = self.reasons();
-        question.has_reasons = self.explain.is_some();
-        let history = within_limit("history", self.history.as_deref().unwrap_or_default(), MAX_IDS)?;
-        for (at, entry) in history.iter().enumerate() {
-            let item = question.find_item(entry.item_id());
-            question
-                .events
-                .extend(entry.pair(served, item).map_err(|invalid| invalid.within(&format!("history[{at}]")))?);
-        }
-        question.events.sort_by_key(|event| event.last_time);
-        Ok(question)
+        let question = Question::new(served, self.user_id.as_ref(), &self.options)?;
+        question.explained(self.explain).after(self.history.as_deref().unwrap_or_default())
     }
 }
 
@@ -174,19 +185,14 @@ impl SimilarRequest {
 
 impl ListRequest for SimilarRequest {
     fn question<'a>(&'a self, served: &'a Served) -> Result<Question<'a>, Invalid> {
-        if self.item_ids.is_empty() {
-            return Err(Invalid::at("item_ids", "needs at least one item"));
-        }
-        let mut question = Question::new(served, self.user_id.as_ref(), &self.options)?;
-        let ids = within_limit("item_ids", &self.item_ids, MAX_CART)?;
-        let cart = ids.iter().filter_map(|id| question.find_item(id)).collect();
-        let kind = match self.kind.unwrap_or_default() {
-            Kind::Taste => Similarity::Taste,
-            Kind::Together => Similarity::Together,
-            Kind::Content => Similarity::Content,
-        };
-        question.about = About::Cart(cart, kind);
-        Ok(question)
+        let question = Question::new(served, self.user_id.as_ref(), &self.options)?;
+        question.about_items(&self.item_ids)?.of_similar(self.kind.unwrap_or_default())
+    }
+}
+
+impl ListRequest for PopularRequest {
+    fn question<'a>(&'a self, served: &'a Served) -> Result<Question<'a>, Invalid> {
+        Ok(Question::new(served, self.user_id.as_ref(), &self.options)?.of_popular(self.kind.unwrap_or_default()))
     }
 }
 

@@ -127,7 +127,7 @@ pub fn storable_id(name: &str, id: &str) -> Result<String, Invalid> {
 }
 
 /// Like [`storable_id`], for a user or an item, which a program's word for nothing is not.
-pub(super) fn present_id(name: &str, id: &str) -> Result<String, Invalid> {
+pub fn present_id(name: &str, id: &str) -> Result<String, Invalid> {
     match !id.is_empty() && is_missing(id, Among::Ids) {
         true => Err(Invalid::at(name, format!("must be an id, and `{id}` stands for none"))),
         false => storable_id(name, id),

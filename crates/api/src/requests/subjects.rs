@@ -1,6 +1,6 @@
 //! Those whom a file of lists is for.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alsike_engine::events::Event;
@@ -9,6 +9,7 @@ use alsike_engine::ids::Ids;
 use alsike_engine::time::{Millis, is_dated};
 use alsike_store::events::types::Reported;
 use alsike_store::events::{NOBODY, ReadFlags, ReadOptions, read};
+use alsike_store::lists::{ListedUser, UserList, read_users};
 use alsike_tables::table::sources;
 
 use crate::live::Served;
@@ -18,6 +19,9 @@ use crate::live::Served;
 pub struct Subjects {
     pub users: Ids,
     events: Vec<Vec<Pair>>,
+    /// The parameters that each line has a value for. With none, there is a line for each user.
+    pub(super) param_names: Vec<String>,
+    lines: Vec<ListedUser>,
     /// Events that were left out because the model does not know their item.
     pub unknown_items: usize,
 }
@@ -29,8 +33,21 @@ impl From<Ids> for Subjects {
 }
 
 impl Subjects {
-    pub(super) fn events(&self, user: usize) -> &[Pair] {
-        self.events.get(user).map_or(&[], Vec::as_slice)
+    /// How many lists they get.
+    pub fn lists(&self) -> usize {
+        if self.param_names.is_empty() { self.users.len() } else { self.lines.len() }
+    }
+
+    /// The user of a list, with their events and the cell of each parameter.
+    pub(super) fn of_list(&self, list: usize) -> (&str, &[Pair], &[String]) {
+        let (user, cells) = self.lines.get(list).map_or((list as u32, &[][..]), |line| (line.user, &line.cells));
+        (self.users.get(user), self.events.get(user as usize).map_or(&[], Vec::as_slice), cells)
+    }
+
+    /// The users that a file lists. A column with one of the `param_names` gives that parameter for each of them.
+    pub fn listed(path: &Path, param_names: &[String]) -> alsike_tables::Result<Self> {
+        let UserList { users, columns, lines } = read_users(path, param_names)?;
+        Ok(Self { users, param_names: columns, lines, ..Self::default() })
     }
 
     /// The users of event files, which are read with the column flags that the version was trained with.

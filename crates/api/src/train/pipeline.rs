@@ -18,6 +18,7 @@ use super::options::TrainOptions;
 use super::progress::{Observer, Survey};
 use crate::deployment::Deployment;
 use crate::error::{Error, Result};
+use crate::storefront::Shape;
 
 /// Holds the events, and does the steps that need them all.
 pub trait Backend {
@@ -79,6 +80,8 @@ impl Deployment {
         let Plan { settings, tuning, .. } =
             timed(&mut timings.tune_seconds, || backend.plan(&job, &events, &survey, listing.as_ref()))?;
         let encoders = listing.as_ref().map(|listing| listing.encoders.clone()).unwrap_or_default();
+        let shape = Shape::of_new(listing.as_ref(), &settings, survey.meaning.values);
+        let objection = objection.map_or_else(|| self.broken_scenario(shape), |reason| Ok(Some(reason)))?;
         let fitted = timed(&mut timings.fit_seconds, || backend.fit(&job, events, settings, (listing, amendments)))?;
         let record = Provenance {
             item_id_type,

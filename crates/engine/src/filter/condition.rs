@@ -2,6 +2,7 @@
 
 use regex::Regex;
 
+use super::bind::Bound;
 use crate::time::Millis;
 
 /// What a text literal is as a date.
@@ -16,12 +17,16 @@ pub enum DateLiteral {
 /// The engine knows no spelling of dates, so whoever asks for a filter brings one.
 pub type DateReader = fn(&str) -> DateLiteral;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Condition {
     All(Vec<Condition>),
     Any(Vec<Condition>),
     Not(Box<Condition>),
     Field(String, Test),
+    /// A test of a value that comes with the request. Binding settles it.
+    Placeholder(Placeholder, Test),
+    /// Neither true nor false, for any row.
+    Unknown,
 }
 
 impl Condition {
@@ -29,9 +34,12 @@ impl Condition {
         let literals = match self {
             Self::All(parts) | Self::Any(parts) => return parts.iter_mut().for_each(|part| part.read_dates(read_date)),
             Self::Not(inner) => return inner.read_dates(read_date),
-            Self::Field(_, Test::OneOf(literals)) => &mut literals[..],
-            Self::Field(_, Test::Ordered(_, literal)) => std::slice::from_mut(literal),
-            Self::Field(..) => return,
+            Self::Field(_, test) | Self::Placeholder(_, test) => match test {
+                Test::OneOf(literals) => &mut literals[..],
+                Test::Ordered(_, literal) => std::slice::from_mut(literal),
+                _ => return,
+            },
+            Self::Unknown => return,
         };
         for literal in literals {
             if let Literal::Text(text, date) = literal {
@@ -42,12 +50,16 @@ impl Condition {
 }
 
 /// A list passes if any of its members does.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Test {
     Missing,
     OneOf(Vec<Literal>),
     Ordered(Relation, Literal),
     Like(Regex),
+    /// A `LIKE` whose pattern comes with the request.
+    LikeLater(Placeholder, LikeStyle),
+    /// A comparison with a value that turned out to be missing.
+    Unknown,
     Field(Relation, String),
 }
 
@@ -60,10 +72,38 @@ pub(super) enum Relation {
     Greater,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
+pub(super) struct LikeStyle {
+    pub escape: Option<char>,
+    pub any_case: bool,
+}
+
+/// What stands for a value that comes with the request.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Placeholder {
+    /// `:store`
+    Param(String),
+    /// `item.price`
+    ItemField(String),
+}
+
+impl std::fmt::Display for Placeholder {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Param(name) => write!(out, ":{name}"),
+            Self::ItemField(name) => write!(out, "item.{name}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
 pub(super) enum Literal {
     /// With its spelling, which is what an id is matched by.
     Number(f64, String),
     Boolean(bool),
     Text(String, DateLiteral),
+    /// With what its number is multiplied by, and what is then added.
+    Placeholder(Placeholder, Option<(f64, f64)>),
+    /// What a placeholder stood for. It is read as the type of whatever it is compared with.
+    Bound(Bound),
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 
+use super::bind::{Bound, Scalar};
 use super::condition::{Condition, DateLiteral, Literal, Relation, Test};
 use super::error::FilterError;
 use crate::catalog::{Column, FieldType, ID_FIELD, NO_TEXT, Value};
@@ -27,6 +28,9 @@ pub(super) fn rows_where<R: ColumnSource>(
 ) -> Result<FixedBitSet, R::Error> {
     match condition {
         Condition::Not(inner) => rows_where(inner, !wanted, rows),
+        Condition::Unknown => Ok(FixedBitSet::with_capacity(rows.count())),
+        Condition::Placeholder(placeholder, _) => Err(FilterError::Unbound(placeholder.clone()).into()),
+        Condition::All(parts) | Condition::Any(parts) if parts.len() == 1 => rows_where(&parts[0], wanted, rows),
         Condition::All(parts) | Condition::Any(parts) => {
             let needs_all = matches!(condition, Condition::All(_)) == wanted;
             let mut result = FixedBitSet::with_capacity(rows.count());
@@ -42,6 +46,8 @@ pub(super) fn rows_where<R: ColumnSource>(
             let field = FieldTest { name, column: &column, rows: rows.count(), wanted };
             Ok(match test {
                 Test::Missing => field.missing(),
+                Test::Unknown => FixedBitSet::with_capacity(rows.count()),
+                Test::LikeLater(placeholder, _) => return Err(FilterError::Unbound(placeholder.clone()).into()),
                 Test::OneOf(values) => field.one_of(values)?,
                 Test::Ordered(relation, value) => field.ordered(*relation, value)?,
                 Test::Like(pattern) => {
@@ -60,12 +66,16 @@ fn expected_type(test: &Test) -> FieldType {
         Test::OneOf(values) => values.first(),
         Test::Ordered(_, value) => Some(value),
         Test::Field(..) => return FieldType::Number,
-        Test::Missing | Test::Like(_) => None,
+        Test::Missing | Test::Like(_) | Test::LikeLater(..) | Test::Unknown => None,
     };
     match literal {
         Some(Literal::Number(..)) => FieldType::Number,
         Some(Literal::Boolean(_)) => FieldType::Boolean,
         Some(Literal::Text(_, DateLiteral::At(_) | DateLiteral::Ambiguous)) => FieldType::Date,
+        Some(Literal::Bound(bound)) if matches!(test, Test::Ordered(..)) => {
+            let mut kinds = [FieldType::Number, FieldType::Date].into_iter();
+            kinds.find(|&kind| bound.as_type(kind).is_some()).unwrap_or(FieldType::Text)
+        }
         _ => FieldType::Text,
     }
 }
@@ -103,12 +113,14 @@ impl FieldTest<'_> {
         FilterError::WrongType { field: self.name.into(), kind: self.column.kind(), other: other.into() }
     }
 
-    fn describe(literal: &Literal) -> String {
-        match literal {
+    fn mismatch(&self, literal: &Literal) -> FilterError {
+        self.wrong_type(match literal {
+            Literal::Placeholder(placeholder, _) => return FilterError::Unbound(placeholder.clone()),
+            Literal::Bound(bound) => bound.to_string(),
             Literal::Number(_, text) => format!("the number {text}"),
             Literal::Boolean(flag) => flag.to_string(),
             Literal::Text(text, _) => format!("the text '{text}'"),
-        }
+        })
     }
 
     fn number(&self, literal: &Literal) -> Result<f64, FilterError> {
@@ -118,9 +130,19 @@ impl FieldTest<'_> {
             (FieldType::Boolean, &Literal::Boolean(flag)) => Some(flag.into()),
             (FieldType::Number, &Literal::Boolean(flag)) if self.holds_only_flags() => Some(flag.into()),
             (FieldType::Date, &Literal::Text(_, DateLiteral::At(time))) => Some(time as f64),
+            (kind, Literal::Bound(bound)) => match bound.as_type(kind).or_else(|| self.bound_flag(bound)) {
+                Some(Value::Number(number)) => Some(number),
+                Some(Value::Boolean(flag)) => Some(flag.into()),
+                Some(Value::Date(time)) => Some(time as f64),
+                _ => None,
+            },
             _ => None,
         };
-        number.ok_or_else(|| self.wrong_type(Self::describe(literal)))
+        number.ok_or_else(|| self.mismatch(literal))
+    }
+
+    fn bound_flag<'a>(&self, bound: &'a Bound) -> Option<Value<'a>> {
+        bound.as_type(FieldType::Boolean).filter(|_| self.holds_only_flags())
     }
 
     /// Databases export booleans as 0 and 1.
@@ -131,9 +153,9 @@ impl FieldTest<'_> {
 
     fn text<'a>(&self, literal: &'a Literal) -> Result<&'a str, FilterError> {
         match literal {
-            Literal::Text(text, _) => Ok(text),
+            Literal::Text(text, _) | Literal::Bound(Bound { scalar: Scalar::Text(text), .. }) => Ok(text),
             Literal::Number(_, text) if self.name == ID_FIELD || self.column.kind() == FieldType::List => Ok(text),
-            _ => Err(self.wrong_type(Self::describe(literal))),
+            _ => Err(self.mismatch(literal)),
         }
     }
 
@@ -204,13 +226,19 @@ impl FieldTest<'_> {
                 };
                 Ok(self.numbers(values, |value| (least <= value) & (value <= most)))
             }
-            (_, Literal::Text(text, _)) => {
+            (_, Literal::Bound(bound))
+                if self.name == ID_FIELD
+                    && let Some(Value::Number(limit)) = bound.as_type(FieldType::Number) =>
+            {
+                self.ordered(relation, &Literal::Number(limit, String::new()))
+            }
+            (_, Literal::Text(text, _) | Literal::Bound(Bound { scalar: Scalar::Text(text), .. })) => {
                 self.words("text", |words| words.iter().map(|word| relation.holds(word, text)).collect())
             }
             (_, &Literal::Number(limit, _)) if self.name == ID_FIELD => self.words("a number", |ids| {
                 ids.iter().map(|id| id.parse().is_ok_and(|id: f64| relation.holds(id, limit))).collect()
             }),
-            _ => Err(self.wrong_type(Self::describe(literal))),
+            _ => Err(self.mismatch(literal)),
         }
     }
 

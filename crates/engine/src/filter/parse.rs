@@ -9,7 +9,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
-use super::condition::{Condition, DateLiteral, Literal, Relation, Test};
+use super::condition::{Condition, DateLiteral, LikeStyle, Literal, Placeholder, Relation, Test};
 use super::error::{FilterError, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, MAX_FILTER_WORDS};
 
 #[derive(Debug)]
@@ -57,6 +57,7 @@ fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>, FilterError> {
     let mut tokens = (Tokenizer::new(&Conditions, sql).tokenize_with_location())
         .map_err(|error| FilterError::Syntax { reason: error.to_string() })?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    let mut tokens = with_placeholders(tokens);
     let mut words = 0;
     let mut depth = 0usize;
     for at in 0..tokens.len() {
@@ -84,6 +85,44 @@ fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>, FilterError> {
     if words > MAX_FILTER_WORDS { Err(FilterError::TooLong) } else { Ok(tokens) }
 }
 
+/// Makes one token of `:name`, and of `item.name`.
+fn with_placeholders(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let mut joined = Vec::<TokenWithSpan>::with_capacity(tokens.len());
+    for mut token in tokens {
+        let before = |back: usize| Some(&joined.get(joined.len().checked_sub(back)?)?.token);
+        let placeholder = match (before(2), before(1), &token.token) {
+            (_, Some(Token::Colon), Token::Word(name)) => Some((1, format!(":{}", name.value))),
+            (Some(Token::Word(item)), Some(Token::Period), Token::Word(name))
+                if item.value.eq_ignore_ascii_case("item") =>
+            {
+                Some((2, format!("item.{}", name.value)))
+            }
+            _ => None,
+        };
+        if let Some((taken, name)) = placeholder {
+            joined.truncate(joined.len() - taken);
+            token.token = Token::Placeholder(name);
+        }
+        joined.push(token);
+    }
+    joined
+}
+
+fn placeholder(expression: &Expr) -> Option<Placeholder> {
+    let Expr::Value(constant) = expression else { return None };
+    let Value::Placeholder(text) = &constant.value else { return None };
+    let param = text.strip_prefix(':').map(|name| Placeholder::Param(name.into()));
+    param.or_else(|| Some(Placeholder::ItemField(text.strip_prefix("item.")?.into())))
+}
+
+/// Of a field, or of a placeholder.
+fn test_of(subject: &Expr, test: Test) -> Result<Condition, FilterError> {
+    match placeholder(subject) {
+        Some(placeholder) => Ok(Condition::Placeholder(placeholder, test)),
+        None => Ok(Condition::Field(field(subject)?, test)),
+    }
+}
+
 fn unsupported(what: impl Into<String>) -> FilterError {
     FilterError::Unsupported { what: what.into() }
 }
@@ -93,12 +132,13 @@ fn negated_if(negated: bool, condition: Condition) -> Condition {
 }
 
 fn convert(expression: &Expr) -> Result<Condition, FilterError> {
-    let test = |name: &Expr, test| Ok::<_, FilterError>(Condition::Field(field(name)?, test));
+    let test = test_of;
     let is = |name: &Expr, flag| test(name, Test::OneOf(vec![Literal::Boolean(flag)]));
     let is_not = |name: &Expr, flag: bool| Ok(Condition::Any(vec![is(name, !flag)?, test(name, Test::Missing)?]));
     match expression {
         Expr::Nested(inner) => convert(inner),
         Expr::Identifier(_) => is(expression, true),
+        _ if placeholder(expression).is_some() => is(expression, true),
         Expr::Value(constant) if constant.value == Value::Boolean(true) => Ok(Condition::All(Vec::new())),
         Expr::Value(constant) if constant.value == Value::Boolean(false) => Ok(Condition::Any(Vec::new())),
         Expr::UnaryOp { op: UnaryOperator::Not, expr } => Ok(negated_if(true, convert(expr)?)),
@@ -127,7 +167,7 @@ fn convert(expression: &Expr) -> Result<Condition, FilterError> {
         Expr::Like { negated, any: false, expr, pattern, escape_char }
         | Expr::ILike { negated, any: false, expr, pattern, escape_char } => {
             let any_case = matches!(expression, Expr::ILike { .. });
-            Ok(negated_if(*negated, test(expr, like(pattern, escape_char.as_deref(), any_case)?)?))
+            Ok(negated_if(*negated, test(expr, like_test(pattern, escape_char.as_deref(), any_case)?)?))
         }
         Expr::Function(function) => {
             let name = function.name.to_string().to_lowercase();
@@ -169,14 +209,16 @@ fn comparison(left: &Expr, operator: &BinaryOperator, right: &Expr) -> Result<Co
         BinaryOperator::Gt => (Relation::Greater, Relation::Less),
         _ => return Err(unsupported(format!("the operator `{operator}`"))),
     };
-    let against = |name, relation, value| match relation {
-        Relation::Equal => Condition::Field(name, Test::OneOf(vec![value])),
-        _ => Condition::Field(name, Test::Ordered(relation, value)),
+    let against = |subject, relation, value| match relation {
+        Relation::Equal => test_of(subject, Test::OneOf(vec![literal(value)?])),
+        _ => test_of(subject, Test::Ordered(relation, literal(value)?)),
     };
     let condition = match (field(left), field(right)) {
         (Ok(name), Ok(other)) => Condition::Field(name, Test::Field(relation, other)),
-        (Ok(name), Err(_)) => against(name, relation, literal(right)?),
-        (Err(_), Ok(name)) => against(name, mirrored, literal(left)?),
+        (Ok(_), Err(_)) => against(left, relation, right)?,
+        (Err(_), Ok(_)) => against(right, mirrored, left)?,
+        _ if placeholder(left).is_some() => against(left, relation, right)?,
+        _ if placeholder(right).is_some() => against(right, mirrored, left)?,
         (Err(error), Err(_)) => return Err(error),
     };
     Ok(negated_if(*operator == BinaryOperator::NotEq, condition))
@@ -199,6 +241,8 @@ fn literal(expression: &Expr) -> Result<Literal, FilterError> {
             let Literal::Number(number, text) = literal(expr)? else { return Err(unsupported("a minus before text")) };
             return Ok(Literal::Number(-number, format!("-{text}")));
         }
+        _ if let Some(placeholder) = placeholder(expression) => return Ok(Literal::Placeholder(placeholder, None)),
+        Expr::BinaryOp { left, op, right } => return calculation(literal(left)?, op, literal(right)?),
         Expr::Value(constant) => &constant.value,
         Expr::TypedString(typed) => &typed.value.value,
         Expr::Identifier(name) => return Err(unsupported(format!("`{}` without single quotes", name.value))),
@@ -215,13 +259,43 @@ fn literal(expression: &Expr) -> Result<Literal, FilterError> {
     }
 }
 
-fn like(pattern: &Expr, escape: Option<&Expr>, any_case: bool) -> Result<Test, FilterError> {
+/// Such as `item.price * 1.2`.
+fn calculation(left: Literal, operator: &BinaryOperator, right: Literal) -> Result<Literal, FilterError> {
+    use BinaryOperator::{Divide, Minus, Multiply, Plus};
+    let (placeholder, earlier, number) = match (left, operator, right) {
+        (Literal::Placeholder(placeholder, earlier), Multiply | Divide | Plus | Minus, Literal::Number(number, _))
+        | (Literal::Number(number, _), Multiply | Plus, Literal::Placeholder(placeholder, earlier)) => {
+            (placeholder, earlier, number)
+        }
+        _ => return Err(unsupported("a value that is not a constant")),
+    };
+    let (times, plus) = earlier.unwrap_or((1.0, 0.0));
+    let arithmetic = match operator {
+        Multiply => (times * number, plus * number),
+        Divide => (times / number, plus / number),
+        Plus => (times, plus + number),
+        _ => (times, plus - number),
+    };
+    match arithmetic.0.is_finite() && arithmetic.1.is_finite() {
+        true => Ok(Literal::Placeholder(placeholder, Some(arithmetic))),
+        false => Err(unsupported("a calculation with no finite result")),
+    }
+}
+
+fn like_test(pattern: &Expr, escape: Option<&Expr>, any_case: bool) -> Result<Test, FilterError> {
     let text = |expression| match literal(expression)? {
         Literal::Text(text, _) => Ok(text),
         _ => Err(unsupported("a LIKE pattern that is not text")),
     };
     let escape = escape.map(text).transpose()?.map_or(Some('\\'), |escape| escape.chars().next());
-    let pattern = text(pattern)?;
+    let style = LikeStyle { escape, any_case };
+    match placeholder(pattern) {
+        Some(placeholder) => Ok(Test::LikeLater(placeholder, style)),
+        None => like(&text(pattern)?, style),
+    }
+}
+
+pub(super) fn like(pattern: &str, LikeStyle { escape, any_case }: LikeStyle) -> Result<Test, FilterError> {
     let mut pieces = vec![String::new()];
     let mut letters = pattern.chars();
     while let Some(letter) = letters.next() {

@@ -89,6 +89,11 @@ impl Histories {
         }
     }
 
+    pub fn pair_with(&self, user: User, item: Item) -> Option<Pair> {
+        let place = self.totals.pattern.row(user.row()).binary_search(&item.0).ok()?;
+        Some(self.pair(self.totals.pattern.offsets[user.row()] + place))
+    }
+
     /// A user's events with one item, in no order.
     pub fn events_with(&self, user: User, item: Item) -> impl Iterator<Item = Event> {
         let place = self.totals.pattern.row(user.row()).binary_search(&item.0).ok();

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::boosts::{Best, Boosts};
 use super::eligible::{Eligible, Seen};
 use super::query::ListOptions;
 use super::stages::Scorer;
@@ -12,7 +13,6 @@ use crate::matrix::{BLOCK, Block, zeros};
 use crate::model::Model;
 use crate::simd::{add_scaled, dot, inverse_norm, norm};
 use crate::sparse::CsrIndices;
-use crate::top::TopN;
 
 /// How many of each item's nearest are listed ahead, and the most that listing them may read: about two seconds.
 const NEAREST: usize = 64;
@@ -73,7 +73,7 @@ impl CosineIndex {
             let options = ListOptions::default();
             let none = Default::default();
             for item in 0..trained.items.len() as u32 {
-                let mut top = TopN::new(NEAREST);
+                let mut top = Best::new(NEAREST, Boosts::NONE);
                 if let Some(scorer) = Cosine::of_cart(trained, self, &[Item(item)]) {
                     scorer.offer(&Eligible::new(&Seen::new(&[]), &none, &options, None, &Default::default()), &mut top);
                 }
@@ -138,21 +138,21 @@ impl<'a> Cosine<'a> {
     }
 }
 
-struct CosineVisitor<'a> {
+struct CosineVisitor<'a, 'b> {
     scorer: &'a Cosine<'a>,
     eligible: &'a Eligible<'a>,
-    top: &'a mut TopN,
+    top: &'a mut Best<'b>,
     /// The most that taste may add.
     headroom: f32,
 }
 
-impl Visitor for CosineVisitor<'_> {
+impl Visitor for CosineVisitor<'_, '_> {
     fn floor(&self) -> f32 {
         self.top.floor() - self.headroom
     }
 
     fn visit(&mut self, item: Item, bound: f32) {
-        if bound >= self.floor()
+        if self.top.admits(item, bound + self.headroom)
             && self.eligible.allows(item)
             && let Some(score) = self.scorer.score(item)
         {
@@ -173,11 +173,11 @@ impl Scorer for Cosine<'_> {
             .then(|| cosine + self.lean.as_ref().map_or(0.0, leaning))
     }
 
-    fn offer(&self, eligible: &Eligible, top: &mut TopN) {
+    fn offer(&self, eligible: &Eligible, top: &mut Best) {
         let leaders = self.leaders.iter().map(|&item| Item(item)).filter(|&item| eligible.allows(item));
         let leaders: Vec<Item> = leaders.take(top.capacity()).collect();
         let headroom = self.lean.as_ref().map_or(0.0, |lean| norm(lean) * 1.001);
-        let is_listed = leaders.len() == top.capacity();
+        let is_listed = leaders.len() == top.enough();
         let mut visitor = CosineVisitor { scorer: self, eligible, top, headroom };
         match is_listed {
             true => leaders.into_iter().for_each(|item| visitor.visit(item, f32::INFINITY)),

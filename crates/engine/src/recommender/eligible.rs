@@ -1,104 +1,19 @@
 //! Which items a list may hold.
 
 use std::cell::Cell;
-use std::sync::{Arc, Weak};
 
 use fixedbitset::FixedBitSet;
-use quick_cache::Weighter;
-use quick_cache::sync::Cache;
 
-use super::query::ListOptions;
-use crate::catalog::{Column, Field, FieldType, ID_FIELD, find_field};
-use crate::filter::{ColumnSource, Filter, FilterError, FilterText};
+use super::conditions::Passing;
+use super::query::{ItemSet, ListOptions};
 use crate::ids::Item;
 use crate::index::{Index, Visitor};
 use crate::matrix::Block;
-use crate::model::Model;
 
-/// When at most one item in this many passes, scoring them one by one beats a scan.
-const SHORTLIST_RATIO: usize = 32;
 /// A history is turned into bits if that takes at most this many for each of its items.
 const BITS_PER_SEEN: usize = 4096;
-const CACHE_BYTES: usize = 32 << 20;
-const MAX_CACHED_FILTERS: usize = 1024;
-
-/// The items that pass a filter.
-pub(super) struct Passing {
-    items: FixedBitSet,
-    shortlist: Option<Vec<Item>>,
-    /// The columns that were read, by their place. A changed column is a new one.
-    read: Vec<(usize, Weak<Column>)>,
-}
-
-impl Passing {
-    fn new(text: &FilterText, model: &Model) -> Result<Self, FilterError> {
-        let filter = Filter::parse(&text.sql, text.read_date)?;
-        let items = filter.select(model)?;
-        let few = items.count_ones(..) <= items.len() / SHORTLIST_RATIO;
-        let shortlist = few.then(|| items.ones().map(|row| Item(row as u32)).collect());
-        let fields = fields_of(model);
-        let place = |name| find_field(fields.iter().map(|field| field.name.as_str()), name).ok();
-        let read = filter.fields().into_iter().filter_map(place).map(|at| (at, Arc::downgrade(&fields[at].column)));
-        Ok(Self { items, shortlist, read: read.collect() })
-    }
-
-    fn holds_for(&self, model: &Model) -> bool {
-        let fields = fields_of(model);
-        self.items.len() == model.items.len()
-            && self
-                .read
-                .iter()
-                .all(|(at, column)| fields.get(*at).is_some_and(|field| Arc::as_ptr(&field.column) == column.as_ptr()))
-    }
-}
-
-fn fields_of(model: &Model) -> &[Field] {
-    model.catalog.as_ref().map_or(&[], |catalog| &catalog.fields)
-}
-
-#[derive(Clone)]
-struct FilterBytes;
-
-impl Weighter<String, Arc<Passing>> for FilterBytes {
-    fn weight(&self, sql: &String, passing: &Arc<Passing>) -> u64 {
-        let bytes = sql.len() + passing.items.len() / 8 + passing.shortlist.as_deref().map_or(0, size_of_val);
-        bytes.max(CACHE_BYTES / MAX_CACHED_FILTERS) as u64
-    }
-}
-
-pub(super) struct FilterCache(Cache<String, Arc<Passing>, FilterBytes>);
-
-impl FilterCache {
-    pub fn new(items: usize) -> Self {
-        // However large the catalogue, there is room for sixteen.
-        let bytes = CACHE_BYTES.max(16 * items / 4);
-        Self(Cache::with_weighter(bytes / (items / 4).max(CACHE_BYTES / MAX_CACHED_FILTERS), bytes as u64, FilterBytes))
-    }
-
-    pub fn passing(&self, text: &FilterText, model: &Model) -> Result<Arc<Passing>, FilterError> {
-        if let Some(known) = self.0.get(&text.sql).filter(|known| known.holds_for(model)) {
-            return Ok(known);
-        }
-        let passing = Arc::new(Passing::new(text, model)?);
-        self.0.insert(text.sql.clone(), passing.clone());
-        Ok(passing)
-    }
-}
-
-impl ColumnSource for Model {
-    type Error = FilterError;
-
-    fn count(&self) -> usize {
-        self.items.len()
-    }
-
-    fn column(&self, name: &str, _: FieldType) -> Result<Arc<Column>, FilterError> {
-        if name == ID_FIELD {
-            return Ok(Arc::new(Column::Text { words: self.items.clone(), codes: (0..self.count() as u32).collect() }));
-        }
-        Ok(self.field(name)?.column.clone())
-    }
-}
+/// Looking at one item of a walk takes about as long as scanning this many bytes.
+const WALKED_ITEM_BYTES: usize = 128;
 
 /// Items in ascending order, and as bits too where setting those costs less than searching would.
 pub(super) struct Seen<'a> {
@@ -131,6 +46,7 @@ pub(super) struct Eligible<'a> {
     seen: &'a Seen<'a>,
     hidden: &'a FixedBitSet,
     options: &'a ListOptions,
+    candidates: Option<&'a ItemSet>,
     passing: Option<&'a Passing>,
     also: Option<&'a dyn Fn(Item) -> bool>,
     /// Set once a scan has hit the limit of `options`.
@@ -145,7 +61,12 @@ impl<'a> Eligible<'a> {
         passing: Option<&'a Passing>,
         gave_up: &'a Cell<bool>,
     ) -> Self {
-        Self { seen, hidden, options, passing, also: None, gave_up }
+        Self { seen, hidden, options, candidates: options.candidates.as_ref(), passing, also: None, gave_up }
+    }
+
+    /// With these in place of the candidates that were asked for, if there are any.
+    pub fn among(self, candidates: Option<&'a ItemSet>) -> Self {
+        Self { candidates: candidates.or(self.candidates), ..self }
     }
 
     /// Hands over these items less those that fail `also`.
@@ -165,13 +86,24 @@ impl<'a> Eligible<'a> {
             && !self.hidden.contains(item.row())
             && !self.seen.contains(item)
             && !self.options.exclude.contains(item)
-            && self.options.candidates.as_ref().is_none_or(|candidates| candidates.contains(item))
+            && self.candidates.is_none_or(|candidates| candidates.contains(item))
             && self.also.is_none_or(|also| also(item))
     }
 
     /// A few items in ascending order, among which are all the eligible ones.
     pub fn shortlist(&self) -> Option<&'a [Item]> {
-        self.options.candidates.as_deref().or(self.passing.and_then(|passing| passing.shortlist.as_deref()))
+        self.candidates.map(|items| &**items).or(self.passing.and_then(|passing| passing.shortlist.as_deref()))
+    }
+
+    /// The start of `items` that the limit of a scan allows. Going past it gives up.
+    pub fn walk<'i>(&self, items: &'i [Item]) -> impl Iterator<Item = Item> + use<'a, 'i> {
+        let most = self.options.scan_limit.map_or(usize::MAX, |bytes| bytes / WALKED_ITEM_BYTES);
+        let gave_up = self.gave_up;
+        let within_limit = move |(at, &item)| {
+            gave_up.set(gave_up.get() || at >= most);
+            (at < most).then_some(item)
+        };
+        items.iter().enumerate().map_while(within_limit)
     }
 
     /// Visits at least the eligible items of `index` that may reach the visitor's floor.

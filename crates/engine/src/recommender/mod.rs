@@ -1,5 +1,7 @@
 //! The one place where lists are ranked, for HTTP, the command line and evaluation alike.
 
+mod boosts;
+mod conditions;
 mod cosine;
 mod dot_product;
 mod eligible;
@@ -8,6 +10,7 @@ mod personal;
 mod popular;
 mod profile;
 mod query;
+mod ranking;
 mod recent;
 mod reranked;
 mod signals;
@@ -21,6 +24,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::{HashSet, HashSetExt};
 
 use crate::ranker::NEW_POOL;
+pub use conditions::Params;
 pub use dot_product::DotProduct;
 pub use features::Pool;
 use features::{Describer, ItemFacts};
@@ -37,16 +41,16 @@ use crate::ids::{Item, User};
 use crate::index::Index;
 use crate::matrix::{Block, zeros};
 use crate::model::{Lacking, Model};
-use crate::simd::norm;
+use crate::simd::{dot, norm};
 use crate::solver::most_steps;
 use crate::together::Association;
 use crate::top::Scored;
+use boosts::{Best, Boosts, LargestFactors};
+use conditions::{ConditionCache, SHORTLIST_RATIO};
 use cosine::{Cosine, CosineIndex, Vectors};
-use eligible::{Eligible, FilterCache, Seen};
+use eligible::{Eligible, Seen};
 use personal::Personal;
-use popular::Popular;
 use signals::Signals;
-use stages::Scorer;
 
 /// The work of the ranker and its signals, as the bytes that a scan reads in that time.
 const RANKER_BYTES: usize = 4 << 20;
@@ -61,7 +65,8 @@ struct Indexes {
     /// One for each space and then, if there are several, one for all together.
     content: Vec<OnceLock<CosineIndex>>,
     together: OnceLock<(Cooccurrence, Association)>,
-    filters: FilterCache,
+    conditions: ConditionCache,
+    largest_factors: LargestFactors,
 }
 
 /// Builds on threads of its own. A rayon worker that waited for parallel work here could take up another query
@@ -93,7 +98,8 @@ impl Recommender {
             by_popularity: OnceLock::new(),
             taste: OnceLock::new(),
             together: OnceLock::new(),
-            filters: FilterCache::new(model.items.len()),
+            conditions: ConditionCache::new(model.items.len()),
+            largest_factors: LargestFactors::new(),
         };
         Self { model, indexes: Arc::new(indexes), hidden: Arc::default() }
     }
@@ -191,24 +197,23 @@ impl Recommender {
         if !profile.has_taste() {
             return self.popular(profile, options);
         }
-        let (seen, options) = &profile.scope(options);
+        let scope = profile.scope(options);
         let scorer = Personal::new(&self.indexes.personal, profile);
-        let with_own = !std::ptr::eq(&**seen, profile.items());
-        let items = match self.model.settings.ranker.as_ref().filter(|ranker| with_own || ranker.new.is_some()) {
+        let is_own = |pin: &Pin| profile.items().binary_search(&pin.item.0).is_ok();
+        let with_own = !std::ptr::eq(&*scope.left_out, profile.items()) || options.pins.iter().any(is_own);
+        let source = if profile.user().is_some() { Source::Personal } else { Source::History };
+        let mut list = match self.model.settings.ranker.as_ref().filter(|ranker| with_own || ranker.new.is_some()) {
             Some(ranker) => {
                 let best = self.best_new(&scorer, NEW_POOL, options.scan_limit)?;
                 let describer = self.describer(&scorer, &best);
-                self.rank(&Reranked::new(&scorer, &describer, ranker, &best, with_own), seen, options)?
+                self.list(&Reranked::new(&scorer, &describer, ranker, &best, with_own), &scope, source)?
             }
-            None => self.rank(&scorer, seen, options)?,
+            None => self.list(&scorer, &scope, source)?,
         };
-        let explain = |&scored: &Scored| scorer.explain(scored, options.explain);
-        let explanations = if options.explain > 0 { items.iter().map(explain).collect() } else { Vec::new() };
-        Ok(List {
-            items,
-            source: if profile.user().is_some() { Source::Personal } else { Source::History },
-            explanations,
-        })
+        if options.explain > 0 {
+            list.explanations = list.items.iter().map(|&scored| scorer.explain(scored, options.explain)).collect();
+        }
+        Ok(list)
     }
 
     /// The best items that are not in the history, whatever is hidden or was asked for.
@@ -221,7 +226,7 @@ impl Recommender {
             &self.model,
             scorer,
             &Eligible::new(&seen, &nothing_hidden, &options, None, &gave_up),
-            count,
+            Best::new(count, Boosts::NONE),
         );
         if gave_up.get() { Err(QueryError::PastScanLimit) } else { Ok(best.into_list()) }
     }
@@ -251,10 +256,7 @@ impl Recommender {
         let mut cart = cart.to_vec();
         cart.sort_unstable();
         cart.dedup();
-        let mut seen: Vec<u32> = cart.iter().map(|item| item.0).collect();
-        let (left_out, options) = &profile.scope(options);
-        seen.extend(left_out.iter());
-        seen.sort_unstable();
+        let scope = profile.scope(options).without_cart(&cart);
         let model = &self.model;
         let trained = &self.indexes.trained;
         let (index, source) = match kind {
@@ -262,7 +264,7 @@ impl Recommender {
             Similarity::Together if model.settings.imported.is_some_and(|it| !it.has_histories) => {
                 return Err(QueryError::Imported { asked: "the kind `together`", lacking: Lacking::Histories });
             }
-            _ if cart.is_empty() => return self.popular_without(&seen, options),
+            _ if cart.is_empty() => return self.popular_in(&scope),
             Similarity::Taste => (self.taste(), Source::History),
             Similarity::Together => {
                 let settings = model.settings.together;
@@ -272,12 +274,12 @@ impl Recommender {
                     (groups, association)
                 });
                 let scorer = association.of_cart(&cart, |item| groups.shared_with(item, settings.support));
-                return self.list(&scorer, &seen, options, Source::History);
+                return self.list(&scorer, &scope, Source::History);
             }
         };
         match Cosine::of_cart(model, index, &cart) {
-            Some(scorer) => self.list(&scorer, &seen, options, source),
-            None => self.popular_without(&seen, options),
+            Some(scorer) => self.list(&scorer, &scope, source),
+            None => self.popular_in(&scope),
         }
     }
 
@@ -297,56 +299,44 @@ impl Recommender {
             return Err(QueryError::NoDirection);
         }
         let taste = profile.has_taste().then(|| profile.factors().0);
-        let (seen, options) = &profile.scope(options);
-        self.list(&Cosine::of_query(&self.model, index, direction, taste), seen, options, Source::Content)
+        self.list(&Cosine::of_query(&self.model, index, direction, taste), &profile.scope(options), Source::Content)
     }
 
     /// The popular list, whatever the person's taste.
     pub fn popular(&self, profile: &Profile, options: &ListOptions) -> Result<List, QueryError> {
-        let (seen, options) = &profile.scope(options);
-        self.popular_without(seen, options)
-    }
-
-    fn popular_without(&self, seen: &[u32], options: &ListOptions) -> Result<List, QueryError> {
-        self.list(&Popular { model: &self.model, order: self.most_popular() }, seen, options, Source::Popular)
-    }
-
-    fn list(
-        &self,
-        scorer: &dyn Scorer,
-        seen: &[u32],
-        options: &ListOptions,
-        source: Source,
-    ) -> Result<List, QueryError> {
-        Ok(List { items: self.rank(scorer, seen, options)?, source, explanations: Vec::new() })
+        self.popular_in(&profile.scope(options))
     }
 
     /// Fails where a list with these options would, without ranking one.
     pub fn check(&self, options: &ListOptions) -> Result<(), QueryError> {
-        self.popular_without(&[], options).map(drop)
+        self.popular(&self.profile(None, Vec::new()), options).map(drop)
     }
 
-    fn rank(&self, scorer: &dyn Scorer, seen: &[u32], options: &ListOptions) -> Result<Vec<Scored>, QueryError> {
-        options.check()?;
-        let passing = options
-            .filter
-            .as_ref()
-            .map(|text| self.indexes.filters.passing(text, &self.model))
-            .transpose()
-            .map_err(QueryError::Filter)?;
-        let seen = Seen::new(seen);
-        let gave_up = Cell::new(false);
-        let eligible = Eligible::new(&seen, &self.hidden, options, passing.as_ref().map(Arc::as_ref), &gave_up);
-        let list = stages::rank(&self.model, scorer, &eligible, options)?;
-        if gave_up.get() { Err(QueryError::PastScanLimit) } else { Ok(list) }
+    /// How much a person's taste favours the best of `items` that their lists may hold. `None` if they may hold none.
+    /// It is the main term of that item's score, at a fraction of the cost.
+    pub fn taste_for(&self, profile: &Profile, items: &[Item], options: &ListOptions) -> Option<f32> {
+        let scope = Some(profile).filter(|profile| profile.has_taste())?.scope(options);
+        let is_allowed = |item: &&Item| {
+            scope.left_out.binary_search(&item.0).is_err()
+                && scope.only.as_ref().is_none_or(|only| only.contains(**item))
+        };
+        let taste = |&item: &Item| {
+            let (factors, bias) = profile.factors();
+            let product = dot(factors, self.model.lifted_factors(item));
+            product.min(product * self.model.trend[item.row()]) + bias + self.model.item_bias(item)
+        };
+        items.iter().filter(is_allowed).map(taste).reduce(f32::max)
     }
 
     /// An upper bound on the bytes that a list reads, for requests simple enough to have one.
     pub fn work_bound(&self, subject: Subject, options: &ListOptions) -> Option<usize> {
-        let ListOptions { count, offset, filter: None, exclude, candidates: None, explain: 0, .. } = options else {
+        let ListOptions { count, offset, exclude, candidates: None, explain: 0, .. } = options else {
             return None;
         };
+        // Under a limit on the scan, a condition is looked up and never evaluated.
+        let has_conditions = options.filter.is_some() || !options.boosts.is_empty();
         if options.only_seen
+            || has_conditions && options.scan_limit.is_none()
             || options.diversity > 0.0
             || !options.max_per.is_empty()
             || self.indexes.by_popularity.get().is_none()
@@ -366,6 +356,7 @@ impl Recommender {
             Subject::Cart { user, items, kind: Similarity::Taste } if self.has_taste_index() => {
                 16 * stored(user) + items * row
             }
+            Subject::Popular { user, events } => 16 * (stored(user) + events),
             Subject::Cart { .. } => return None,
         };
         Some(
@@ -374,6 +365,8 @@ impl Recommender {
                 + self.model.settings.ranker.as_ref().map_or(0, |_| RANKER_BYTES)
                 + self.model.fresh.len() * 16 * row
                 + count.saturating_add(*offset).min(1 << 20) * 16 * row
+                + options.filter.as_ref().map_or(0, |_| self.model.items.len() / SHORTLIST_RATIO * row)
+                + options.pins.len() * 16 * row
                 + 16 * exclude.len(),
         )
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::boosts::Best;
 use super::eligible::Eligible;
 use super::profile::Profile;
 use super::query::Explanation;
@@ -11,7 +12,7 @@ use crate::ids::Item;
 use crate::index::{Index, Visitor};
 use crate::matrix::Block;
 use crate::simd::{norm, prefetch};
-use crate::top::{Scored, TopN, best_of};
+use crate::top::{Scored, best_of};
 
 pub(super) struct Personal<'a> {
     index: &'a Index,
@@ -52,7 +53,7 @@ impl<'a> Personal<'a> {
 
     /// Scores the best linked items of each signal that has leaders. No other item gets more from that signal than
     /// the last of these seeds, so a scan that allows for so much finds the rest.
-    fn scan(&self, query: &[Block], eligible: &Eligible, top: &mut TopN) {
+    fn scan(&self, query: &[Block], eligible: &Eligible, top: &mut Best) {
         let wanted = top.capacity();
         let count = if wanted <= LinkSums::LEADERS { LinkSums::LEADERS } else { 2 * wanted };
         let mut scan = Scan { scorer: self, eligible, top, seeded: Vec::new(), headroom: 0.0, waiting: None };
@@ -72,7 +73,7 @@ impl<'a> Personal<'a> {
             scan.seeded.extend(seeds.last().map(|&last| (links, last)));
             scan.headroom += seeds.get(count - 1).map_or(0.0, |last| links.weight * last.score);
         }
-        if norm(query) > 0.0 || scan.seeded.len() > 1 {
+        if norm(query) > 0.0 || scan.seeded.len() > 1 || scan.top.reorders() {
             eligible.scan(self.index, query, &mut scan);
         } else {
             // The seeds beat every other linked item, and items with no link all tie, so the first ids win.
@@ -90,7 +91,7 @@ impl Scorer for Personal<'_> {
         Some(self.total(item))
     }
 
-    fn offer(&self, eligible: &Eligible, top: &mut TopN) {
+    fn offer(&self, eligible: &Eligible, top: &mut Best) {
         let query = self.signals.query(self.index);
         let listed: Vec<&LinkSums> = self.signals.links().filter(|links| links.leaders.is_none()).collect();
         if listed.is_empty() {
@@ -113,10 +114,10 @@ impl Scorer for Personal<'_> {
 }
 
 /// Scores the items that the index brings up, apart from the seeds.
-struct Scan<'a> {
+struct Scan<'a, 'b> {
     scorer: &'a Personal<'a>,
     eligible: &'a Eligible<'a>,
-    top: &'a mut TopN,
+    top: &'a mut Best<'b>,
     /// Links, each with its last seed.
     seeded: Vec<(&'a LinkSums<'a>, Scored)>,
     /// The most that links add to an item that is no seed.
@@ -125,7 +126,7 @@ struct Scan<'a> {
     waiting: Option<Item>,
 }
 
-impl Scan<'_> {
+impl Scan<'_, '_> {
     /// What the seeded links add to an item, or `None` for a seed.
     #[inline]
     fn linked_score(&self, item: Item) -> Option<f32> {
@@ -143,6 +144,14 @@ impl Scan<'_> {
         }
     }
 
+    /// The floor allows for the largest boost, which most items do not get. `bound` lacks the constant.
+    #[inline]
+    fn survives_boosts(&self, item: Item, bound: f32) -> bool {
+        let constant = self.scorer.constant;
+        !self.top.reorders()
+            || self.top.admits(item, bound + constant + 4.0 * f32::EPSILON * (bound.abs() + constant.abs()))
+    }
+
     /// The floor less the constant, lowered by what adding the constant may round up.
     #[inline]
     fn net_floor(&self) -> f32 {
@@ -151,7 +160,7 @@ impl Scan<'_> {
     }
 }
 
-impl Visitor for Scan<'_> {
+impl Visitor for Scan<'_, '_> {
     #[inline]
     fn floor(&self) -> f32 {
         self.net_floor() - self.headroom
@@ -159,7 +168,9 @@ impl Visitor for Scan<'_> {
 
     #[inline]
     fn visit(&mut self, item: Item, bound: f32) {
-        if self.linked_score(item).is_some_and(|linked| bound + linked >= self.net_floor())
+        let may_get_in = |linked| bound + linked >= self.net_floor() && self.survives_boosts(item, bound + linked);
+        if self.survives_boosts(item, bound + self.headroom)
+            && self.linked_score(item).is_some_and(may_get_in)
             && self.eligible.allows(item)
         {
             prefetch(self.scorer.profile.model.lifted_factors(item));

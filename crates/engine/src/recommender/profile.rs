@@ -2,13 +2,16 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use super::query::ListOptions;
+use super::ranking::Scope;
 use crate::event_class::{Marks, Verdict};
 use crate::histories::Pair;
 use crate::ids::{Item, User};
 use crate::matrix::{Block, Matrix, zeros};
 use crate::model::Model;
+use crate::popularity::Chart;
 use crate::simd::prefetch;
 use crate::solver::{Effort, Equation, RowSolver, SparseRow};
 use crate::time::Millis;
@@ -35,6 +38,7 @@ pub struct Profile<'a> {
     later: Vec<Pair>,
     solved: OnceCell<(Vec<Block>, f32)>,
     pub(super) recent: OnceCell<Vec<Placed>>,
+    chart: Option<&'a (dyn Fn() -> Arc<Chart> + Sync)>,
 }
 
 impl<'a> Profile<'a> {
@@ -56,7 +60,26 @@ impl<'a> Profile<'a> {
             (None, Some(user)) => model.histories.totals.pattern.row(user.row()).into(),
             (None, None) => Cow::default(),
         };
-        Self { model, user, merged, items, ignored, later: events, solved: OnceCell::new(), recent: OnceCell::new() }
+        Self {
+            model,
+            user,
+            merged,
+            items,
+            ignored,
+            later: events,
+            solved: OnceCell::new(),
+            recent: OnceCell::new(),
+            chart: None,
+        }
+    }
+
+    /// With the popular list as it is now. `chart` is called only if this person gets such a list.
+    pub fn with_chart(self, chart: &'a (dyn Fn() -> Arc<Chart> + Sync)) -> Self {
+        Self { chart: Some(chart), ..self }
+    }
+
+    pub(super) fn chart(&self) -> Arc<Chart> {
+        self.chart.map_or_else(Arc::default, |chart| chart())
     }
 
     /// Every item of the history, in ascending order.
@@ -103,16 +126,21 @@ impl<'a> Profile<'a> {
         hidden.into()
     }
 
-    /// The items that a list leaves out, in ascending order, and its options with `only_seen` turned into candidates.
-    pub(super) fn scope<'o>(&self, options: &'o ListOptions) -> (Cow<'_, [u32]>, Cow<'o, ListOptions>) {
+    pub(super) fn disliked(&self) -> Cow<'_, [u32]> {
+        self.hidden_by(Marks::default())
+    }
+
+    pub(super) fn scope<'s>(&'s self, options: &'s ListOptions) -> Scope<'s> {
         let seen = || self.hidden_by(options.hide_after.unwrap_or_else(|| self.model.settings.hiding_marks()));
-        let disliked = || self.hidden_by(Marks::default());
-        if !options.only_seen {
-            return (if options.include_seen { disliked() } else { seen() }, Cow::Borrowed(options));
-        }
         let is_candidate = |item: &Item| options.candidates.as_ref().is_none_or(|all| all.contains(*item));
-        let candidates = seen().iter().map(|&item| Item(item)).filter(is_candidate).collect();
-        (disliked(), Cow::Owned(ListOptions { candidates: Some(candidates), ..options.clone() }))
+        let own = || seen().iter().map(|&item| Item(item)).filter(is_candidate).collect();
+        Scope {
+            profile: self,
+            options,
+            left_out: if options.include_seen || options.only_seen { self.disliked() } else { seen() },
+            only: options.only_seen.then(own),
+            cart: &[],
+        }
     }
 
     pub(super) fn user(&self) -> Option<User> {

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use crate::catalog::UnknownField;
+use super::conditions::{self, Params};
+use crate::catalog::{Field, UnknownField, find_field};
 use crate::content::VectorError;
 use crate::event_class::Marks;
-use crate::filter::{FilterError, FilterText};
+use crate::filter::{FilterError, FilterText, Placeholder};
 use crate::ids::{Item, User};
 use crate::model::Lacking;
 use crate::top::Scored;
@@ -17,6 +18,22 @@ pub const MAX_EXPLAINED: usize = 1000;
 /// The solve for an explained item reads the whole history.
 const MAX_EXPLAINED_PAIRS: usize = 20_000_000;
 const MAX_CAPS: usize = 8;
+pub const MAX_BOOSTS: usize = 16;
+pub const MAX_BOOST_FACTOR: usize = 1_000_000;
+pub const MAX_PINS: usize = 100;
+
+#[derive(Clone, Debug)]
+pub struct Boost {
+    pub when: FilterText,
+    pub by: f32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Pin {
+    pub item: Item,
+    /// In the whole list, from 1.
+    pub position: usize,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct ListOptions {
@@ -24,6 +41,11 @@ pub struct ListOptions {
     pub offset: usize,
     /// A SQL condition on catalogue fields.
     pub filter: Option<FilterText>,
+    pub boosts: Vec<Boost>,
+    pub pins: Vec<Pin>,
+    pub params: Params,
+    /// Those whose fields a condition reads as `item.name`.
+    pub asked_items: Option<Vec<Item>>,
     pub exclude: ItemSet,
     /// Ranks these alone.
     pub candidates: Option<ItemSet>,
@@ -53,6 +75,23 @@ impl ListOptions {
         if self.count > most { Err(QueryError::OutOfRange { name, least: 1, most }) } else { Ok(()) }
     }
 
+    /// Fails where every list with these options would, over a catalogue with these fields. A parameter may still lack
+    /// its value. Gives the placeholders of all conditions.
+    pub fn check_against(&self, fields: &[Field]) -> Result<Vec<Placeholder>, QueryError> {
+        self.check()?;
+        let mut placeholders = Vec::new();
+        if let Some(filter) = &self.filter {
+            placeholders.extend(conditions::check(filter, &self.params, fields).map_err(QueryError::Filter)?);
+        }
+        for (at, Boost { when, .. }) in self.boosts.iter().enumerate() {
+            placeholders.extend(conditions::check(when, &self.params, fields).map_err(|it| QueryError::Boost(at, it))?);
+        }
+        for (name, _) in &self.max_per {
+            find_field(fields.iter().map(|field| field.name.as_str()), name).map_err(QueryError::MaxPerField)?;
+        }
+        Ok(placeholders)
+    }
+
     pub(super) fn check(&self) -> Result<(), QueryError> {
         let within = |name, value: f64, least: usize, most: usize| match (least as f64..=most as f64).contains(&value) {
             true => Ok(()),
@@ -68,6 +107,10 @@ impl ListOptions {
                 1_000_000,
             )?;
         }
+        within("the number of boosts", self.boosts.len() as f64, 0, MAX_BOOSTS)?;
+        self.boosts.iter().try_for_each(|boost| within("a boost's `by`", boost.by.into(), 0, MAX_BOOST_FACTOR))?;
+        within("the number of pins", self.pins.len() as f64, 0, MAX_PINS)?;
+        self.pins.iter().try_for_each(|pin| within("a pin's position", pin.position as f64, 1, MAX_COUNT))?;
         within("offset", self.offset as f64, 0, MAX_OFFSET)?;
         within("diversity", self.diversity.into(), 0, 1)?;
         within("the number of fields in max_per", self.max_per.len() as f64, 0, MAX_CAPS)?;
@@ -117,6 +160,7 @@ pub enum Similarity {
 #[derive(Clone, Copy, Debug)]
 pub enum Subject {
     Person { user: Option<User>, events: usize },
+    Popular { user: Option<User>, events: usize },
     Cart { user: Option<User>, items: usize, kind: Similarity },
 }
 
@@ -154,6 +198,8 @@ pub struct List {
     pub source: Source,
     /// One for each item, if they were asked for and the list comes from a history.
     pub explanations: Vec<Explanation>,
+    /// The items that are where a pin put them, on this page or another.
+    pub pinned: ItemSet,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -164,6 +210,8 @@ pub enum QueryError {
     PastScanLimit,
     #[error("filter: {0}")]
     Filter(FilterError),
+    #[error("boost[{0}].when: {1}")]
+    Boost(usize, FilterError),
     #[error("max_per: {0}")]
     MaxPerField(UnknownField),
     #[error("the model has no embeddings; train with a --catalog that has some, as `alsike enrich` writes it")]

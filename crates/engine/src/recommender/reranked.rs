@@ -3,13 +3,14 @@
 //! Which items those are depends on the history alone. The new ones trade scores among themselves, so they stay above the
 //! rest and a list is exact under any filter. The person's own get the scores that their logits would have among those.
 
+use super::boosts::Best;
 use super::eligible::Eligible;
 use super::features::Describer;
 use super::personal::Personal;
 use super::stages::Scorer;
 use crate::ids::Item;
 use crate::ranker::Ranker;
-use crate::top::{Scored, TopN};
+use crate::top::Scored;
 
 pub(super) struct Reranked<'a> {
     personal: &'a Personal<'a>,
@@ -81,7 +82,7 @@ impl Scorer for Reranked<'_> {
         self.rescored(item).or_else(|| self.personal.score(item))
     }
 
-    fn offer(&self, eligible: &Eligible, top: &mut TopN) {
+    fn offer(&self, eligible: &Eligible, top: &mut Best) {
         self.rescored.iter().filter(|it| eligible.allows(it.item)).for_each(|it| top.offer(it.item, it.score));
         if top.floor() <= self.ceiling {
             eligible.narrowed(|item| self.rescored(item).is_none(), |rest| self.personal.offer(rest, top));

@@ -1,10 +1,10 @@
 //! The list of what goes with a cart.
 
+use super::boosts::Best;
 use super::eligible::Eligible;
 use super::stages::Scorer;
 use crate::ids::Item;
 use crate::together::CartScores;
-use crate::top::TopN;
 
 impl Scorer for CartScores {
     #[inline]
@@ -12,7 +12,7 @@ impl Scorer for CartScores {
         self.get(item)
     }
 
-    fn offer(&self, eligible: &Eligible, top: &mut TopN) {
+    fn offer(&self, eligible: &Eligible, top: &mut Best) {
         for scored in self.iter() {
             if scored.score >= top.floor() && eligible.allows(scored.item) {
                 top.offer(scored.item, scored.score);

@@ -13,7 +13,7 @@ fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
-fn test(random: &mut Random, model: &Model) -> Condition {
+pub fn test(random: &mut Random, model: &Model) -> Condition {
     let on = |field: &str, sql: String, holds: &dyn Fn(Value) -> Option<bool>| {
         let column = &model.catalog.as_ref().unwrap().field(field).unwrap().column;
         (sql, (0..model.items.len()).map(|row| holds(column.get(row))).collect())
@@ -54,12 +54,12 @@ fn test(random: &mut Random, model: &Model) -> Condition {
     }
 }
 
-pub fn condition(random: &mut Random, model: &Model, depth: usize) -> Condition {
+pub fn condition(random: &mut Random, test: &dyn Fn(&mut Random) -> Condition, depth: usize) -> Condition {
     if depth == 0 || random.random_bool(0.3) {
-        return test(random, model);
+        return test(random);
     }
-    let (left, a) = condition(random, model, depth - 1);
-    let (right, b) = condition(random, model, depth - 1);
+    let (left, a) = condition(random, test, depth - 1);
+    let (right, b) = condition(random, test, depth - 1);
     let joined = |decisive: bool| {
         let verdict = |(&a, &b): (&Option<bool>, &Option<bool>)| {
             if [a, b].contains(&Some(decisive)) { Some(decisive) } else { a.and(b) }
@@ -79,7 +79,7 @@ fn a_filter_selects_the_rows_for_which_it_is_true() {
         let random = &mut seeded(seed);
         let model = model(random);
         for _ in 0..100 {
-            let (sql, verdicts) = condition(random, &model, 3);
+            let (sql, verdicts) = condition(random, &|random| test(random, &model), 3);
             let selected: Vec<usize> = parse(&sql).unwrap().select(&model).unwrap().ones().collect();
             assert_eq!(
                 selected,
@@ -147,7 +147,7 @@ fn the_deepest_filters_fit_half_of_a_threads_stack() {
 fn no_soup_of_tokens_panics() {
     let random = &mut seeded(1);
     let model = model(&mut seeded(1));
-    let tokens = "price brand tags ( ) , NOT AND OR IN IS NULL LIKE ANY BETWEEN = < - 1 1e999 'a' '%' \" ' [ ] . * :: ; DATE TRUE é";
+    let tokens = "price brand tags ( ) , NOT AND OR IN IS NULL LIKE ANY BETWEEN = < - 1 1e999 'a' '%' \" ' [ ] . * :: ; DATE TRUE é :a item";
     let tokens: Vec<&str> = tokens.split(' ').collect();
     let soup = |_| Vec::from_iter((0..random.random_range(0..7)).map(|_| pick(random, &tokens))).join(" ");
     let accepted = (0..50_000).map(soup).filter(|sql| parse(sql).is_ok_and(|filter| filter.select(&model).is_ok()));

@@ -1,4 +1,5 @@
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use alsike_engine::catalog::Value;
 use alsike_engine::event_class::{EventClass, Marks};
@@ -6,30 +7,25 @@ use alsike_engine::histories::Pair;
 use alsike_engine::ids::{Item, User};
 use alsike_engine::matrix::floats;
 use alsike_engine::model::Model;
+use alsike_engine::popularity::{Scale, Votes};
 use alsike_engine::recommender::{ItemSet, List, ListOptions, Profile, QueryError, Recommender, Similarity, Source};
 use alsike_engine::top::Scored;
 use rand::RngExt;
 
 use crate::content::{sometimes_with_content, with_content};
-use crate::filters::condition;
+use crate::rules::{Asked, merged, with_rules};
 use crate::world::{Random, dot, model, pick, seeded, sometimes_with_order};
 
 fn some_items(random: &mut Random, model: &Model, share: f64) -> ItemSet {
     (0..model.items.len() as u32).filter(|_| random.random_bool(share)).map(Item).collect()
 }
 
-/// Random options, and which items their filter passes.
-fn options(random: &mut Random, model: &Model) -> (ListOptions, Vec<Option<bool>>) {
-    let filter = random.random_bool(0.5).then(|| condition(random, model, 2));
+fn options(random: &mut Random, model: &Model) -> Asked {
     let caps = [("brand", 2), ("tags", 3), ("price", 1)].into_iter().filter(|_| random.random_bool(0.12));
     let options = ListOptions {
         max_per: caps.map(|(field, most)| (field.into(), most)).collect(),
         count: pick(random, &[1, 10, 10, 50, 1000]),
         offset: pick(random, &[0, 0, 7]),
-        filter: filter.as_ref().map(|filter| alsike_engine::filter::FilterText {
-            sql: filter.0.clone(),
-            read_date: crate::filters::read_date,
-        }),
         exclude: if random.random_bool(0.3) { some_items(random, model, 0.2) } else { ItemSet::default() },
         candidates: random.random_bool(0.2).then(|| some_items(random, model, 0.3)),
         include_seen: random.random_bool(0.3),
@@ -38,7 +34,7 @@ fn options(random: &mut Random, model: &Model) -> (ListOptions, Vec<Option<bool>
         diversity: pick(random, &[0.0, 0.0, 0.0, 0.4, 1.0]),
         ..ListOptions::default()
     };
-    (options, filter.map_or(vec![Some(true); model.items.len()], |filter| filter.1))
+    with_rules(random, model, options)
 }
 
 fn cosine(model: &Model, a: Item, b: Item) -> f64 {
@@ -51,39 +47,55 @@ fn cosine_of(a: &[f32], b: &[f32]) -> f64 {
 
 /// Holds `list` to a full sort of `all`, the score of every item that the subject has one for.
 fn assert_is_best(
-    model: &Model,
+    recommender: &Recommender,
     list: &[Scored],
     all: &[Scored],
-    profile: &Profile,
-    (options, passes): &(ListOptions, Vec<Option<bool>>),
+    (profile, cart): (&Profile, &[Item]),
+    asked: &Asked,
 ) {
+    let options = &asked.options;
+    let model = recommender.model();
     let hiding = options.hide_after.unwrap_or(Marks::of_class(EventClass::Purchase));
     let seen: Vec<Item> = profile.pairs().filter(|pair| pair.marks.intersects(hiding)).map(|pair| pair.item).collect();
-    let mut ranked = all.to_vec();
+    let mut ranked: Vec<Scored> = all.iter().map(|&scored| asked.boosted(scored)).collect();
     ranked.sort_by(|a, b| b.score.partial_cmp(&a.score).unwrap().then(a.item.cmp(&b.item)));
-    let mut counts: HashMap<String, usize> = HashMap::new();
-    ranked.retain(|&Scored { item, .. }| {
-        let is_allowed = passes[item.row()] == Some(true)
-            && if options.only_seen { seen.contains(&item) } else { options.include_seen || !seen.contains(&item) }
+    let is_wanted = |item: Item| {
+        asked.passes[item.row()]
             && !options.exclude.contains(item)
-            && options.candidates.as_ref().is_none_or(|candidates| candidates.contains(item));
-        let groups = options.max_per.iter().flat_map(|(field, most)| {
+            && options.candidates.as_ref().is_none_or(|candidates| candidates.contains(item))
+    };
+    let pins =
+        asked.pins(|item| is_wanted(item) && !cart.contains(&item) && !recommender.hidden().contains(item.row()));
+    let is_pinned = |item| pins.iter().any(|pin| pin.item == item);
+    let groups_of = |item: Item| {
+        options.max_per.iter().flat_map(move |(field, most)| {
             let values = match model.catalog.as_ref().unwrap().field(field).unwrap().column.get(item.row()) {
                 Value::Null => vec![],
                 Value::List(members) => members.into_iter().map(Value::Text).collect(),
                 value => vec![value],
             };
             values.into_iter().map(move |value| (format!("{field} {value:?}"), *most))
-        });
-        let is_taken = is_allowed && groups.clone().all(|(group, most)| *counts.get(&group).unwrap_or(&0) < most);
-        groups.filter(|_| is_taken).for_each(|(group, _)| *counts.entry(group).or_default() += 1);
+        })
+    };
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    pins.iter().flat_map(|pin| groups_of(pin.item)).for_each(|(group, _)| *counts.entry(group).or_default() += 1);
+    ranked.retain(|&Scored { item, .. }| {
+        let is_allowed = is_wanted(item)
+            && !is_pinned(item)
+            && if options.only_seen { seen.contains(&item) } else { options.include_seen || !seen.contains(&item) };
+        let is_taken = is_allowed && groups_of(item).all(|(group, most)| *counts.get(&group).unwrap_or(&0) < most);
+        groups_of(item).filter(|_| is_taken).for_each(|(group, _)| *counts.entry(group).or_default() += 1);
         is_taken
     });
-    let page = Vec::from_iter(ranked.iter().copied().skip(options.offset).take(options.count));
+    let score =
+        |item| asked.boosted(all.iter().copied().find(|it| it.item == item).unwrap_or(Scored { item, score: 0.0 }));
+    let page = Vec::from_iter(merged(&pins, &ranked, score).into_iter().skip(options.offset).take(options.count));
     if options.diversity == 0.0 {
         return assert_eq!(list, page, "{options:?}");
     }
-    assert_eq!(list.len(), page.len());
+    let only_pins = |list: &[Scored]| Vec::from_iter(list.iter().map(|it| Some(*it).filter(|it| is_pinned(it.item))));
+    assert_eq!(only_pins(list), only_pins(&page));
+    let list = Vec::from_iter(list.iter().copied().filter(|it| !is_pinned(it.item)));
     if options.offset > 0 || list.is_empty() {
         return;
     }
@@ -132,8 +144,8 @@ fn every_option_agrees_with_a_full_sort_for_people() {
         assert!(all.len() == recommender.listable().count() || all.len() == recommender.most_popular().len());
         for _ in 0..25 {
             let asked = options(random, model);
-            let list = recommender.recommend(&profile, &asked.0).unwrap();
-            assert_is_best(model, &list.items, &all, &profile, &asked);
+            let list = recommender.recommend(&profile, &asked.options).unwrap();
+            assert_is_best(&recommender, &list.items, &all, (&profile, &[]), &asked);
             sources.push(list.source);
         }
     }
@@ -174,7 +186,7 @@ fn every_option_agrees_with_a_full_sort_for_carts() {
                 recommender.prepare_similar();
             }
             let asked = options(random, model);
-            assert_is_best(model, &ask(&asked.0).items, &all, &profile, &asked);
+            assert_is_best(&recommender, &ask(&asked.options).items, &all, (&profile, &cart), &asked);
         }
     }
 }
@@ -198,9 +210,37 @@ fn every_option_agrees_with_a_full_sort_for_searches() {
         let all = each_score(model, ask);
         for _ in 0..20 {
             let asked = options(random, model);
-            assert_is_best(model, &ask(&asked.0).items, &all, &somebody, &asked);
+            assert_is_best(&recommender, &ask(&asked.options).items, &all, (&somebody, &[]), &asked);
         }
     }
+}
+
+#[test]
+fn every_option_agrees_with_a_full_sort_for_live_charts() {
+    let mut charted = 0;
+    for seed in 0..60 {
+        let random = &mut seeded(seed);
+        let recommender = sometimes_with_content(random);
+        let model = recommender.model();
+        let scale = Scale::new(model, recommender.most_popular().first().copied(), 0);
+        let votes = |&item: &Item| {
+            let mut votes = Votes::default();
+            votes.add(scale.votes(model, None, Pair::untyped(item, 5.0, 9)), f64::from(item.0 % 7));
+            (item, votes)
+        };
+        let live = Vec::from_iter(some_items(random, model, 0.2).iter().map(votes));
+        let chart = Arc::new(if seed % 2 == 0 { scale.popular(model, &live) } else { scale.trending(model, &live, 9) });
+        charted += chart.order().len();
+        let current = || chart.clone();
+        let profile = person(random, &recommender).with_chart(&current);
+        let ask = |options: &ListOptions| recommender.popular(&profile, options).unwrap();
+        let all = each_score(model, ask);
+        for _ in 0..20 {
+            let asked = options(random, model);
+            assert_is_best(&recommender, &ask(&asked.options).items, &all, (&profile, &[]), &asked);
+        }
+    }
+    assert!(charted > 1000);
 }
 
 #[test]
@@ -212,7 +252,7 @@ fn a_limited_scan_gives_the_same_list_or_none() {
         let plain = model(random);
         let recommender = Recommender::new(sometimes_with_order(random, plain));
         let profile = person(random, &recommender);
-        let (options, _) = options(random, recommender.model());
+        let options = options(random, recommender.model()).options;
         let whole = recommender.recommend(&profile, &options).unwrap().items;
         for limit in [0, 500, 5000, 50_000] {
             match recommender.recommend(&profile, &ListOptions { scan_limit: Some(limit), ..options.clone() }) {
@@ -310,7 +350,7 @@ fn pages_join_up() {
         let random = &mut seeded(seed);
         let recommender = sometimes_with_content(random);
         let profile = person(random, &recommender);
-        let (options, _) = options(random, recommender.model());
+        let options = options(random, recommender.model()).options;
         let page = |offset, count| {
             recommender.recommend(&profile, &ListOptions { offset, count, ..options.clone() }).unwrap().items
         };

@@ -3,5 +3,6 @@
 mod content;
 mod filters;
 mod lists;
+mod rules;
 mod solver;
 mod world;

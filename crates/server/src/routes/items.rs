@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use alsike_api::live::{ItemEdit, ItemView, Served};
-use alsike_api::requests::{Id, Invalid, ItemId, storable_item_id};
+use alsike_api::requests::{Id, Invalid, ItemId, ItemsReply, ItemsRequest, storable_item_id};
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
@@ -69,7 +69,7 @@ fn reply(app: &App, id: &str) -> Reply {
 
 async fn store(app: &App, id: &str, edit: ItemEdit) -> Result<(), ApiError> {
     let id = storable_item_id(&app.served(), id)?;
-    app.writer.change(move |state| state.edit_item(&id, |change| change.apply(edit))).await
+    app.writer.change(move |state| state.edit_items(vec![(id, edit)])).await
 }
 
 async fn set(app: &App, id: &str, mut body: Body, replace: bool) -> Reply {
@@ -107,10 +107,31 @@ pub(crate) async fn put_item(State(app): Shared, PathId(id): PathId, body: Body)
 }
 
 /// Change some of an item's fields
+///
+/// A list field also takes `{"add": [...], "remove": [...]}`.
 #[utoipa::path(patch, path = "/items/{id}", tag = "Items", params(("id" = String, Path)), request_body = ItemFields, responses((status = 200, description = "The item as it is now", body = ItemReply)))]
 pub(crate) async fn patch_item(State(app): Shared, PathId(id): PathId, body: Body) -> Reply {
     find(&app.served(), &id)?;
     set(&app, &id, body, false).await
+}
+
+/// Change many items at once
+///
+/// All the changes are stored, or none. Items whose embedded fields change are embedded again within a minute.
+#[utoipa::path(patch, path = "/items", tag = "Items", request_body = ItemsRequest, responses((status = 200, description = "They are changed", body = ItemsReply)))]
+pub(crate) async fn patch_items(State(app): Shared, mut body: Body) -> Reply {
+    let served = app.served();
+    let check = move |_: &dyn Fn() -> bool| {
+        let objects = body.iter().filter(|&&byte| byte == b'{').count();
+        let values = body.iter().filter(|byte| b",[".contains(byte)).count();
+        body.share.grow(COPIES * body.len() + 3 * objects * VALUE_BYTES + values * VALUE_BYTES / 4)?;
+        Ok((body.parse::<ItemsRequest>()?.checked(&served)?, body))
+    };
+    let ((edits, reply), body) = app.pool.run(check).await?;
+    if !edits.is_empty() {
+        app.writer.change(move |state| state.edit_items(edits)).await?;
+    }
+    body.share.into_json_reply(&reply)
 }
 
 /// Remove an item from every list, until it is put again

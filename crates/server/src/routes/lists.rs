@@ -1,27 +1,32 @@
 //! The routes that return lists.
 
-use std::sync::Arc;
-
 use alsike_api::requests::{
-    self, Answer, BatchReply, BatchRequest, Invalid, ListReply, ListRequest, PredictRequest, Question, SimilarRequest,
+    self, Answer, Audience, AudienceRequest, BatchReply, BatchRequest, Invalid, ListReply, ListRequest, PopularRequest,
+    PredictRequest, Question, SimilarRequest,
 };
 use axum::extract::State;
 
 use super::handler::{Reply, Shared};
+use super::ranking::{self, Attempt, Ranking};
 use crate::access::Level;
 use crate::app::App;
-use crate::body::{Body, Buffer, MAX_KEYLESS_BYTES, Share, parser_bytes};
+use crate::body::{Body, Buffer, Share, parser_bytes};
 use crate::error::ApiError;
 
-/// A hop to the pool costs about as much as scanning a megabyte, so work that provably reads no more than this,
-/// about a third of a millisecond, stays on the connection's thread.
-const INLINE_WORK_BYTES: usize = 16 << 20;
-/// The most inline work if every connection asked the same at once, which is what `/health` may have to wait for.
-const INLINE_ROUND_BYTES: usize = 1 << 30;
-/// Most scans of a large catalogue end early, so this much of one is tried before the hop.
-const TRIED_SCAN_BYTES: usize = 2 << 20;
+const AUDIENCE_BYTES_PER_USER: usize = 32;
 
-type Parse = fn(&mut Body, Level) -> Result<Box<dyn ListRequest + Send + Sync>, ApiError>;
+type AnyList = Box<dyn ListRequest + Send + Sync>;
+
+impl Ranking for AnyList {
+    fn reply(&self, app: &App, share: Share, inline_bytes: Option<usize>) -> Result<Attempt, ApiError> {
+        let served = app.served();
+        let mut question = self.question(&served)?;
+        let Some(bytes) = ranking::prepare(&served, [&mut question], inline_bytes) else {
+            return Ok(Attempt::TooLarge(share));
+        };
+        ranking::attempt(share, bytes, || counted_answer(app, question))
+    }
+}
 
 fn counted_answer<'a>(app: &App, question: Question<'a>) -> Result<Answer<'a>, Invalid> {
     let answer = question.answer()?;
@@ -35,74 +40,41 @@ pub(super) fn reply(app: &App, question: Question, mut share: Share) -> Reply {
     share.into_json_reply(&counted_answer(app, question)?)
 }
 
-/// Lets other requests catch up, so that all are read, then all ranked, then all sent. The index stays in the cache
-/// and clients are woken less often, which under load gives a quarter more requests a second.
-async fn take_turns(connections: usize) {
-    if connections > 1 {
-        tokio::task::yield_now().await;
-    }
-}
-
-async fn list(app: Arc<App>, level: Level, mut body: Body, parse: Parse) -> Reply {
-    // A caller with no key is always checked here, and so never queues a request that is not allowed.
-    let parsed = (body.len() <= MAX_KEYLESS_BYTES).then(|| parse(&mut body, level)).transpose()?;
-    if level < Level::Api {
-        // What it may ask for is small, however many entries its ignored keys had.
-        body.share.shrink_to(body.len());
-    }
-    // With more clients than the queue holds, everything goes through it, so that the surplus is refused quickly.
-    let connections = app.metrics.connections.get().max(1) as usize;
-    if let Some(request) = parsed.as_ref().filter(|_| connections <= app.config.queue) {
-        let served = app.served();
-        let mut question = request.question(&served)?;
-        let most = INLINE_WORK_BYTES.min(INLINE_ROUND_BYTES / connections);
-        let is_small = |question: &Question| question.work_bound().is_some_and(|bytes| bytes <= most);
-        if !is_small(&question) {
-            question.options.scan_limit = Some(TRIED_SCAN_BYTES);
-        }
-        if is_small(&question) {
-            take_turns(connections).await;
-            match body.share.during(question.memory_bytes(), || counted_answer(&app, question))? {
-                Err(invalid) if invalid.is_past_scan_limit => {}
-                answer => {
-                    let reply = body.share.into_json_reply(&answer?);
-                    take_turns(connections).await;
-                    return reply;
-                }
-            }
-        }
-    }
-    let worker = app.clone();
-    let work = move |_: &dyn Fn() -> bool| {
-        let request = parsed.map_or_else(|| parse(&mut body, level), Ok)?;
-        // Taken only now, so that waiting requests keep no earlier catalogue alive.
-        let served = worker.served();
-        reply(&worker, request.question(&served)?, body.share)
-    };
-    app.pool.run(work).await
-}
-
 /// Recommend items to a user or a visitor
 #[utoipa::path(post, path = "/predict", tag = "Lists", request_body = PredictRequest, responses((status = 200, description = "The list", body = ListReply)))]
 pub(crate) async fn predict(State(app): Shared, level: Level, body: Body) -> Reply {
-    let parse: Parse = |body, level| {
+    let parse = move |body: &mut Body| {
         let request: PredictRequest = body.parse()?;
         level.admit_list(&request)?;
-        Ok(Box::new(request))
+        Ok(Box::new(request) as AnyList)
     };
-    list(app, level, body, parse).await
+    ranking::answer(app, level, body, parse).await
 }
 
 /// Find items like an item or a cart
 #[utoipa::path(post, path = "/similar", tag = "Lists", request_body = SimilarRequest, responses((status = 200, description = "The list", body = ListReply)))]
 pub(crate) async fn similar(State(app): Shared, level: Level, body: Body) -> Reply {
-    let served = app.served();
-    served.similar_prepared.call_once(|| {
-        let recommender = served.recommender.clone();
-        std::thread::spawn(move || recommender.prepare_similar());
-    });
-    drop(served);
-    list(app, level, body, |body, _| Ok(Box::new(body.parse::<SimilarRequest>()?))).await
+    ranking::answer(app, level, body, |body| Ok(Box::new(body.parse::<SimilarRequest>()?) as AnyList)).await
+}
+
+/// List what is popular, or trending
+///
+/// Live events count at once, and each user counts once for an item.
+#[utoipa::path(post, path = "/popular", tag = "Lists", request_body = PopularRequest, responses((status = 200, description = "The list", body = ListReply)))]
+pub(crate) async fn popular(State(app): Shared, level: Level, body: Body) -> Reply {
+    ranking::answer(app, level, body, |body| Ok(Box::new(body.parse::<PopularRequest>()?) as AnyList)).await
+}
+
+/// List the users most likely to take an item next
+#[utoipa::path(post, path = "/audience", tag = "Lists", request_body = AudienceRequest, responses((status = 200, description = "The users", body = Audience)))]
+pub(crate) async fn audience(State(app): Shared, mut body: Body) -> Reply {
+    app.chore(move |app| {
+        let request: AudienceRequest = body.parse()?;
+        let served = app.served();
+        body.share.grow(served.manifest.users * AUDIENCE_BYTES_PER_USER)?;
+        body.share.into_json_reply(&served.audience(&request)?)
+    })
+    .await
 }
 
 /// Answer several requests from one version of the model

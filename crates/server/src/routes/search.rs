@@ -1,7 +1,7 @@
 //! Items like a text, a picture or a vector.
 
 use alsike_api::live::Served;
-use alsike_api::requests::{Invalid, ListReply, SearchRequest};
+use alsike_api::requests::{Invalid, ListReply, SearchRequest, search};
 use alsike_engine::content::Space;
 use axum::extract::State;
 
@@ -12,7 +12,6 @@ use crate::body::Body;
 use crate::encoders::{EncodeError, Input};
 use crate::error::ApiError;
 
-const MAX_TEXT_BYTES: usize = 64 << 10;
 /// What decoding and resizing a picture take for each pixel, and at most: encoders refuse larger pictures unread.
 const PIXEL_BYTES: usize = 8;
 const MAX_PICTURE_BYTES: usize = 256 << 20;
@@ -31,10 +30,7 @@ fn decoded_bytes(picture: &[u8]) -> usize {
 
 fn take_query(request: &mut SearchRequest) -> Result<Query, Invalid> {
     match (request.text.take(), request.image.take(), request.vector.take()) {
-        (Some(text), None, None) if text.trim().is_empty() || text.len() > MAX_TEXT_BYTES => {
-            Err(Invalid::at("text", "must not be blank, nor longer than 64 KiB"))
-        }
-        (Some(text), None, None) => Ok(Query::Text(text)),
+        (Some(text), None, None) => search::check_text(&text).map(|()| Query::Text(text)),
         (None, Some(image), None) => {
             let base64 = image.split_once(";base64,").map_or(&*image, |(_, data)| data);
             let bytes = data_url::forgiving_base64::decode_to_vec(base64.as_bytes());
@@ -45,38 +41,20 @@ fn take_query(request: &mut SearchRequest) -> Result<Query, Invalid> {
     }
 }
 
-/// The spaces that the request allows, with their places.
-fn spaces<'a>(served: &'a Served, column: Option<&str>) -> Result<Vec<(usize, &'a Space)>, Invalid> {
-    let all = &served.recommender.embeddings()?.spaces;
-    let named: Vec<_> = all
-        .iter()
-        .enumerate()
-        .filter(|(_, it)| column.is_none_or(|name| name.eq_ignore_ascii_case(&it.name)))
-        .collect();
-    let names = || all.iter().map(|space| space.name.as_str()).collect::<Vec<_>>().join(", ");
-    if named.is_empty() { Err(Invalid::at("column", format!("must be one of {}", names()))) } else { Ok(named) }
-}
-
-fn space_of_vector(spaces: &[(usize, &Space)], vector: &[f32]) -> Result<usize, Invalid> {
-    match spaces.iter().filter(|(_, space)| space.width == vector.len()).collect::<Vec<_>>()[..] {
-        // Ranking then says what is wrong with its length.
-        [] => Ok(spaces[0].0),
-        [(only, _)] => Ok(*only),
-        _ => Err(Invalid::at("column", "is needed, since several embedding columns have this width")),
-    }
-}
-
 /// Gives a space's place and the input's vector there. It uses the first encoder that takes such input, and tries those
 /// first whose embeddings were made from such input.
-fn embed(app: &App, served: &Served, column: Option<&str>, input: Input) -> Result<(usize, Vec<f32>), ApiError> {
+pub(super) fn embed(
+    app: &App,
+    served: &Served,
+    column: Option<&str>,
+    input: Input,
+) -> Result<(usize, Vec<f32>), ApiError> {
     let place = if matches!(input, Input::Image(_)) { "image" } else { "text" };
-    let mut spaces = spaces(served, column)?;
+    let mut spaces = search::spaces_named(&served.recommender.embeddings().map_err(Invalid::from)?.spaces, column)?;
     let has_images =
         |space: &Space| served.manifest.record.encoders.get(&space.name).is_some_and(|it| it["image"].is_string());
     spaces.sort_by_key(|(_, space)| has_images(space) != (place == "image"));
-    let mut refusal = EncodeError::Unsupported(
-        "the embeddings were not made by `alsike enrich`, so their encoder is not known; send a vector".into(),
-    );
+    let mut refusal = EncodeError::Unsupported(search::NO_ENCODER.into());
     for (at, space) in spaces {
         let Some(encoder) = app.encoders.of(served, &space.name).map_err(|error| error.at(place))? else { continue };
         match encoder.embed(input) {
@@ -111,7 +89,10 @@ pub(crate) async fn search(State(app): Shared, mut body: Body) -> Reply {
         let served = worker.served();
         let column = column.as_deref();
         let (space, vector) = match query {
-            Query::Vector(vector) => (space_of_vector(&spaces(&served, column)?, &vector)?, vector),
+            Query::Vector(vector) => {
+                let spaces = &served.recommender.embeddings().map_err(Invalid::from)?.spaces;
+                (search::space_of_vector(spaces, column, &vector)?, vector)
+            }
             Query::Text(text) => embed(&worker, &served, column, Input::Text(&text))?,
             Query::Image(bytes) => {
                 share.during(decoded_bytes(&bytes), || embed(&worker, &served, column, Input::Image(&bytes)))??

@@ -58,6 +58,11 @@ struct DeletedUser<'a> {
 pub(crate) async fn delete_user(State(app): Shared, PathId(id): PathId) -> Reply {
     let user = storable_id("id", app.served().user_id(&id))?;
     app.writer.change(move |state| state.forget(&user)).await?;
+    if app.served().storefront.token_key.is_some() {
+        let worker = app.clone();
+        // If there is no thread to spare, the follower does it within a second.
+        app.chores.run(move || worker.recording.follow_people()).await.ok();
+    }
     Ok(json(&DeletedUser { user_id: &id, deleted: true }))
 }
 
@@ -73,9 +78,14 @@ struct MergedUser<'a> {
 #[utoipa::path(post, path = "/users/{id}/merge", tag = "Live", params(("id" = String, Path)), request_body = MergeRequest, responses((status = 200, description = "They are merged", body = MergedUser), (status = 409, description = "The visitor was merged into another user", body = ApiError)))]
 pub(crate) async fn merge_user(State(app): Shared, PathId(id): PathId, mut body: Body) -> Reply {
     let (visitor, user) = body.parse::<MergeRequest>()?.checked(&app.served(), &id)?;
-    let (outcome, is_merged) = std::sync::mpsc::channel();
-    app.writer.change(move |state| state.merge(&visitor, &user).map(|is_merged| _ = outcome.send(is_merged))).await?;
-    if is_merged.try_recv() != Ok(true) {
+    let ids = (visitor.clone(), user.clone());
+    let arms = match app.served().storefront.running().next().is_some() {
+        true => {
+            app.chore(move |app| Ok(app.recording.recorder.arms_after_login(&app.served(), &ids.0, &ids.1))).await?
+        }
+        false => Vec::new(),
+    };
+    if !app.writer.decide(move |state| state.merge_into_arms(&visitor, &user, &arms)).await? {
         let detail = "from: this visitor was merged into another user; draw a new visitor id at each logout";
         return Err(ApiError::new(StatusCode::CONFLICT, detail));
     }

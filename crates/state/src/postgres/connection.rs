@@ -216,7 +216,7 @@ impl Database for Postgres {
             begin_creating: concat!(begin!(), "SELECT pg_advisory_xact_lock(hashtext('alsike_state'))"),
             begin_snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
             // Not to_regclass, whose cache may not know yet of a table that another replica has just made.
-            find_tables: "SELECT 1 FROM pg_class WHERE relname = 'alsike_state' AND pg_table_is_visible(oid)",
+            find_table: "SELECT 1 FROM pg_class WHERE relname = $1::name AND pg_table_is_visible(oid)",
             key_type: "BIGINT",
             for_update: " FOR UPDATE",
         }

@@ -2,6 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::pins::Pins;
 use crate::catalog::Column;
 use crate::ids::Item;
 use crate::model::Model;
@@ -17,10 +18,20 @@ pub(super) struct Caps<'a> {
 }
 
 impl<'a> Caps<'a> {
-    pub fn new(model: &'a Model, max_per: &[(String, usize)]) -> Result<Self, QueryError> {
+    pub fn new(model: &'a Model, max_per: &[(String, usize)], pins: &Pins) -> Result<Self, QueryError> {
         let cap = |(name, most): &(String, usize)| Ok((&*model.field(name)?.column, *most));
         let caps = max_per.iter().map(cap).collect::<Result<_, _>>().map_err(QueryError::MaxPerField)?;
-        Ok(Self { caps, counts: HashMap::default(), taken: HashSet::default() })
+        let mut caps = Self { caps, counts: HashMap::default(), taken: HashSet::default() };
+        // A pin uses up room, but needs none.
+        pins.items().for_each(|item| caps.take(item));
+        Ok(caps)
+    }
+
+    fn take(&mut self, item: Item) {
+        for (field, (column, _)) in self.caps.iter().enumerate() {
+            column.keys(item.row()).for_each(|key| *self.counts.entry((field, key)).or_default() += 1);
+        }
+        self.taken.insert(item);
     }
 
     fn has_room(&self, item: Item) -> bool {
@@ -44,12 +55,7 @@ impl<'a> Caps<'a> {
             let round = eligible.narrowed(is_open, |open| best(open, depth));
             for &scored in &round {
                 if list.len() < count && self.has_room(scored.item) {
-                    for (field, (column, _)) in self.caps.iter().enumerate() {
-                        column
-                            .keys(scored.item.row())
-                            .for_each(|key| *self.counts.entry((field, key)).or_default() += 1);
-                    }
-                    self.taken.insert(scored.item);
+                    self.take(scored.item);
                     list.push(scored);
                 }
             }
