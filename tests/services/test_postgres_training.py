@@ -34,6 +34,13 @@ def test_a_query_trains_as_the_same_rows_in_a_file_do(
     assert shop.all_lists(on_postgres) == from_file
 
 
+def test_a_dry_run_fetches_only_the_first_rows_of_a_query(on_postgres: Deployment) -> None:
+    # The last row would fail.
+    query = "SELECT n % 90 AS user_id, n % 7 + 0 / (99999 - n) AS item_id FROM generate_series(1, 99999) n;"
+    shown = on_postgres.run("train", "--dry-run", "--query", query)
+    assert "Read 50,000 rows" in shown and "Only the first rows" in shown
+
+
 def test_booleans_and_infinite_times_are_understood(on_postgres: Deployment) -> None:
     query = """SELECT * FROM (VALUES
         (1, 1, true, timestamptz '2024-03-01Z'), (1, 2, true, 'infinity'), (2, 2, true, '-infinity'),

@@ -144,7 +144,8 @@ impl Collector {
         columns.kinds.iter_mut().for_each(|kind| *kind = new_kinds[*kind as usize] as u8);
 
         let kinds: Vec<String> = kinds.iter().map(String::from).collect();
-        reading.tally.count_values(&columns.values, &columns.kinds, &kinds);
+        let values = values.unwrap_or(ValueKind::Counts);
+        reading.tally.count_values(&columns.values, values, &columns.kinds, &kinds);
         if let Some(no_item) = no_item {
             reading.tally.without_item += columns.items.iter().filter(|&&item| item == no_item).count();
         }
@@ -162,7 +163,7 @@ impl Collector {
         let whole = (0..count).filter(|&at| Some(users[at]) != no_user && Some(columns.items[at]) != no_item);
         reading.remarks.first_events = whole.take(SHOWN_EVENTS).map(shown).collect();
 
-        let meaning = meaning(values.unwrap_or(ValueKind::Counts), reading.tally.range, kinds, options);
+        let meaning = meaning(values, reading.tally.range, kinds, options);
         let mut log = EventLog::new(user_ids, item_ids, meaning, users, columns);
         if no_user.or(no_item).is_some() {
             let is_owned = |user, at| Some(user as u32) != no_user || log.columns.get(at).basket_id().is_some();

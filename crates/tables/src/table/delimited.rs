@@ -8,7 +8,7 @@ use super::chunk::{Chunk, Part, Parts};
 use super::layout::Layout;
 use super::origin::Origin;
 use super::quotes::Quotes;
-use super::records::{Separator, SplitRows, TOTAL_STARTS};
+use super::records::{Separator, SplitRows, starts_like_total};
 use super::spreadsheet::restored;
 use super::text::{Span, TextCells, TextColumn};
 use super::written::{Spelling, WrittenBuilder};
@@ -54,12 +54,10 @@ fn parse(block: TextBlock, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk
     let records = SplitRows::split(&block.bytes, separator).doing("read", &origin.file)?;
     let text = &records.text[..];
     let is_blank = |cells: &[Span]| cells.iter().all(|cell| cell.of(text).trim_ascii_start().is_empty());
-    // Most rows are known by their first byte to be no filler, total or header.
+    // Most rows are known by their first bytes to be no filler, total or header.
     let header_start = layout.header.as_ref().and_then(|header| header[0].bytes().next());
-    let starts_data: [bool; 256] = std::array::from_fn(|byte| {
-        let byte = byte as u8;
-        byte.is_ascii_alphanumeric() && Some(byte) != header_start && !TOTAL_STARTS.contains(&byte)
-    });
+    let starts_data: [bool; 256] =
+        std::array::from_fn(|byte| (byte as u8).is_ascii_alphanumeric() && Some(byte as u8) != header_start);
     let last = records.rows.iter().rfind(|record| !records.is_filler(records.cells(record)));
     let last_start = last.filter(|_| block.is_last).map(|record| record.start);
     let may_take_in_rows = layout.separator.text == "\t" && memchr::memchr(b'"', &block.bytes).is_some();
@@ -67,9 +65,10 @@ fn parse(block: TextBlock, layout: &Layout, origin: Arc<Origin>) -> Result<Chunk
     let mut rows = Vec::with_capacity(records.rows.len());
     for record in &records.rows {
         let cells = records.cells(record);
-        let first = cells.first().and_then(|cell| cell.of(text).first()).copied().unwrap_or_default();
+        let first = cells.first().map(|cell| cell.of(text)).unwrap_or_default();
+        let is_data = first.first().is_some_and(|&byte| starts_data[usize::from(byte)]) && !starts_like_total(first);
         let is_header = |header: &Vec<String>| repeats(header, cells, text);
-        if !starts_data[usize::from(first)]
+        if !is_data
             && (records.is_filler(cells)
                 || records.is_total(cells, last_start == Some(record.start))
                 || layout.header.as_ref().is_some_and(is_header))

@@ -27,7 +27,7 @@ impl Quotes {
     }
 
     fn scan(bytes: &[u8], separator: u8, backslashes: bool) -> Self {
-        let is_edge = |byte: &u8| [b'\n', b'\r', separator].contains(byte);
+        let is_edge = |&byte: &u8| byte == separator || byte == b'\n' || byte == b'\r';
         let is_escaped = |at: usize| bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
         let mut quotes = Self { backslashes, ..Self::default() };
         let mut from = 0;

@@ -9,8 +9,13 @@ use super::text::Span;
 
 const SURE_TOTALS: [&str; 5] = ["grand total", "subtotal", "total result", "gesamtergebnis", "total général"];
 const TOTALS: [&str; 5] = ["total", "totals", "sum", "summe", "gesamt"];
-/// The first letters of those labels.
-pub(super) const TOTAL_STARTS: &[u8] = b"GgSsTt";
+
+/// Whether a cell starts with the first two letters of one of those labels.
+#[inline(always)]
+pub(super) fn starts_like_total(cell: &[u8]) -> bool {
+    let [first, second, ..] = *cell else { return false };
+    matches!([first | 0x20, second | 0x20], [b'g', b'r' | b'e'] | [b's', b'u'] | [b't', b'o'])
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Separator {
