@@ -47,6 +47,5 @@ pub fn run(args: Args) -> Result<()> {
     for id in &audience.unknown_items {
         eprintln!("The model does not know the item {:?}, so it is ignored", id.text());
     }
-    let users = Vec::from_iter(audience.users.iter().map(|user| (user.user_id.to_string(), user.score)));
-    Ok(write_ranked_users(args.output.out.as_deref(), format, &users)?)
+    Ok(write_ranked_users(args.output.out.as_deref(), format, &audience.ranked())?)
 }

@@ -62,7 +62,12 @@ impl Deployment {
 
     /// The version in service, with the live state as it is now.
     pub fn load(&self) -> Result<Arc<Served>> {
-        let (overlay, _) = self.follow(&self.models.require_current()?, usize::MAX)?;
+        self.load_version(&self.models.require_current()?)
+    }
+
+    /// Any version, with the live state as it is now.
+    pub fn load_version(&self, version: &str) -> Result<Arc<Served>> {
+        let (overlay, _) = self.follow(version, usize::MAX)?;
         Ok(overlay.served().clone())
     }
 }

@@ -114,7 +114,7 @@ impl ListLayout<'_> {
         self.batch(lists).and_then(|batch| self.format.encode(batch)).doing("write", "the lists")
     }
 
-    fn batch(&self, lists: &[UserRows]) -> std::result::Result<RecordBatch, ArrowError> {
+    pub fn batch(&self, lists: &[UserRows]) -> std::result::Result<RecordBatch, ArrowError> {
         let rows = || lists.iter().flat_map(|it| (0..it.list.items.len()).map(move |at| (it.user, &it.list, at)));
         let items = || rows().map(|(_, list, at)| list.items[at].item);
         let mut columns: Vec<(Cow<str>, ArrayRef)> = vec![
@@ -191,8 +191,8 @@ impl ListWriter {
     }
 }
 
-/// Writes `user_id, rank, score` for users in order, as [`ListWriter`] writes lists.
-pub fn write_ranked_users(path: Option<&Path>, format: Format, users: &[(String, f32)]) -> Result<()> {
+/// The columns `user_id`, `rank` and `score`.
+pub fn ranked_users(format: Format, users: &[(String, f32)]) -> Result<RecordBatch> {
     let ids = || users.iter().map(|(id, _)| id.as_str());
     let ids = id_array(ids(), format.holds_as_numbers(ids()));
     let columns: [(&str, ArrayRef); 3] = [
@@ -200,7 +200,12 @@ pub fn write_ranked_users(path: Option<&Path>, format: Format, users: &[(String,
         ("rank", Arc::new(Int32Array::from_iter_values(1..=users.len() as i32))),
         ("score", Arc::new(Float32Array::from_iter_values(users.iter().map(|&(_, score)| score)))),
     ];
-    let batch = RecordBatch::try_from_iter(columns).doing("write", "the users")?;
+    RecordBatch::try_from_iter(columns).doing("write", "the users")
+}
+
+/// Writes `user_id, rank, score` for users in order, as [`ListWriter`] writes lists.
+pub fn write_ranked_users(path: Option<&Path>, format: Format, users: &[(String, f32)]) -> Result<()> {
+    let batch = ranked_users(format, users)?;
     path.map_or(Ok(()), |path| alsike_tables::outputs::check(path, &[]))?;
     let mut sink = Sink::create(path, format, batch.schema())?;
     sink.write(format.encode(batch).doing("write", "the users")?)?;

@@ -59,6 +59,13 @@ pub struct Prospect {
     pub score: f32,
 }
 
+impl Audience<'_> {
+    /// The id and score of each user, in order.
+    pub fn ranked(&self) -> Vec<(String, f32)> {
+        self.users.iter().map(|user| (user.user_id.to_string(), user.score)).collect()
+    }
+}
+
 /// By falling score, and among equals in the order of the model's users.
 fn keep_best(users: &mut Vec<(f32, usize)>, count: usize) {
     let order = |a: &(f32, usize), b: &(f32, usize)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));

@@ -135,6 +135,11 @@ fn field_and_count(text: &str) -> Result<(String, Count), &'static str> {
 }
 
 impl RequestOptions {
+    /// The JSON key of each option.
+    pub fn keys() -> &'static [String] {
+        &OPTION_KEYS
+    }
+
     /// How many items the list has.
     pub fn count(&self) -> usize {
         self.num_recommendations.map_or(DEFAULT_COUNT, |count| count.0)

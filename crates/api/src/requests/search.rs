@@ -5,6 +5,7 @@ use alsike_engine::matrix::zeros;
 use alsike_engine::recommender::QueryError;
 
 use super::invalid::Invalid;
+use crate::live::Served;
 
 const MAX_TEXT_BYTES: usize = 64 << 10;
 pub const NO_ENCODER: &str =
@@ -23,6 +24,19 @@ pub fn spaces_named<'a>(all: &'a [Space], column: Option<&str>) -> Result<Vec<(u
     let named: Vec<_> = all.iter().enumerate().filter(is_named).collect();
     let names = || all.iter().map(|space| space.name.as_str()).collect::<Vec<_>>().join(", ");
     if named.is_empty() { Err(Invalid::at("column", format!("must be one of {}", names()))) } else { Ok(named) }
+}
+
+/// The spaces whose encoders may take a text or a picture. Those come first whose embeddings were made from such input.
+pub fn spaces_to_try<'a>(
+    served: &'a Served,
+    column: Option<&str>,
+    is_image: bool,
+) -> Result<Vec<(usize, &'a Space)>, Invalid> {
+    let mut spaces = spaces_named(&served.recommender.embeddings()?.spaces, column)?;
+    let has_images =
+        |space: &Space| served.manifest.record.encoders.get(&space.name).is_some_and(|it| it["image"].is_string());
+    spaces.sort_by_key(|(_, space)| has_images(space) != is_image);
+    Ok(spaces)
 }
 
 /// The place of the one space that `vector` fits.

@@ -49,9 +49,13 @@ impl Amendments {
             None => model.settings.content = None,
         }
         model.catalog = listing.map(|listing| listing.catalog.clone());
-        if !self.hidden.is_empty() {
-            model.catalog = Some(Arc::new(hiding(model.catalog.as_deref(), &model.items, &self.hidden)));
-        }
-        Ok(model)
+        Ok(with_hidden(model, &self.hidden))
     }
+}
+
+pub(super) fn with_hidden(mut model: Model, hidden: &[String]) -> Model {
+    if !hidden.is_empty() {
+        model.catalog = Some(Arc::new(hiding(model.catalog.as_deref(), &model.items, hidden)));
+    }
+    model
 }

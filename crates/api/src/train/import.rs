@@ -38,6 +38,11 @@ pub struct ImportOptions {
 
 struct Import(Model);
 
+/// What a version has absorbed if every event that the state still holds is to lie over it.
+pub(super) fn before_stored_events(head: Position) -> Position {
+    Position { sequence: head.pruned, writer: String::new(), ..head }
+}
+
 impl Backend for Import {
     type Events = Option<EventLog>;
     type Fitted = Model;
@@ -48,7 +53,7 @@ impl Backend for Import {
         let sources = job.sources()?;
         let read = || job.read_events(&sources, Some((state, StoredEvents::LeaveOut)));
         let (log, survey) = (!sources.is_empty()).then(read).transpose()?.unzip();
-        let position = state.position()?.map(|head| Position { sequence: head.pruned, writer: String::new(), ..head });
+        let position = state.position()?.map(before_stored_events);
         let absorbed = Absorbed { position, events: 0, files_read: alsike_state::now() };
         let Calibration { values, rating_scale, .. } = model.calibration;
         let survey = Survey {

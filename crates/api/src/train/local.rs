@@ -19,7 +19,7 @@ use crate::absorb::StoredEvents;
 use crate::deployment::Deployment;
 use crate::error::Result;
 
-struct Local;
+pub(super) struct Local;
 
 impl Job<'_> {
     pub(crate) fn fit(

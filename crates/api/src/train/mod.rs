@@ -4,6 +4,7 @@ mod amendments;
 mod event_types;
 mod gate;
 mod import;
+mod in_memory;
 mod job;
 mod local;
 mod options;
@@ -13,6 +14,7 @@ mod progress;
 
 pub use amendments::Amendments;
 pub use import::ImportOptions;
+pub use in_memory::train_in_memory;
 pub use job::{Job, read_catalog};
 pub use options::{Input, Params, Recipe, TrainOptions};
 pub use pipeline::Backend;

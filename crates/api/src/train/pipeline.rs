@@ -7,7 +7,7 @@ use alsike_engine::ids::{IdType, Ids, json_integer};
 use alsike_engine::settings::Settings;
 use alsike_state::State;
 use alsike_store::catalog::Listing;
-use alsike_store::events::Reading;
+use alsike_store::events::{IdTypes, Reading};
 use alsike_store::models::{self, Manifest, Provenance, Timings};
 use alsike_trainer::Plan;
 
@@ -56,33 +56,47 @@ impl Deployment {
     /// Like [`train`](Self::train), with another backend than this machine's memory.
     pub fn train_on(&self, backend: &impl Backend, options: &TrainOptions, observer: Observer) -> Result<Manifest> {
         let job = Job::new(self, &options.recipe, observer)?;
+        let (fitted, record, mut state) = self.fit_on(backend, &job, options)?;
+        self.release(backend.save(&job, fitted, record)?, &mut state)
+    }
+
+    /// Every step before saving.
+    pub(super) fn fit_on<B: Backend>(
+        &self,
+        backend: &B,
+        job: &Job,
+        options: &TrainOptions,
+    ) -> Result<(B::Fitted, Provenance, State)> {
         let incumbent = self.incumbent()?;
         let mut state = self.state_under(incumbent.as_ref().map(|it| &it.manifest))?;
         // Asked now, so that a state that is wrong or cannot be read stops the run before the long part.
         state.position()?;
 
         let mut timings = Timings::default();
-        let (events, survey) = timed(&mut timings.read_seconds, || backend.read(&job, &mut state))?;
+        let (events, survey) = timed(&mut timings.read_seconds, || backend.read(job, &mut state))?;
         let mut listing = timed(&mut timings.read_seconds, || job.read_catalog(&survey.reading, &survey.items))?;
         let catalog_in_service = incumbent.as_ref().and_then(|it| it.catalog.as_ref());
         let amendments = Amendments::find(listing.as_mut(), catalog_in_service, &mut state)?;
         let all_items = listing.as_ref().map_or(&survey.items, |listing| &listing.catalog.ids);
-        let item_id_type = id_type(options.id_type, incumbent.as_ref().map(|it| &it.manifest), all_items)?;
+        let item_id_type =
+            id_type(options.id_type, incumbent.as_ref(), natural_id_type(&survey.reading, all_items), all_items)?;
         let objection = incumbent.as_ref().and_then(|incumbent| {
             let too_few = gate::too_few_events(survey.size.events, incumbent).filter(|_| backend.learns_from_events());
             too_few.or_else(|| gate::lost_catalog(listing.as_ref(), &survey.items, incumbent))
         });
         let replaces = incumbent.map(|it| it.manifest.version);
-        self.models.check_writable()?;
+        if !self.models.is_nowhere() {
+            self.models.check_writable()?;
+        }
         // Fitting may take longer than a database keeps an idle connection.
         state.close();
 
         let Plan { settings, tuning, .. } =
-            timed(&mut timings.tune_seconds, || backend.plan(&job, &events, &survey, listing.as_ref()))?;
+            timed(&mut timings.tune_seconds, || backend.plan(job, &events, &survey, listing.as_ref()))?;
         let encoders = listing.as_ref().map(|listing| listing.encoders.clone()).unwrap_or_default();
         let shape = Shape::of_new(listing.as_ref(), &settings, survey.meaning.values);
         let objection = objection.map_or_else(|| self.broken_scenario(shape), |reason| Ok(Some(reason)))?;
-        let fitted = timed(&mut timings.fit_seconds, || backend.fit(&job, events, settings, (listing, amendments)))?;
+        let fitted = timed(&mut timings.fit_seconds, || backend.fit(job, events, settings, (listing, amendments)))?;
         let record = Provenance {
             item_id_type,
             data: Reading { events: survey.size.events, flags: Some(job.flags.clone()), ..survey.reading },
@@ -94,7 +108,11 @@ impl Deployment {
             replaces,
             refused: objection.or_else(|| gate::worse_than_baseline(&tuning)).filter(|_| !options.force),
         };
-        let manifest = backend.save(&job, fitted, record)?;
+        Ok((fitted, record, state))
+    }
+
+    /// Puts a version that was just written in service, unless the gate objected to it.
+    pub(super) fn release(&self, manifest: Manifest, state: &mut State) -> Result<Manifest> {
         if let Some(reason) = manifest.record.refused {
             return Err(Error::Refused { version: manifest.version, reason });
         }
@@ -107,7 +125,7 @@ impl Deployment {
     }
 
     /// A damaged version is no reason to stop: a new one is the cure for that.
-    fn incumbent(&self) -> Result<Option<Incumbent>> {
+    pub(super) fn incumbent(&self) -> Result<Option<Incumbent>> {
         let Some(manifest) = self.models.manifest_in_service()? else { return Ok(None) };
         let catalog = match self.models.catalog(&manifest) {
             Err(models::Error::Damaged { .. }) => None,
@@ -117,10 +135,20 @@ impl Deployment {
     }
 }
 
+/// A frame's column of text stays text, even if all of it is digits.
+fn natural_id_type(reading: &Reading, items: &Ids) -> IdType {
+    if reading.id_types.as_ref().is_some_and(IdTypes::has_text_items) { IdType::String } else { items.natural_type() }
+}
+
 /// Clients parse ids by their JSON type, so it changes only when asked to.
-fn id_type(asked: Option<IdType>, in_service: Option<&Manifest>, items: &Ids) -> Result<IdType> {
-    let kept = in_service.map(|manifest| manifest.record.item_id_type);
-    let chosen = asked.or(kept).unwrap_or_else(|| items.natural_type());
+pub(super) fn id_type(
+    asked: Option<IdType>,
+    incumbent: Option<&Incumbent>,
+    usual: IdType,
+    items: &Ids,
+) -> Result<IdType> {
+    let kept = incumbent.map(|it| it.manifest.record.item_id_type);
+    let chosen = asked.or(kept).unwrap_or(usual);
     match items.iter().find(|id| chosen == IdType::Number && json_integer(id).is_none()) {
         Some(id) if asked.is_some() => Err(Error::NotANumber { id: id.into() }),
         Some(id) => Err(Error::NoLongerNumbers { id: id.into() }),

@@ -108,6 +108,11 @@ impl Run {
         taken
     }
 
+    /// Makes a [`fill`](Self::fill) on another thread end early. The answers so far stay cached.
+    pub fn stop(&self) {
+        self.control.stop(None);
+    }
+
     /// Fails if a column has failed rows and not one value.
     pub fn check_some_row_worked(&self) -> Result<(), Error> {
         self.stages.iter().try_for_each(ColumnRun::check_some_row_worked)

@@ -2,7 +2,6 @@
 
 use alsike_api::live::Served;
 use alsike_api::requests::{Invalid, ListReply, SearchRequest, search};
-use alsike_engine::content::Space;
 use axum::extract::State;
 
 use super::handler::{Reply, Shared};
@@ -50,10 +49,7 @@ pub(super) fn embed(
     input: Input,
 ) -> Result<(usize, Vec<f32>), ApiError> {
     let place = if matches!(input, Input::Image(_)) { "image" } else { "text" };
-    let mut spaces = search::spaces_named(&served.recommender.embeddings().map_err(Invalid::from)?.spaces, column)?;
-    let has_images =
-        |space: &Space| served.manifest.record.encoders.get(&space.name).is_some_and(|it| it["image"].is_string());
-    spaces.sort_by_key(|(_, space)| has_images(space) != (place == "image"));
+    let spaces = search::spaces_to_try(served, column, place == "image")?;
     let mut refusal = EncodeError::Unsupported(search::NO_ENCODER.into());
     for (at, space) in spaces {
         let Some(encoder) = app.encoders.of(served, &space.name).map_err(|error| error.at(place))? else { continue };

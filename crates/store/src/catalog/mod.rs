@@ -43,6 +43,7 @@ pub struct CatalogOptions<'a> {
     pub most_rows: Option<usize>,
 }
 
+#[derive(Default)]
 pub struct CatalogReading {
     pub id_column: String,
     /// Whether only the start was read.

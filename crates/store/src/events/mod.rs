@@ -22,7 +22,7 @@ use alsike_tables::table::{NestedPath, Source, Table};
 
 pub use doubts::Evidence;
 pub use options::{ColumnNames, Judgement, ReadFlags, ReadOptions};
-pub use reading::{Reading, Remarks, ShownEvent};
+pub use reading::{IdTypes, Reading, Remarks, ShownEvent};
 pub use roles::EXPORT_COLUMNS;
 pub use tally::Tally;
 
@@ -94,6 +94,7 @@ pub fn read_start(
         }
         if log.reading.files == 0 || log.reading.columns.live.is_some() && roles.live.is_none() {
             roles.describe(&table, &mut log.reading);
+            log.reading.id_types = source.frame().and_then(|_| IdTypes::of(&table, [roles.user, roles.item]));
         }
         log.reading.files += 1;
         let start = log.len();

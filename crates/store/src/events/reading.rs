@@ -1,5 +1,6 @@
 //! What was found in the input.
 
+use alsike_tables::table::Table;
 use alsike_tables::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -32,10 +33,31 @@ pub struct Reading {
     pub has_local_times: bool,
     /// Absent in versions from before flags were recorded.
     pub flags: Option<ReadFlags>,
+    /// Present if the input was a frame, so that lists can go back in the same types.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id_types: Option<IdTypes>,
     #[serde(skip)]
     pub remarks: Remarks,
     #[serde(skip)]
     pub tally: Tally,
+}
+
+/// The types of the two id columns, as Arrow prints them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct IdTypes {
+    pub user: String,
+    pub item: String,
+}
+
+impl IdTypes {
+    pub(super) fn of(table: &Table, [user, item]: [usize; 2]) -> Option<Self> {
+        let name = |column: usize| Some(table.native_fields().get(column)?.data_type().to_string());
+        Some(Self { user: name(user)?, item: name(item)? })
+    }
+
+    pub fn has_text_items(&self) -> bool {
+        self.item.contains("Utf8")
+    }
 }
 
 /// What is said of the input, and not stored.

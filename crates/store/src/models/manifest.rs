@@ -166,6 +166,11 @@ impl Manifest {
         }
     }
 
+    /// Of a model that is only in memory.
+    pub fn unsaved(model: &Model, record: Provenance) -> Self {
+        Self::new("unsaved".into(), jiff::Timestamp::now(), model, record)
+    }
+
     /// The events that the version was trained on.
     pub fn events(&self) -> usize {
         self.record.data.events

@@ -58,6 +58,15 @@ impl ModelDirectory {
         Ok(Self { place: Place::of(&root)?, root, is_spark, spark_settings: None })
     }
 
+    /// It has no versions, and cannot be written to.
+    pub fn nowhere() -> Self {
+        Self { root: "memory".into(), place: Place::Nowhere, is_spark: false, spark_settings: None }
+    }
+
+    pub fn is_nowhere(&self) -> bool {
+        matches!(self.place, Place::Nowhere)
+    }
+
     pub fn is_spark(&self) -> bool {
         self.is_spark
     }

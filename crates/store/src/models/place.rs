@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use alsike_tables::bucket::Bucket;
 use alsike_tables::durable::{PendingFile, sync_folder};
-use alsike_tables::error::{Context, Result};
+use alsike_tables::error::{Context, Error, Result};
 
 /// A version is written under a name that starts with this, and renamed or uploaded once it is whole.
 const STAGING: &str = ".partial-";
@@ -19,6 +19,8 @@ const STAGING: &str = ".partial-";
 pub(super) enum Place {
     Folder(PathBuf),
     Bucket(Arc<Bucket>),
+    /// Holds nothing, and takes nothing.
+    Nowhere,
 }
 
 /// A folder that is removed unless it is published. The lock says that its owner lives.
@@ -44,6 +46,10 @@ fn unless_missing<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
     }
 }
 
+fn nowhere<T>() -> Result<T> {
+    Err(Error::table("this model", "has no directory; pass --models"))
+}
+
 impl Place {
     pub fn of(root: &Path) -> Result<Self> {
         Ok(Bucket::at(root)?.map_or_else(|| Self::Folder(root.into()), |bucket| Self::Bucket(Arc::new(bucket))))
@@ -53,6 +59,7 @@ impl Place {
         match self {
             Self::Folder(root) => unless_missing(std::fs::read(root.join(name))).doing("read", root.join(name)),
             Self::Bucket(bucket) => bucket.read(name),
+            Self::Nowhere => Ok(None),
         }
     }
 
@@ -61,6 +68,7 @@ impl Place {
         match self {
             Self::Folder(root) => PendingFile::create(&root.join(name))?.commit_with(contents),
             Self::Bucket(bucket) => bucket.write(name, contents.into()),
+            Self::Nowhere => nowhere(),
         }
     }
 
@@ -75,6 +83,7 @@ impl Place {
                     .collect())
             }
             Self::Bucket(bucket) => bucket.folders(),
+            Self::Nowhere => Ok(Vec::new()),
         }
     }
 
@@ -87,6 +96,7 @@ impl Place {
         let bucket = match self {
             Self::Folder(root) => return read(&root.join(folder)),
             Self::Bucket(bucket) => bucket,
+            Self::Nowhere => return Ok(nowhere()?),
         };
         let copy = self.stage()?;
         let local = copy.path().join(folder);
@@ -104,6 +114,7 @@ impl Place {
         match self {
             Self::Folder(_) => self.stage().map(drop),
             Self::Bucket(bucket) => bucket.folders().map(drop),
+            Self::Nowhere => nowhere(),
         }
     }
 
@@ -140,6 +151,7 @@ impl Place {
             Self::Bucket(bucket) => {
                 files.try_for_each(|file| bucket.upload(&format!("{name}/{file}"), &staging.path().join(file)))
             }
+            Self::Nowhere => nowhere(),
         }
     }
 
@@ -155,6 +167,7 @@ impl Place {
                 bucket.remove(&format!("{name}/{marker}"))?;
                 bucket.contents(name)?.iter().try_for_each(|object| bucket.remove(&object.name))
             }
+            Self::Nowhere => nowhere(),
         }
     }
 

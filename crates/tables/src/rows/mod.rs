@@ -5,6 +5,7 @@
 
 mod objects;
 mod record;
+mod texts;
 mod writer;
 
 use std::fs::File;
@@ -20,7 +21,8 @@ use crate::names;
 use crate::table::{Chunk, ColumnType, Hints, Spelling, Table, TextOptions, sources};
 pub use objects::open_object;
 pub use record::of as record_of;
-pub use record::{ColumnRecord, record_beside};
+pub use record::{ColumnRecord, record_beside, with_record};
+pub use texts::FrameTexts;
 pub use writer::{RowWriter, usual_failed_path};
 
 const BLOCK_ROWS: usize = 1024;
@@ -68,13 +70,8 @@ impl SpooledTable {
                 rows.add_table(table, fields, limit.unwrap_or(usize::MAX))?;
             }
         }
-        let found: Vec<String> = rows.names().map(String::from).collect();
-        let problem = match fields.iter().find(|field| names::named(&found, field).is_none()) {
-            _ if found.is_empty() => "is empty".into(),
-            Some(field) => format!("has no column {field} (found: {})", found.join(", ")),
-            None => return Ok(rows),
-        };
-        Err(Error::table(&path.display().to_string(), problem))
+        texts::check_fields(path, &Vec::from_iter(rows.names().map(String::from)), fields)?;
+        Ok(rows)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -129,11 +126,7 @@ impl SpooledTable {
             let mut stream = StreamWriter::try_new(&mut self.blocks, &whole.schema())?;
             stream.write(&whole.slice(start, rows.len()))?;
             stream.finish()?;
-            let text =
-                |row, field: Option<usize>| field.map(|column| chunk.cell(row, column).text()).unwrap_or_default();
-            let texts: Vec<Vec<_>> =
-                fields.iter().map(|&field| rows.clone().map(|row| text(row, field)).collect()).collect();
-            serde_json::to_writer(&mut self.texts, &texts)?;
+            serde_json::to_writer(&mut self.texts, &texts::block(chunk, rows, fields))?;
             self.layouts.push(layout.clone());
         }
         self.count += wanted;

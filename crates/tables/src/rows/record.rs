@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::bucket::Bucket;
 use crate::error::{Context, Result};
-use crate::table::{RECORD_ENDING, Source, Table};
+use crate::table::{Frame, RECORD_ENDING, Source, Table};
 
 /// In a Parquet file's metadata.
 pub(super) const RECORD_KEY: &str = "alsike.columns";
@@ -26,6 +26,16 @@ pub fn record_beside(table: &Path) -> PathBuf {
     with_ending(table, RECORD_ENDING)
 }
 
+/// The frame with `record` in its metadata, beside what that says of other columns.
+pub fn with_record(frame: Frame, record: ColumnRecord) -> Frame {
+    let mut metadata = frame.schema.metadata().clone();
+    let earlier = metadata.get(RECORD_KEY).and_then(|text| serde_json::from_str(text).ok());
+    let mut whole: ColumnRecord = earlier.unwrap_or_default();
+    whole.extend(record);
+    metadata.insert(RECORD_KEY, serde_json::Value::from(whole).to_string());
+    Frame { schema: frame.schema.as_ref().clone().with_metadata(metadata).into(), ..frame }
+}
+
 fn in_spark_schema(table: &Table) -> Option<ColumnRecord> {
     let schema: serde_json::Value = serde_json::from_str(table.metadata(SPARK_SCHEMA_KEY)?).ok()?;
     let entry = |field: &serde_json::Value| {
@@ -40,7 +50,7 @@ pub fn of(source: &Source, table: &Table) -> Result<ColumnRecord> {
     let beside = record_beside(Path::new(&source.name()));
     let text = match table.metadata(RECORD_KEY) {
         Some(text) => Some(text.into()),
-        None if source.bytes().is_none() => None,
+        None if source.bytes().is_none() || source.frame().is_some() => None,
         // Keys that may read one object need not be allowed to look for another.
         None if let Some(bucket) = Bucket::at(&beside)? => bucket.read("").unwrap_or_default(),
         None => match std::fs::read(&beside) {

@@ -74,8 +74,8 @@ impl Reader {
     }
 
     pub fn parts(self, origin: Arc<Origin>) -> Result<Parts> {
-        let batch_rows = if origin.keeps_written { WRITTEN_BATCH_ROWS } else { BATCH_ROWS };
-        self.batches(origin, batch_rows)
+        let rows = batch_rows(&origin);
+        self.batches(origin, rows)
     }
 
     fn batches(self, origin: Arc<Origin>, batch_rows: usize) -> Result<Parts> {
@@ -115,7 +115,11 @@ fn with_instants(field: &FieldRef, is_int96: &mut std::vec::IntoIter<bool>) -> F
     Arc::new(field.as_ref().clone().with_data_type(data_type))
 }
 
-fn chunk(batch: &RecordBatch, origin: Arc<Origin>, before: usize) -> Result<Chunk> {
+pub(super) fn batch_rows(origin: &Origin) -> usize {
+    if origin.keeps_written { WRITTEN_BATCH_ROWS } else { BATCH_ROWS }
+}
+
+pub(super) fn chunk(batch: &RecordBatch, origin: Arc<Origin>, before: usize) -> Result<Chunk> {
     let mut chunk = Chunk::new(batch.num_rows(), origin.clone(), RowPositions::Rows { before });
     for ((&column, array), field) in origin.wanted.iter().zip(batch.columns()).zip(batch.schema_ref().fields()) {
         let unreadable = |error| {

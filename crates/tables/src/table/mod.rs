@@ -7,6 +7,7 @@ mod datum;
 mod delimited;
 mod extension_types;
 mod foreign;
+mod frame;
 mod inference;
 mod item_lists;
 mod json_array;
@@ -35,6 +36,7 @@ use std::sync::atomic::AtomicU64;
 use rayon::prelude::*;
 
 pub use chunk::{Cell, Chunk};
+pub use frame::{Frame, MountedFrame, with_frame_names};
 pub use inference::{TypeInference, bracketed_list};
 pub use item_lists::RowPer;
 pub use layout::Hints;
@@ -72,6 +74,10 @@ enum Body {
         line_name: &'static str,
     },
     Parquet(Box<columnar::Reader>),
+    Frame {
+        frame: Frame,
+        progress: Arc<AtomicU64>,
+    },
 }
 
 pub struct Table {
@@ -103,7 +109,10 @@ impl Table {
         progress: &Arc<AtomicU64>,
     ) -> Result<Option<Self>> {
         let file = source.name();
-        let body = Opener { file: &file, hints, options }.open(source, progress)?;
+        let body = match source.frame() {
+            Some(frame) => Some(Body::Frame { frame: frame.clone(), progress: progress.clone() }),
+            None => Opener { file: &file, hints, options }.open(source, progress)?,
+        };
         Ok(body.map(|body| Self::new(file, body, &source.partitions)))
     }
 
@@ -129,6 +138,7 @@ impl Table {
             Body::Delimited { layout, .. } => (layout.names(), layout.header.is_some()),
             Body::JsonLines { names, .. } => (names.clone(), true),
             Body::Parquet(reader) => (reader.names(), true),
+            Body::Frame { frame, .. } => (frame.schema.fields().iter().map(|it| it.name().clone()).collect(), true),
         };
         let partitions = partitions.iter().filter(|(name, _)| !names.contains(name));
         let (partition_names, partition_values): (Vec<_>, _) = partitions.cloned().unzip();
@@ -147,12 +157,20 @@ impl Table {
 
     /// Empty unless the format types its columns.
     pub fn native_fields(&self) -> &[arrow_schema::FieldRef] {
-        if let Body::Parquet(reader) = &self.body { reader.fields() } else { &[] }
+        match &self.body {
+            Body::Parquet(reader) => reader.fields(),
+            Body::Frame { frame, .. } => frame.schema.fields(),
+            _ => &[],
+        }
     }
 
-    /// A value of a Parquet file's own metadata.
+    /// A value of a Parquet file's or a frame's own metadata.
     pub fn metadata(&self, key: &str) -> Option<&str> {
-        if let Body::Parquet(reader) = &self.body { reader.metadata(key) } else { None }
+        match &self.body {
+            Body::Parquet(reader) => reader.metadata(key),
+            Body::Frame { frame, .. } => frame.schema.metadata().get(key).map(String::as_str),
+            _ => None,
+        }
     }
 
     /// Set if the rows look like lists of items, and not like a table.
@@ -212,6 +230,7 @@ impl Table {
             }
             Body::JsonLines { sample, .. } => json_lines::sample(sample, origin.clone()).ok(),
             Body::Parquet(reader) => first(reader.sample(origin.clone())),
+            Body::Frame { frame, .. } => first(Ok(frame.sample(origin.clone()))),
         };
         let mut sample = sample.unwrap_or_else(|| Chunk::new(0, origin, RowPositions::Rows { before: 0 }));
         sample.rows = sample.rows.min(SAMPLE_ROWS);
@@ -270,6 +289,7 @@ impl Table {
             Body::Delimited { stream, layout, .. } => delimited::parts(stream, layout, origin)?,
             Body::JsonLines { stream, .. } => json_lines::parts(stream, origin),
             Body::Parquet(reader) => reader.parts(origin)?,
+            Body::Frame { frame, progress } => frame.parts(origin, progress),
         };
         let finish = |part: Part| {
             let mut chunk = part()?;

@@ -72,7 +72,7 @@ fn csv_rows(batch: &RecordBatch) -> ArrowResult<Vec<u8>> {
     Ok(writer.into_inner().map_err(|error| error.into_error())?)
 }
 
-fn json_lines(batch: &RecordBatch) -> ArrowResult<Vec<u8>> {
+pub(super) fn json_lines(batch: &RecordBatch) -> ArrowResult<Vec<u8>> {
     let fields = batch.schema_ref().fields();
     let is_json: Vec<bool> = fields.iter().map(|field| field.metadata().contains_key(RAW_JSON)).collect();
     let mut text = Vec::new();

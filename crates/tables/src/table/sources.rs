@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use walkdir::WalkDir;
 
+use super::frame::Frame;
 use crate::bucket::{Bucket, Object};
 use crate::error::{Cause, Context, Error, Result};
 
@@ -30,6 +31,7 @@ enum Location {
     File(PathBuf),
     Object { bucket: Arc<Bucket>, name: String, bytes: u64 },
     Produced { name: String, produce: Producer },
+    Frame { name: String, frame: Frame },
 }
 
 pub struct Source {
@@ -38,8 +40,8 @@ pub struct Source {
     pub(super) partitions: Vec<(String, String)>,
 }
 
-/// Each path is a file, a folder to be read whole in the order of names, either of those on S3, or `-`.
-/// No file is listed twice.
+/// Each path is a file, a folder to be read whole in the order of names, either of those on S3, `-`, or a
+/// mounted [`Frame`]. No file is listed twice.
 pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
     let mut listed = std::collections::HashSet::new();
@@ -48,6 +50,10 @@ pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>> {
             Some(bucket) => objects(&Arc::new(bucket))?,
             None if path == Path::new("-") => {
                 vec![Source { location: Location::StandardInput, partitions: Vec::new() }]
+            }
+            None if let Some(frame) = Frame::at(path) => {
+                let location = Location::Frame { name: path.display().to_string(), frame };
+                vec![Source { location, partitions: Vec::new() }]
             }
             None => files(path)?,
         };
@@ -139,14 +145,19 @@ impl Source {
             Location::StandardInput => "standard input".into(),
             Location::File(path) => path.display().to_string(),
             Location::Object { bucket, name, .. } => bucket.url_of(name),
-            Location::Produced { name, .. } => name.clone(),
+            Location::Produced { name, .. } | Location::Frame { name, .. } => name.clone(),
         }
     }
 
-    /// Unknown for a pipe or a query.
+    pub fn frame(&self) -> Option<&Frame> {
+        if let Location::Frame { frame, .. } = &self.location { Some(frame) } else { None }
+    }
+
+    /// Unknown for a pipe or a query. A frame counts its rows.
     pub fn bytes(&self) -> Option<u64> {
-        match self.location {
-            Location::Object { bytes, .. } => Some(bytes),
+        match &self.location {
+            Location::Object { bytes, .. } => Some(*bytes),
+            Location::Frame { frame, .. } => Some(frame.rows() as u64),
             _ => Some(self.regular_file()?.metadata().ok()?.len()),
         }
     }
@@ -161,6 +172,7 @@ impl Source {
             Location::File(path) => Box::new(std::fs::File::open(path).doing("read", path)?),
             Location::Object { bucket, name, .. } => Box::new(bucket.open(name)?),
             Location::Produced { name, produce } => Box::new(produce().doing("run", name)?),
+            Location::Frame { name, .. } => return Err(Error::table(name, "is in memory, and has no bytes to read")),
         };
         Ok(Counted::new(inner, progress))
     }
