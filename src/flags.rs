@@ -1,5 +1,6 @@
 //! Flags that several commands share, checked before any work is done.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use alsike_api::Deployment;
@@ -18,7 +19,7 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, Args, Command, Parser};
 
 /// Parses the command line, taking each flag that it lacks from its `ALSIKE_` variable.
-pub fn parse_with_variables<T: Parser>() -> T {
+pub fn parse_with_variables<T: Parser>(words: Vec<OsString>) -> T {
     fn with_variables(command: Command) -> Command {
         let with_variable = |flag: Arg| {
             let Some(name) = flag.get_long().map(|long| format!("ALSIKE_{}", long.replace('-', "_").to_uppercase()))
@@ -41,7 +42,7 @@ pub fn parse_with_variables<T: Parser>() -> T {
         };
         command.mut_args(with_variable).mut_subcommands(with_variables)
     }
-    T::from_arg_matches(&with_variables(T::command()).get_matches()).unwrap_or_else(|error| error.exit())
+    T::from_arg_matches(&with_variables(T::command()).get_matches_from(words)).unwrap_or_else(|error| error.exit())
 }
 
 /// A flag whose value is one of a few words.

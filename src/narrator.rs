@@ -33,31 +33,35 @@ impl Narrator<'_> {
 
     fn tell(&self, progress: Progress) {
         let mut meter = self.meter.lock().unwrap_or_else(PoisonError::into_inner);
-        let text = match progress {
-            Progress::Reading { bytes, total } => {
-                return *meter = Some(Meter::following("Reading", bytes.clone(), total));
+        match progress {
+            Progress::Reading { bytes, total } => *meter = Some(Meter::following("Reading", bytes.clone(), total)),
+            Progress::Trainer(progress) => meter.get_or_insert_with(Meter::new).observe(progress),
+            _ => {
+                *meter = None;
+                eprint!("{}", text(progress, self.deployment));
             }
-            Progress::Trainer(progress) => return meter.get_or_insert_with(Meter::new).observe(progress),
-            Progress::Read { survey, choices } => {
-                summary::survey(survey, choices)
-                    + &summary::absorption(&survey.absorption, &self.deployment.state_location)
-            }
-            Progress::ReadCatalog { listing, items } => summary::catalog(listing, items),
-            Progress::Tuned { plan, choices, seconds } => {
-                summary::tuning(&plan.tuning, choices.params.is_some(), seconds)
-                    + &summary::order(plan.order.as_ref())
-                    + &summary::settings(&plan.settings)
-            }
-            Progress::TunedContent { cold, seconds } => {
-                let table = cold.map(|cold| summary::cold(cold, TUNED_K, summary::is_headline)).unwrap_or_default();
-                format!("Tuned the use of embeddings in {seconds:.1} s\n{table}")
-            }
-            Progress::Fitted { seconds } => format!("Fitted in {seconds:.1} s\n"),
-            Progress::Assembled(model) => {
-                summary::imported(model) + &summary::together(model) + &summary::content(model)
-            }
-        };
-        *meter = None;
-        eprint!("{text}");
+        }
+    }
+}
+
+/// The lines about a step that has ended. One that is running has none.
+pub fn text(progress: Progress, deployment: &Deployment) -> String {
+    match progress {
+        Progress::Reading { .. } | Progress::Trainer(_) => String::new(),
+        Progress::Read { survey, choices } => {
+            summary::survey(survey, choices) + &summary::absorption(&survey.absorption, &deployment.state_location)
+        }
+        Progress::ReadCatalog { listing, items } => summary::catalog(listing, items),
+        Progress::Tuned { plan, choices, seconds } => {
+            summary::tuning(&plan.tuning, choices.params.is_some(), seconds)
+                + &summary::order(plan.order.as_ref())
+                + &summary::settings(&plan.settings)
+        }
+        Progress::TunedContent { cold, seconds } => {
+            let table = cold.map(|cold| summary::cold(cold, TUNED_K, summary::is_headline)).unwrap_or_default();
+            format!("Tuned the use of embeddings in {seconds:.1} s\n{table}")
+        }
+        Progress::Fitted { seconds } => format!("Fitted in {seconds:.1} s\n"),
+        Progress::Assembled(model) => summary::imported(model) + &summary::together(model) + &summary::content(model),
     }
 }

@@ -12,7 +12,7 @@ const LOG_EVERY: Duration = Duration::from_secs(5);
 const TICK: Duration = Duration::from_millis(100);
 
 /// Is shown until it is dropped.
-pub struct Meter {
+pub(crate) struct Meter {
     gauge: Arc<Gauge>,
     /// Its drop ends the thread that follows a counter.
     _following: Option<mpsc::Sender<()>>,
@@ -71,19 +71,26 @@ impl Meter {
     }
 
     pub fn observe(&self, progress: Progress) {
-        match progress {
-            Progress::Trial { number, setting, best } => {
-                let best = best.map(|best| format!(", best so far {best:.4}")).unwrap_or_default();
-                self.gauge.show(format!("Tuning: trial {number}, {setting}{best}"), 0, None);
-            }
-            Progress::Iteration { done, total } => {
-                self.gauge.show(format!("Fitting: iteration {} of {total}", done + 1), done as u64, Some(total as u64));
-            }
-            Progress::Content => self.gauge.show("Learning from embeddings".into(), 0, None),
-            Progress::Neighbours => self.gauge.show("Finding neighbours".into(), 0, None),
-            Progress::Order => self.gauge.show("Learning what comes next".into(), 0, None),
-        }
+        let (message, done, total) = caption(progress);
+        self.gauge.show(message, done, total);
     }
+}
+
+/// What a step is called, how far it has come, and how far it has to go if that is known.
+pub fn caption(progress: Progress) -> (String, u64, Option<u64>) {
+    let message = match progress {
+        Progress::Trial { number, setting, best } => {
+            let best = best.map(|best| format!(", best so far {best:.4}")).unwrap_or_default();
+            format!("Tuning: trial {number}, {setting}{best}")
+        }
+        Progress::Iteration { done, total } => {
+            return (format!("Fitting: iteration {} of {total}", done + 1), done as u64, Some(total as u64));
+        }
+        Progress::Content => "Learning from embeddings".into(),
+        Progress::Neighbours => "Finding neighbours".into(),
+        Progress::Order => "Learning what comes next".into(),
+    };
+    (message, 0, None)
 }
 
 impl Drop for Meter {

@@ -38,7 +38,8 @@ pub fn in_service(version: &str, deployment: &Deployment) -> String {
 
 pub fn survey(survey: &Survey, choices: &Choices) -> String {
     let &Survey { ref reading, ref meaning, size, pairs, .. } = survey;
-    let mut text = format!("Read {} from {}\n", counted(reading.rows, "row"), counted(reading.files, "file"));
+    let source = if reading.id_types.is_some() { "table" } else { "file" };
+    let mut text = format!("Read {} from {}\n", counted(reading.rows, "row"), counted(reading.files, source));
     let roles = reading.columns.by_role().into_iter().filter_map(|(role, name)| Some(format!("{role} = {}", name?)));
     text += &line("columns", roles);
     if !reading.unused_columns.is_empty() {

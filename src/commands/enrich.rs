@@ -2,10 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
-use alsike_enrich::{ColumnList, Enriched, Run, RunOptions, Spec, Summary, Usage};
+use alsike_enrich::{ColumnList, Enriched, FieldTexts, Run, RunOptions, Spec, Summary, Usage};
 use alsike_store::lists::Format;
-use alsike_tables::rows::{RowWriter, SpooledTable, record_beside, usual_failed_path};
+use alsike_tables::rows::{ColumnRecord, FrameTexts, RowWriter, SpooledTable, record_beside, usual_failed_path};
 use alsike_tables::table::{Encoding, TextOptions};
 use anyhow::{Context, Result, bail};
 
@@ -110,51 +112,107 @@ impl Args {
         }
         Ok(Some((out, failed)))
     }
+
+    fn checked_columns(&self) -> Result<ColumnList> {
+        for path in [&self.config, &self.cache, &self.image_folder].into_iter().flatten() {
+            alsike_tables::location::check_local(path)?;
+        }
+        self.columns()
+    }
+
+    /// `names` are those of the table's own columns.
+    fn start<'a>(&self, config: &ColumnList, mut names: impl Iterator<Item = &'a str>) -> Result<Arc<Run>> {
+        if let Some(name) = names.find(|name| config.outputs().iter().any(|added| added == name)) {
+            bail!("{} already has a column {name}; give the new one another name in a --config", self.table.display());
+        }
+        let options = RunOptions {
+            cache: self.cache.clone().unwrap_or_else(alsike_enrich::usual_cache),
+            max_cost: self.max_cost,
+            share: self.share.get(),
+        };
+        Ok(Arc::new(Run::new(config, options)?))
+    }
+
+    fn fill(
+        &self,
+        run: &Arc<Run>,
+        (texts, rows): (impl Iterator<Item = FieldTexts> + Send, usize),
+        watcher: &impl Watcher,
+        take: impl FnMut(Enriched) -> Result<()>,
+    ) -> Result<()> {
+        let filled = watcher.watch(run, rows as u64 * run.steps_a_row(), |progress| run.fill(texts, progress, take));
+        watcher.say(&report(&run.summaries(), "answered"));
+        filled?;
+        if !self.part {
+            run.check_some_row_worked()?;
+        }
+        Ok(())
+    }
+
+    /// A dry run writes nothing, and gives its estimate.
+    pub fn write_file(&self, watcher: &impl Watcher) -> Result<Option<String>> {
+        let config = self.checked_columns()?;
+        let outputs = self.outputs()?;
+        let text = TextOptions { encoding: self.encoding, row_per: None };
+        let mut rows = SpooledTable::read(&self.table, config.fields(), self.limit.map(usize::from), text)?;
+        let run = self.start(&config, rows.names())?;
+        let texts = rows.texts()?;
+        let count = rows.count;
+        let Some((out, failed)) = outputs else {
+            return Ok(Some(report(&run.estimate(texts)?, "to send, by estimate")));
+        };
+
+        run.check_keys()?;
+        let mut writer = RowWriter::create(rows, &run.empty(), out, &failed)?;
+        self.fill(&run, (texts, count), watcher, |Enriched { columns, failures }| {
+            let failures = failures.iter().map(|it| (it.row, it.column.as_str(), it.reason.as_str()));
+            Ok(writer.write(&columns, failures)?)
+        })?;
+        writer.finish(run.record()).context("the answers are cached, but the output is not written")?;
+        watcher.say(&format!("Wrote {count} rows to {}\n", out.display()));
+        if run.summaries().iter().any(|summary| summary.failed > 0) {
+            watcher.say(&format!("warning: some rows failed, and have null; {} lists them\n", failed.display()));
+        }
+        Ok(None)
+    }
+
+    /// For a table that is a frame: the added columns in at least one block, and the record of how they were made.
+    pub fn fill_in_memory(&self, watcher: &impl Watcher) -> Result<(Vec<Enriched>, ColumnRecord)> {
+        let config = self.checked_columns()?;
+        let texts = FrameTexts::read(&self.table, config.fields(), self.limit.map(usize::from))?;
+        let run = self.start(&config, texts.names.iter().map(String::as_str))?;
+        run.check_keys()?;
+        let mut blocks = vec![Enriched { columns: run.empty(), failures: Vec::new() }];
+        self.fill(&run, (texts.blocks.into_iter(), texts.count), watcher, |block| {
+            blocks.push(block);
+            Ok(())
+        })?;
+        Ok((blocks, run.record()))
+    }
+}
+
+/// Whoever waits for a run.
+pub trait Watcher {
+    fn say(&self, lines: &str);
+
+    /// Does `work`, which counts up to `steps`.
+    fn watch<T>(&self, run: &Arc<Run>, steps: u64, work: impl FnOnce(&AtomicU64) -> T) -> T;
+}
+
+struct Terminal;
+
+impl Watcher for Terminal {
+    fn say(&self, lines: &str) {
+        eprint!("{lines}");
+    }
+
+    fn watch<T>(&self, _: &Arc<Run>, steps: u64, work: impl FnOnce(&AtomicU64) -> T) -> T {
+        Meter::follow("Enriching", Some(steps), |progress| work(progress))
+    }
 }
 
 pub fn run(args: Args) -> Result<()> {
-    for path in [&args.config, &args.cache, &args.image_folder].into_iter().flatten() {
-        alsike_tables::location::check_local(path)?;
-    }
-    let config = args.columns()?;
-    let outputs = args.outputs()?;
-    let text = TextOptions { encoding: args.encoding, row_per: None };
-    let mut rows = SpooledTable::read(&args.table, config.fields(), args.limit.map(usize::from), text)?;
-    if let Some(name) = rows.names().find(|name| config.outputs().iter().any(|added| added == name)) {
-        bail!("{} already has a column {name}; give the new one another name in a --config", args.table.display());
-    }
-    let options = RunOptions {
-        cache: args.cache.clone().unwrap_or_else(alsike_enrich::usual_cache),
-        max_cost: args.max_cost,
-        share: args.share.get(),
-    };
-    let run = Run::new(&config, options)?;
-    let texts = rows.texts()?;
-    let count = rows.count;
-    let Some((out, failed)) = outputs else {
-        return super::print(report(&run.estimate(texts)?, "to send, by estimate"));
-    };
-
-    run.check_keys()?;
-    let mut writer = RowWriter::create(rows, &run.empty(), out, &failed)?;
-    let write = |Enriched { columns, failures }| {
-        let failures = failures.iter().map(|it| (it.row, it.column.as_str(), it.reason.as_str()));
-        anyhow::Ok(writer.write(&columns, failures)?)
-    };
-    let steps = count as u64 * run.steps_a_row();
-    let filled = Meter::follow("Enriching", Some(steps), |progress| run.fill(texts, progress, write));
-    let summaries = run.summaries();
-    eprint!("{}", report(&summaries, "answered"));
-    filled?;
-    if !args.part {
-        run.check_some_row_worked()?;
-    }
-    writer.finish(run.record()).context("the answers are cached, but the output is not written")?;
-    eprintln!("Wrote {count} rows to {}", out.display());
-    if summaries.iter().any(|summary| summary.failed > 0) {
-        eprintln!("warning: some rows failed, and have null; {} lists them", failed.display());
-    }
-    Ok(())
+    args.write_file(&Terminal)?.map_or(Ok(()), super::print)
 }
 
 fn report(summaries: &[Summary], tense: &str) -> String {

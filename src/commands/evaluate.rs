@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use alsike_api::Deployment;
 use alsike_api::evaluate::{EvaluateOptions, Evaluation, Method, Report};
 use alsike_api::train::Input;
 use alsike_engine::recommender::MAX_COUNT;
@@ -46,35 +47,49 @@ pub struct Args {
     settings: SettingFlags,
 }
 
-pub fn run(args: Args) -> Result<()> {
-    let deployment = args.models.open()?;
-    let Args { test, split, test_share, repeats, .. } = args;
-    let options = EvaluateOptions {
-        recipe: args.settings.recipe(args.input)?,
-        test,
-        split,
-        test_share,
-        k: args.k.into(),
-        repeats,
-    };
-    if let Some(page) = &args.html {
-        let Input { events, catalog, .. } = &options.recipe.input;
-        outputs::check_html(page, &[events, catalog.as_slice(), options.test.as_slice()].concat())?;
+impl Args {
+    /// `measure` runs the evaluation, with an observer of its own. Any page is written too.
+    pub fn evaluate(
+        self,
+        measure: impl FnOnce(&Deployment, &EvaluateOptions) -> alsike_api::Result<Evaluation>,
+    ) -> Result<Evaluation> {
+        let deployment = self.models.open()?;
+        let Self { test, split, test_share, repeats, .. } = self;
+        let options = EvaluateOptions {
+            recipe: self.settings.recipe(self.input)?,
+            test,
+            split,
+            test_share,
+            k: self.k.into(),
+            repeats,
+        };
+        if let Some(page) = &self.html {
+            let Input { events, catalog, .. } = &options.recipe.input;
+            outputs::check_html(page, &[events, catalog.as_slice(), options.test.as_slice()].concat())?;
+        }
+        let page = self.html.as_deref().map(PendingFile::create).transpose()?;
+        let evaluation = measure(&deployment, &options)?;
+        if let Some(page) = page {
+            page.commit_with(html_report::render(&evaluation.report, &evaluation.model).as_bytes())?;
+        }
+        Ok(evaluation)
     }
-    let page = args.html.as_deref().map(PendingFile::create).transpose()?;
-    let Evaluation { report, model } = Narrator::of(&deployment, |observer| deployment.evaluate(&options, observer))?;
-    if let Some(page) = page {
-        page.commit_with(html_report::render(&report, &model).as_bytes())?;
-    }
-    if !args.json {
-        return super::print(table(&report));
-    }
-    let mut document = serde_json::to_value(&report)?;
-    document["settings"] = serde_json::from_str(&serde_json::to_string(&model.settings)?)?;
-    super::print(format!("{document:#}\n"))
 }
 
-fn table(Report { quality, test, next, .. }: &Report) -> String {
+pub fn run(args: Args) -> Result<()> {
+    let is_json = args.json;
+    let evaluation = args
+        .evaluate(|deployment, options| Narrator::of(deployment, |observer| deployment.evaluate(options, observer)))?;
+    super::print(if is_json { json(&evaluation)? } else { table(&evaluation.report) })
+}
+
+pub fn json(Evaluation { report, model }: &Evaluation) -> Result<String> {
+    let mut document = serde_json::to_value(report)?;
+    document["settings"] = serde_json::from_str(&serde_json::to_string(&model.settings)?)?;
+    Ok(format!("{document:#}\n"))
+}
+
+pub fn table(Report { quality, test, next, .. }: &Report) -> String {
     let next = next.as_ref().map(|next| {
         format!("Next: {}; {} scored\n{}", next.split, counted(next.users, "user"), summary::table(next, |_| true))
     });
