@@ -5,7 +5,8 @@ local sent = 0
 
 function init(args)
   wrk.headers["Content-Type"] = "application/json"
-  for line in io.lines(assert(args[1], "name a file of requests: wrk -s SCRIPT URL -- FILE")) do
+  assert(args[1], "name a file of requests: wrk -s SCRIPT URL -- FILE")
+  for line in io.lines(args[1]) do
     local route, body = line:match("^(%S+) (.*)$")
     requests[#requests + 1] = wrk.format("POST", route, nil, body)
   end

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use alsike_api::Deployment;
 use alsike_api::train::{Recipe, TrainOptions};
 use anyhow::Result;
@@ -8,11 +10,19 @@ use crate::narrator::Narrator;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Write the shop's events.csv and items.csv into this folder instead, to try the other commands on
+    #[arg(long, value_name = "DIR")]
+    write: Option<PathBuf>,
     #[command(flatten)]
     server: ServerFlags,
 }
 
-pub fn run(Args { server }: Args) -> Result<()> {
+pub fn run(Args { write, server }: Args) -> Result<()> {
+    if let Some(folder) = write {
+        demo_shop::write_exports(&folder)?;
+        eprintln!("Wrote events.csv and items.csv to {}", folder.display());
+        return Ok(());
+    }
     let folder = tempfile::Builder::new().prefix("alsike-demo-").tempdir()?;
     let [events, catalog, models] = ["events.csv", "catalog.csv", "models"].map(|name| folder.path().join(name));
     let deployment = Deployment::open(models, None)?;

@@ -7,6 +7,7 @@ pub mod words;
 use std::fmt::Write;
 use std::path::Path;
 
+use anyhow::{Context, bail};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -53,13 +54,29 @@ fn item_id(shelf: usize, product: usize, colour: usize) -> usize {
 
 pub fn write(events: &Path, catalog: &Path) -> anyhow::Result<()> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
-    std::fs::write(catalog, catalog_text(&mut random)?)?;
+    std::fs::write(catalog, catalog_text(&mut random, true)?)?;
     std::fs::write(catalog.with_added_extension("columns.json"), words::RECORD)?;
     Ok(std::fs::write(events, events_text(&mut random)?)?)
 }
 
-fn catalog_text(random: &mut Xoshiro256PlusPlus) -> anyhow::Result<String> {
-    let mut text = "item_id,title,category,colour,brand,price,on_sale,stores,image,embedding\n".to_owned();
+/// The same shop as one would export it, with no embeddings. No file is replaced, since it may be a real export.
+pub fn write_exports(folder: &Path) -> anyhow::Result<()> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+    let [catalog, events] = ["items.csv", "events.csv"].map(|name| folder.join(name));
+    if let Some(taken) = [&catalog, &events].into_iter().find(|path| path.exists()) {
+        bail!("{} exists; name another folder", taken.display());
+    }
+    let write = |path: &Path, text| {
+        let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(path, text));
+        written.with_context(|| format!("cannot write {}", path.display()))
+    };
+    write(&catalog, catalog_text(&mut random, false)?)?;
+    write(&events, events_text(&mut random)?)
+}
+
+fn catalog_text(random: &mut Xoshiro256PlusPlus, is_enriched: bool) -> anyhow::Result<String> {
+    let mut text = "item_id,title,category,colour,brand,price,on_sale,stores".to_owned();
+    text += if is_enriched { ",image,embedding\n" } else { "\n" };
     for (shelf, (category, products)) in SHELVES.iter().enumerate() {
         for (product, (name, price)) in products.iter().enumerate() {
             for (at, colour) in COLOURS.iter().enumerate() {
@@ -71,11 +88,11 @@ fn catalog_text(random: &mut Xoshiro256PlusPlus) -> anyhow::Result<String> {
                 let stores = Vec::from_iter(stores).join("|");
                 let image = pictures::url(name, colour);
                 let colour = colour.name;
-                let embedding = words::embed(&format!("{colour} {name} {category}"));
-                writeln!(
-                    text,
-                    "{id},{colour} {name},{category},{colour},{brand},{price}.99,{on_sale},{stores},\"{image}\",\"{embedding:?}\""
-                )?;
+                write!(text, "{id},{colour} {name},{category},{colour},{brand},{price}.99,{on_sale},{stores}")?;
+                if is_enriched {
+                    write!(text, ",\"{image}\",\"{:?}\"", words::embed(&format!("{colour} {name} {category}")))?;
+                }
+                text.push('\n');
             }
         }
     }

@@ -85,3 +85,20 @@ fn format_2_opens_with_order_a_ranker_a_login_and_a_deletion() {
     assert_eq!(server.get("/users/u1").ok()["history"][0]["types"], json!(["view"]));
     assert_eq!(server.get("/users/u2").status, 404);
 }
+
+#[test]
+fn an_earlier_state_is_backed_up_and_takes_scenarios_with_nothing_lost() {
+    for fixture in ["format-1", "format-2"] {
+        let workspace = opened(fixture);
+        let lists = || workspace.recommend(&["--all"]);
+        let before = (workspace.live_events(), lists());
+        assert_eq!(workspace.run(&["scenarios", "list"]).succeeds().stdout, "");
+        workspace.run(&["state", "backup", "backup.db"]).succeeds();
+        let server = workspace.serve();
+        workspace.run(&["scenarios", "save", "home", "{}"]).succeeds();
+        crate::harness::eventually("the server has it", || (server.get("/scenarios/home").status == 200).then_some(()));
+        assert_eq!((workspace.live_events(), lists()), before, "{fixture}");
+        workspace.run(&["state", "restore", "backup.db"]).succeeds();
+        assert_eq!((workspace.live_events(), lists()), before, "{fixture}");
+    }
+}

@@ -1,6 +1,6 @@
 """Scenarios, tokens and an experiment on two replicas, through a crash."""
 
-import io
+import json
 import random
 import time
 from pathlib import Path
@@ -44,8 +44,7 @@ def go_shopping(servers: list[Server], shoppers: range, rng: random.Random) -> N
 
 
 def exported(deployment: Deployment, *flags: str) -> pd.DataFrame:
-    lines = io.StringIO(deployment.run("state", "export", *flags))
-    frame = pd.read_json(lines, lines=True, dtype={"user_id": str}, convert_dates=False)
+    frame = pd.DataFrame(map(json.loads, deployment.run("state", "export", *flags).splitlines()))
     return frame.assign(timestamp=pd.to_datetime(frame.timestamp, format="ISO8601"))
 
 

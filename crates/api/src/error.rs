@@ -17,7 +17,7 @@ pub enum Error {
     #[error(transparent)]
     Backend(alsike_state::Cause),
     #[error("--where: {0}")]
-    Condition(#[from] alsike_engine::filter::FilterError),
+    Condition(alsike_engine::filter::FilterError),
     /// Options that do not fit each other, or the input.
     #[error("{0}")]
     Conflict(&'static str),
@@ -53,4 +53,11 @@ pub enum Error {
     NothingAbsorbed,
     #[error("{} exists and is not a backup of a state; name another file", file.display())]
     NotABackup { file: std::path::PathBuf },
+}
+
+/// Not as a source, which whoever prints the chain of causes would repeat.
+impl From<alsike_engine::filter::FilterError> for Error {
+    fn from(error: alsike_engine::filter::FilterError) -> Self {
+        Self::Condition(error)
+    }
 }

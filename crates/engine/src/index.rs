@@ -62,6 +62,8 @@ pub trait Visitor {
     fn floor(&self) -> f32;
     /// `bound` is at least the item's dot product with the query.
     fn visit(&mut self, item: Item, bound: f32);
+    /// Says that a visit is coming, so that what it reads can be fetched meanwhile.
+    fn expect(&self, _: Item, _bound: f32) {}
 }
 
 /// Rounds `values` to whole steps within `±max_code`. Returns the step and the length of what was rounded away.
@@ -85,6 +87,11 @@ fn rest_norms(vector: &[Block], quads_per_segment: usize) -> impl Iterator<Item 
     (1..).map(move |segments| simd::norm(vector.get(segments * quads_per_segment * 4 / BLOCK..).unwrap_or_default()))
 }
 
+/// Sorts by falling norm, and holds the item in its low half.
+fn order_key(norm: &f32, item: u32) -> u64 {
+    u64::from(!norm.to_bits()) << 32 | u64::from(item)
+}
+
 impl Index {
     /// `vector` writes an item's `width` coordinates over zeros.
     pub fn new(items: usize, width: usize, vector: impl Fn(Item, &mut [Block]) + Sync) -> Self {
@@ -94,8 +101,7 @@ impl Index {
             simd::norm(buffer)
         };
         let norms: Vec<f32> = (0..items as u32).into_par_iter().map_init(|| zeros(width), norm).collect();
-        let mut keys: Vec<u64> =
-            norms.iter().zip(0..).map(|(norm, item)| u64::from(!norm.to_bits()) << 32 | item).collect();
+        let mut keys: Vec<u64> = norms.iter().zip(0..).map(|(norm, item)| order_key(norm, item)).collect();
         keys.par_sort_unstable();
         let order: Vec<Item> = keys.into_iter().map(|key| Item(key as u32)).collect();
 
@@ -146,6 +152,29 @@ impl Index {
 
     pub fn norm(&self, item: Item) -> f32 {
         self.norms[item.row()]
+    }
+
+    /// The `items` by falling norm. Those that the index lacks come last.
+    pub fn by_norm(&self, items: impl Iterator<Item = Item>) -> Vec<Item> {
+        let mut keys: Vec<u64> =
+            items.map(|item| order_key(self.norms.get(item.row()).unwrap_or(&0.0), item.0)).collect();
+        keys.sort_unstable();
+        keys.into_iter().map(|key| Item(key as u32)).collect()
+    }
+
+    /// Like [`scan_only`](Self::scan_only) for `items` that are [by norm](Self::by_norm), so that it can end early.
+    pub fn scan_by_norm(&self, query: &[Block], items: &[Item], visitor: &mut impl Visitor) {
+        let reach = simd::norm(query) * (1.0 + ROUNDING);
+        for items in items.chunks(LANES) {
+            // The first of a chunk bounds the others, which saves a cache miss for each.
+            let bound = reach * self.norms.get(items[0].row()).unwrap_or(&0.0);
+            if bound < visitor.floor() {
+                return;
+            }
+            let indexed = || items.iter().filter(|item| item.row() < self.norms.len());
+            indexed().for_each(|&item| visitor.expect(item, bound));
+            indexed().for_each(|&item| visitor.visit(item, bound));
+        }
     }
 
     /// Visits those of `items` that may reach the floor. For a few items this is quicker than a scan.

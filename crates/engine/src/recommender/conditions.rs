@@ -12,6 +12,7 @@ use super::query::{ListOptions, QueryError};
 use crate::catalog::{Column, Field, FieldType, ID_FIELD, UnknownField, Value, find_field};
 use crate::filter::{Argument, ColumnSource, Filter, FilterError, FilterText, Placeholder, Scalar};
 use crate::ids::{Ids, Item};
+use crate::index::Index;
 use crate::model::Model;
 
 /// When at most one item in this many passes, scoring them one by one beats a scan.
@@ -31,6 +32,7 @@ pub type Params = BTreeMap<String, Argument>;
 /// The items that pass a condition.
 pub(super) struct Passing {
     pub items: FixedBitSet,
+    /// Present if few pass. By falling norm in the index of personal lists, so that a scan of them can end early.
     pub shortlist: Option<Vec<Item>>,
     /// No other has the same.
     pub serial: u64,
@@ -39,12 +41,12 @@ pub(super) struct Passing {
 }
 
 impl Passing {
-    fn new(filter: &Filter, model: &Model) -> Result<Self, FilterError> {
+    fn new(filter: &Filter, model: &Model, personal: &Index) -> Result<Self, FilterError> {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let columns = Columns::of(model);
         let items = filter.select(model)?;
         let few = items.count_ones(..) <= items.len() / SHORTLIST_RATIO;
-        let shortlist = few.then(|| items.ones().map(|row| Item(row as u32)).collect());
+        let shortlist = few.then(|| personal.by_norm(items.ones().map(|row| Item(row as u32))));
         let read = filter.fields().into_iter().filter_map(|name| columns.place(name).ok());
         let read = read.map(|at| (at, Arc::downgrade(&columns.fields[at].column))).collect();
         Ok(Self { items, shortlist, serial: SERIAL.fetch_add(1, Ordering::Relaxed), read })
@@ -175,7 +177,7 @@ impl ConditionCache {
         &self,
         text: &FilterText,
         options: &ListOptions,
-        model: &Model,
+        (model, personal): (&Model, &Index),
         place: impl Fn(FilterError) -> QueryError,
     ) -> Result<Arc<Passing>, QueryError> {
         let parsed = match self.parsed.get(&text.sql) {
@@ -202,7 +204,7 @@ impl ConditionCache {
             return Err(QueryError::PastScanLimit);
         }
         let bound = parsed.filter.bind(&argument, text.read_date).map_err(&place)?;
-        let passing = Arc::new(Passing::new(&bound, model).map_err(place)?);
+        let passing = Arc::new(Passing::new(&bound, model, personal).map_err(place)?);
         self.results.insert(key, passing.clone());
         Ok(passing)
     }

@@ -90,7 +90,7 @@ impl<'a> Eligible<'a> {
             && self.also.is_none_or(|also| also(item))
     }
 
-    /// A few items in ascending order, among which are all the eligible ones.
+    /// A few items, among which are all the eligible ones.
     pub fn shortlist(&self) -> Option<&'a [Item]> {
         self.candidates.map(|items| &**items).or(self.passing.and_then(|passing| passing.shortlist.as_deref()))
     }
@@ -104,6 +104,14 @@ impl<'a> Eligible<'a> {
             (at < most).then_some(item)
         };
         items.iter().enumerate().map_while(within_limit)
+    }
+
+    /// Like [`scan`](Self::scan) for the index of personal lists, in whose order a filter's shortlist is.
+    pub fn scan_personal(&self, index: &Index, query: &[Block], visitor: &mut impl Visitor) {
+        match self.passing.and_then(|passing| passing.shortlist.as_deref()).filter(|_| self.candidates.is_none()) {
+            Some(items) => index.scan_by_norm(query, items, visitor),
+            None => self.scan(index, query, visitor),
+        }
     }
 
     /// Visits at least the eligible items of `index` that may reach the visitor's floor.

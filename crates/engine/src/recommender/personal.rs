@@ -74,7 +74,7 @@ impl<'a> Personal<'a> {
             scan.headroom += seeds.get(count - 1).map_or(0.0, |last| links.weight * last.score);
         }
         if norm(query) > 0.0 || scan.seeded.len() > 1 || scan.top.reorders() {
-            eligible.scan(self.index, query, &mut scan);
+            eligible.scan_personal(self.index, query, &mut scan);
         } else {
             // The seeds beat every other linked item, and items with no link all tie, so the first ids win.
             let is_unlinked = |item| self.signals.links().all(|links| links.trended(item) == 0.0);
@@ -164,6 +164,13 @@ impl Visitor for Scan<'_, '_> {
     #[inline]
     fn floor(&self) -> f32 {
         self.net_floor() - self.headroom
+    }
+
+    #[inline]
+    fn expect(&self, item: Item, bound: f32) {
+        if self.survives_boosts(item, bound + self.headroom) {
+            prefetch(self.scorer.profile.model.lifted_factors(item));
+        }
     }
 
     #[inline]

@@ -2,14 +2,17 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::sync::Arc;
 
 use super::Recommender;
 use super::boosts::Boosts;
+use super::conditions::Passing;
 use super::eligible::{Eligible, Seen};
 use super::popular::Popular;
 use super::profile::Profile;
 use super::query::{Boost, ItemSet, List, ListOptions, QueryError, Source};
 use super::stages::{self, Pins, Scorer};
+use crate::filter::{FilterError, FilterText};
 use crate::ids::Item;
 
 /// What a person's history and a cart rule out.
@@ -38,9 +41,18 @@ impl Recommender {
         self.list(&scorer, scope, Source::Popular)
     }
 
+    fn passing(
+        &self,
+        condition: &FilterText,
+        options: &ListOptions,
+        place: impl Fn(FilterError) -> QueryError,
+    ) -> Result<Arc<Passing>, QueryError> {
+        self.indexes.conditions.passing(condition, options, (&self.model, &self.indexes.personal), place)
+    }
+
     fn boosts(&self, options: &ListOptions) -> Result<Boosts, QueryError> {
         let rule = |(at, Boost { when, by }): (usize, &Boost)| {
-            Ok((self.indexes.conditions.passing(when, options, &self.model, |it| QueryError::Boost(at, it))?, *by))
+            Ok((self.passing(when, options, |it| QueryError::Boost(at, it))?, *by))
         };
         let rules = options.boosts.iter().enumerate().map(rule).collect::<Result<_, QueryError>>()?;
         Ok(Boosts::new(rules, &self.indexes.largest_factors))
@@ -49,7 +61,7 @@ impl Recommender {
     pub(super) fn list(&self, scorer: &dyn Scorer, scope: &Scope, source: Source) -> Result<List, QueryError> {
         let options = scope.options;
         options.check()?;
-        let passing = |filter| self.indexes.conditions.passing(filter, options, &self.model, QueryError::Filter);
+        let passing = |filter| self.passing(filter, options, QueryError::Filter);
         let passing = options.filter.as_ref().map(passing).transpose()?;
         let boosts = self.boosts(options)?;
         let gave_up = Cell::new(false);
