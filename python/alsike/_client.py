@@ -198,6 +198,7 @@ class Client(RemoteLists):
             try:
                 reply = self._http.call(method, f"/{name}", {name: rows[start : start + _BATCH_ROWS]})
             except ServiceError as error:
+                error.unsent = rows[start:]
                 if start:
                     error.add_note(f"The first {start} {name} are stored; places in the message count from there.")
                 raise

@@ -22,11 +22,17 @@ class RefusedError(Error):
 
 
 class ServiceError(Error):
-    """A server could not be reached, or refused a request. `status` is that of its reply, if there was one."""
+    """A server could not be reached, or refused a request.
+
+    Attributes:
+        status: That of its reply, if there was one.
+        unsent: The events or items that are not known to be stored. Sending these again counts none twice.
+    """
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+        self.unsent: list[dict[str, object]] = []
 
 
 class InternalError(Error, RuntimeError):

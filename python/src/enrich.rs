@@ -14,6 +14,7 @@ use crate::errors::guarded;
 use crate::flags::{Parsed, parse};
 use crate::frame::Frame;
 use crate::task::{self, Task};
+use crate::threads;
 
 /// A row, a column and a reason.
 type Failure = (usize, String, String);
@@ -44,7 +45,7 @@ pub fn enrich_file(
 ) -> PyResult<String> {
     guarded(|| {
         let Parsed { args, frames } = parse::<Args>(("table", &[table]), options, dry_run.then_some("--dry-run"))?;
-        task::run(options.py(), None, show, move |task| {
+        task::run(options.py(), threads::own(None)?, show, move |task| {
             let _frames = frames;
             Ok(args.write_file(task)?.unwrap_or_else(|| task.said()))
         })
@@ -61,7 +62,7 @@ pub fn enrich_frame(
     guarded(|| {
         // The flag only frees the parser from asking for `out`.
         let Parsed { args, frames } = parse::<Args>(("table", &[table]), options, Some("--dry-run"))?;
-        task::run(options.py(), None, show, move |task| {
+        task::run(options.py(), threads::own(None)?, show, move |task| {
             let _frames = frames;
             let (blocks, record) = args.fill_in_memory(task)?;
             let mut added = table::Frame { schema: blocks[0].columns.schema(), batches: Vec::new() };

@@ -78,5 +78,7 @@ pub fn guarded<T>(work: impl FnOnce() -> anyhow::Result<T>) -> PyResult<T> {
 /// Panics on one of the threads that do the work, so that a test can see what becomes of that.
 #[pyfunction]
 pub fn panic(py: Python) -> PyResult<()> {
-    guarded(|| crate::task::run(py, None, None, |_| rayon::join(|| Ok(()), || panic!("on purpose")).0))
+    guarded(|| {
+        crate::task::run(py, crate::threads::shared()?, None, |_| rayon::join(|| Ok(()), || panic!("on purpose")).0)
+    })
 }

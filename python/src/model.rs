@@ -112,7 +112,8 @@ impl Model {
             };
             let served = self.served.clone();
             let ids = self.ids.clone();
-            task::run(own.py(), threads, show, move |task| {
+            let pool = if threads.is_some() { threads::own(threads)? } else { threads::shared()? };
+            task::run(own.py(), pool, show, move |task| {
                 let question = request.question(&served)?;
                 let subjects = match users {
                     Users::All => served.users().into(),
@@ -140,7 +141,7 @@ impl Model {
     ) -> PyResult<Listed> {
         guarded(|| {
             let request = requests::parse(&body(own, Some(options))?)?;
-            task::run(own.py(), None, None, move |_| {
+            task::run(own.py(), threads::shared()?, None, move |_| {
                 let model = slf.get();
                 model.listed(model.searcher.answer(&model.served, &request, image.as_deref(), allowed)?)
             })
@@ -152,7 +153,7 @@ impl Model {
             let request: AudienceRequest = requests::parse(&body(own, None)?)?;
             let served = self.served.clone();
             let ids = self.ids.clone();
-            task::run(py, None, None, move |_| {
+            task::run(py, threads::shared()?, None, move |_| {
                 let audience = served.audience(&request)?;
                 Ok((
                     Frame(ids.restore(vec![ranked_users(Format::Parquet, &audience.ranked())?])?),

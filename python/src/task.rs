@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use pyo3::prelude::*;
+use rayon::ThreadPool;
 
 use crate::spelling::spelled;
 
@@ -107,12 +108,11 @@ impl Task {
 /// Runs `work` without the GIL.
 pub fn run<T: Send + 'static>(
     py: Python,
-    threads: Option<i64>,
+    pool: Arc<ThreadPool>,
     show: Option<&Bound<PyAny>>,
     work: impl FnOnce(&Task) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let task = Arc::new(Task::default());
-    let pool = crate::threads::pool(threads)?;
     let (sender, mut receiver) = mpsc::channel();
     let running = task.clone();
     std::thread::Builder::new().name("alsike".into()).spawn(move || {

@@ -11,18 +11,20 @@ const MOST_THREADS: i64 = 1024;
 static FIRST_PROCESS: LazyLock<u32> = LazyLock::new(std::process::id);
 static SHARED: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
 
-/// A pool of its own for a given number of `threads`, and otherwise this process's shared one.
-pub fn pool(threads: Option<i64>) -> Result<Arc<ThreadPool>> {
+/// For a training or an enrichment, which would otherwise keep other callers' lists waiting.
+pub fn own(threads: Option<i64>) -> Result<Arc<ThreadPool>> {
     LazyLock::force(&FIRST_PROCESS);
-    if let Some(threads) = threads {
-        ensure!((1..=MOST_THREADS).contains(&threads), "threads must be between 1 and {MOST_THREADS}");
-        return Ok(Arc::new(ThreadPoolBuilder::new().num_threads(threads as usize).build()?));
-    }
+    ensure!(threads.is_none_or(|it| (1..=MOST_THREADS).contains(&it)), "threads must be between 1 and {MOST_THREADS}");
+    // To rayon, 0 means one for each core.
+    Ok(Arc::new(ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0) as usize).build()?))
+}
+
+pub fn shared() -> Result<Arc<ThreadPool>> {
     let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((_, pool)) = shared.as_ref().filter(|(owner, _)| *owner == std::process::id()) {
         return Ok(pool.clone());
     }
-    let pool = Arc::new(ThreadPoolBuilder::new().build()?);
+    let pool = own(None)?;
     // Dropping a parent's pool would take locks that its threads may have held at the fork.
     std::mem::forget(shared.replace((std::process::id(), pool.clone())));
     Ok(pool)
@@ -30,5 +32,5 @@ pub fn pool(threads: Option<i64>) -> Result<Arc<ThreadPool>> {
 
 /// Does short work on the calling thread, since a hop to a pool costs as much as a list.
 pub fn here<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    if *FIRST_PROCESS == std::process::id() { work() } else { pool(None)?.install(work) }
+    if *FIRST_PROCESS == std::process::id() { work() } else { shared()?.install(work) }
 }

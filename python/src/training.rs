@@ -17,6 +17,7 @@ use crate::flags::{Parsed, parse};
 use crate::model::Model;
 use crate::spelling::spelled;
 use crate::task::{self, Task};
+use crate::threads;
 
 fn tell(task: &Task, deployment: &Deployment, step: Progress) {
     match step {
@@ -43,7 +44,7 @@ pub fn train(
         let is_given = |keyword| PyResult::Ok(options.get_item(keyword)?.is_some_and(|value| !value.is_none()));
         let is_published = is_given("models")?;
         anyhow::ensure!(is_published || !is_given("state")?, "--state needs --models");
-        task::run(py, threads, show, move |task| {
+        task::run(py, threads::own(threads)?, show, move |task| {
             let _frames = frames;
             let (deployment, options) = args.checked()?;
             let observer = |step: Progress| {
@@ -67,7 +68,7 @@ pub fn train(
 pub fn preview(py: Python, events: Vec<Bound<PyAny>>, options: &Bound<PyDict>) -> PyResult<String> {
     guarded(|| {
         let Parsed { args, frames } = parse::<training::Args>(("events", &events), options, None)?;
-        task::run(py, None, None, move |_| {
+        task::run(py, threads::shared()?, None, move |_| {
             let _frames = frames;
             let (deployment, options) = args.checked()?;
             let preview = deployment.preview(&options.recipe)?;
@@ -88,7 +89,7 @@ pub fn evaluate(
 ) -> PyResult<(String, String, String)> {
     guarded(|| {
         let Parsed { args, frames } = parse::<evaluation::Args>(("events", &events), options, None)?;
-        task::run(py, threads, show, move |task| {
+        task::run(py, threads::own(threads)?, show, move |task| {
             let _frames = frames;
             let result = args.evaluate(|deployment, options| {
                 let result = deployment.evaluate(options, &|step| tell(task, deployment, step));
@@ -113,7 +114,7 @@ struct LoadFlags {
 pub fn load(py: Python, options: &Bound<PyDict>, version: Option<String>) -> PyResult<Model> {
     guarded(|| {
         let LoadFlags { models, spark } = parse(("", &[]), options, None)?.args;
-        task::run(py, None, None, move |_| {
+        task::run(py, threads::shared()?, None, move |_| {
             let deployment = spark.applied_to(models.open()?)?;
             Ok(Model::new(version.map_or_else(|| deployment.load(), |version| deployment.load_version(&version))?))
         })
@@ -123,7 +124,7 @@ pub fn load(py: Python, options: &Bound<PyDict>, version: Option<String>) -> PyR
 /// Writes a model as a new version, puts that in service, and gives its name.
 pub fn save(py: Python, model: &Model, models: PathBuf, state: Option<PathBuf>, force: bool) -> anyhow::Result<String> {
     let served = model.served.clone();
-    task::run(py, None, None, move |task| {
+    task::run(py, threads::shared()?, None, move |task| {
         task.commit();
         Ok(Deployment::open(models, state.as_deref())?.publish(&served, force)?.version)
     })

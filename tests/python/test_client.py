@@ -31,7 +31,7 @@ def client(server):
 
 
 @contextmanager
-def proxy(server, faults):
+def proxy(server, faults, **options):
     """Passes each request on, and then gives the next of `faults` in place of the reply."""
     seen = []
 
@@ -41,7 +41,7 @@ def proxy(server, faults):
         return faults.pop(0) if faults else Reply(reply.status_code, reply.content)
 
     with serving(answer) as url:
-        yield alsike.Client(url), seen
+        yield alsike.Client(url, **options), seen
 
 
 def test_it_gives_the_models_lists(model, client):
@@ -150,6 +150,12 @@ def test_an_event_whose_reply_is_lost_counts_once(server, client):
     assert seen[2].arrived - seen[1].arrived >= 1
     client.add_events({"user_id": 8, "item_id": 2002, "event": "purchase"})
     assert client.user(7)["history"][0]["value"] == client.user(8)["history"][0]["value"]
+
+
+def test_what_may_not_be_stored_can_be_sent_again(server, client):
+    with proxy(server, [HANG_UP], retries=0) as (flaky, _), pytest.raises(alsike.ServiceError) as raised:
+        flaky.add_events([{"user_id": 7, "item_id": 2002}] * 2001)
+    assert client.add_events(raised.value.unsent) == {"accepted": 1, "duplicates": 2000}
 
 
 def test_a_page_that_may_have_been_recorded_is_not_asked_for_again(server, client):
