@@ -79,6 +79,17 @@ def test_ids_come_back_in_their_type_also_after_saving(events, kind, tmp_path):
         assert each.audience(2002)["user_id"].type == each.similar("2002")["item_id"].type == kind
 
 
+def test_integers_of_any_size_are_the_ids_that_their_text_is():
+    ids = [-(2**63), -1, 0, 7, 2**22 - 1, 2**22, 2**63 - 1]
+    # Enough rows for ids to be both added and looked up.
+    numbers = pd.DataFrame({"user_id": np.repeat(ids, 100_000), "item_id": np.resize(ids[1:], 700_000)})[::-1]
+    text = numbers.astype(str)
+    mixed = alsike.train([text[:10], numbers[10:]], skip_checks=True, **FAST)
+    due = alsike.train(text, skip_checks=True, **FAST)
+    assert mixed.user_ids.tolist() == [str(it) for it in ids]
+    np.testing.assert_array_equal(mixed.item_factors, due.item_factors)
+
+
 def test_awkward_ids_stay_whole(events):
     wide = events.assign(user_id=events.user_id.astype("uint64") + np.uint64(2**63), item_id=events.item_id + 2**60)
     found = alsike.train(wide, **FAST).recommend(2**63 + 1002)

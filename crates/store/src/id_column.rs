@@ -34,9 +34,40 @@ fn spelled<'a>(cell: Cell<'a>, digits: &'a mut itoa::Buffer) -> Result<&'a str, 
     }
 }
 
+/// Ids from 0 up to this are looked up by their value, in a table of at most 16 MB.
+const DIRECT_IDS: usize = 1 << 22;
+
+/// The rows of the ids that came as integers, which are found several times as fast as their text.
+#[derive(Default)]
+struct IntegerRows {
+    direct: Vec<u32>,
+    hashed: foldhash::HashMap<i64, u32>,
+}
+
+impl IntegerRows {
+    #[inline]
+    fn find(&self, id: i64) -> Option<u32> {
+        match usize::try_from(id) {
+            Ok(place @ ..DIRECT_IDS) => self.direct.get(place).copied().filter(|&row| row != NO_ID),
+            _ => self.hashed.get(&id).copied(),
+        }
+    }
+
+    fn insert(&mut self, id: i64, row: u32) {
+        match usize::try_from(id) {
+            Ok(place @ ..DIRECT_IDS) => {
+                self.direct.resize(self.direct.len().max(place + 1), NO_ID);
+                self.direct[place] = row;
+            }
+            _ => _ = self.hashed.insert(id, row),
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct IdColumn {
     ids: Ids,
+    integers: IntegerRows,
 }
 
 impl IdColumn {
@@ -47,6 +78,9 @@ impl IdColumn {
         let mut previous = (Cell::Blank, NO_ID);
         let find = |&row: &u32| {
             let cell = chunk.cell(row as usize, column);
+            if let Cell::Integer(id) = cell {
+                return self.integers.find(id).unwrap_or(NO_ID);
+            }
             if cell != previous.0 {
                 // Text is checked once, when it is interned.
                 let id = if let Cell::Text(text) = cell { Some(text) } else { spelled(cell, &mut digits).ok() };
@@ -64,6 +98,14 @@ impl IdColumn {
             return Ok(None);
         }
         let mut digits = itoa::Buffer::new();
+        if let Cell::Integer(id) = cell {
+            let known = self.integers.find(id);
+            let row = known.unwrap_or_else(|| self.ids.intern(digits.format(id)));
+            if known.is_none() {
+                self.integers.insert(id, row);
+            }
+            return Ok(Some(row));
+        }
         let id = spelled(cell, &mut digits).map_err(|problem| chunk.error(row, column, problem))?;
         Ok(Some(self.ids.intern(id)))
     }

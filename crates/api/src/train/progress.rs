@@ -10,6 +10,7 @@ use alsike_engine::quality::ColdQuality;
 use alsike_store::catalog::Listing;
 use alsike_store::events::Reading;
 use alsike_trainer::{Choices, Plan, Size};
+use rayon::prelude::*;
 
 use crate::absorb::Absorption;
 
@@ -25,7 +26,7 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(log: &EventLog, reading: Reading, absorption: Absorption) -> Self {
-        let pairs = (0..log.users.len()).map(|user| log.pairs(user).count()).sum();
+        let pairs = (0..log.users.len()).into_par_iter().map(|user| log.pairs(user).count()).sum();
         Self { reading, meaning: log.meaning.clone(), absorption, size: Size::of(log), pairs, items: log.items.clone() }
     }
 }
