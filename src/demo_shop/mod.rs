@@ -84,7 +84,8 @@ fn catalog_text(random: &mut Xoshiro256PlusPlus, is_enriched: bool) -> anyhow::R
                 let brand = BRANDS[random.random_range(0..BRANDS.len())];
                 let price = price * random.random_range(80..130) / 100;
                 let on_sale = random.random_bool(0.2);
-                let stores = STORES.iter().enumerate().filter(|(at, _)| (id + at) % (at + 2) != 0).map(|it| *it.1);
+                let stores =
+                    STORES.iter().enumerate().filter(|(at, _)| !(id + at).is_multiple_of(at + 2)).map(|it| *it.1);
                 let stores = Vec::from_iter(stores).join("|");
                 let image = pictures::url(name, colour);
                 let colour = colour.name;

@@ -61,6 +61,9 @@ fn a_login_keeps_the_variant_that_was_seen_first() {
     for server in [&server, &workspace.serve()] {
         assert_eq!(Vec::from_iter((1..=40).map(|user| variant(server, "home", &user.to_string()))), expected);
     }
+    // A tab that still asks as the visitor is the same person.
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    assert_eq!(Vec::from_iter((1..=40).map(|user| variant(&server, "home", &format!("v{user}")))), expected);
     let report = server.get("/experiments/test/report").ok();
     for variant in array(&report["variants"]) {
         assert_eq!(variant["users"], expected.iter().filter(|name| variant["name"] == **name).count());
@@ -76,6 +79,8 @@ fn a_running_experiment_cannot_be_bent() {
     changed["variants"][1]["share"] = json!(0.9);
     server.send("PUT", "/experiments/test", &changed).fails(409, &["bias"]);
     server.send("PUT", "/experiments/second", &changed).fails(409, &["`test` is running"]);
+    server.send("PUT", "/scenarios/home", &json!({"explain": 2})).fails(409, &["`explain`", "bias"]);
+    server.save("/scenarios/home", json!({"list": "predict", "explain": 1, "filter": "price > 1"}));
     server.delete("/scenarios/home").fails(409, &["`test`"]);
     server.post("/experiments/test/promote", &json!({})).fails(409, &["too early"]);
     server.save("/scenarios/free", json!({}));
@@ -182,6 +187,7 @@ fn a_scenario_is_credited_by_list_id_or_else_by_user_and_item() {
     let item = |row: usize| items(&rows[row])[0].clone();
     server.record(json!([
         {"user_id": 7, "item_id": item(0), "event": "click", "list_id": rows[0]["list_id"]},
+        {"user_id": 7, "item_id": item(0), "event": "view"},
         {"user_id": 9, "item_id": item(0), "event": "click", "list_id": anonymous["list_id"]},
         {"user_id": 8, "item_id": item(0), "event": "click", "list_id": rows[0]["list_id"]},
         {"user_id": 7, "item_id": item(1), "event": "purchase", "revenue": 12.5},
@@ -226,4 +232,81 @@ fn the_log_keeps_to_its_bound_and_the_counts_outlast_it() {
     assert_eq!(server.get("/scenarios/home/report").ok()["lists"], 1500);
     let lists = eventually("it is pruned", || Some(exported(&workspace, "--shown")).filter(|lists| lists.len() < 800));
     assert!(lists.len() > 500 && id(&lists[lists.len() - 1]["user_id"]).ends_with("1499"));
+}
+
+#[test]
+fn a_purchase_counts_as_shops_really_send_it() {
+    let server = under_test(&Workspace::shop());
+    let now = alsike_api::live::now();
+    let hours_ago = |hours: i64| alsike_tables::time::format(now - hours * 3_600_000);
+    let cases = [
+        json!({"timestamp": now / 1000, "revenue": 1}),
+        json!({"timestamp": hours_ago(5).trim_end_matches('Z'), "revenue": 2}),
+        json!({"timestamp": hours_ago(5), "revenue": 400}),
+        json!({"value": 0, "revenue": 800}),
+        json!({"value": -1, "revenue": 0.5}),
+    ];
+    for (user, mut event) in cases.into_iter().enumerate() {
+        event["item_id"] = json!(items(&server.row("home", &user.to_string()))[0]);
+        event["user_id"] = json!(user);
+        server.record(json!([event]));
+    }
+    let token = id(&server.post("/tokens", &json!({"user_id": "liar"})).ok()["token"]);
+    let claim = json!({"item_id": 1, "event": "purchase", "list_id": server.row("home", "liar")["list_id"]});
+    server.call(&token, None, "POST /events", json!({"events": [claim]})).ok();
+    server
+        .post("/events", &json!({"events": [{"user_id": 1, "item_id": 1, "revenue": 1e308}]}))
+        .fails(422, &["revenue"]);
+
+    let report = server.get("/experiments/test/report").ok();
+    let total = |key: &str| array(&report["variants"]).iter().map(|variant| number(&variant[key])).sum::<f64>();
+    assert_eq!(["users", "buyers", "revenue"].map(total), [6.0, 2.0, 2.5]);
+    let report = server.get("/scenarios/home/report").ok();
+    assert_eq!([&report["purchases"], &report["revenue"]].map(number), [2.0, 3.0]);
+}
+
+#[test]
+fn a_refund_goes_to_the_row_that_got_the_purchase() {
+    let server = Workspace::shop().serve();
+    server.save("/scenarios/first", json!({}));
+    server.save("/scenarios/again", json!({"only_seen": true}));
+    let item = items(&server.row("first", "new"))[0].clone();
+    server.record(json!([{"user_id": "new", "item_id": item, "event": "purchase", "revenue": 50}]));
+    std::thread::sleep(std::time::Duration::from_millis(2));
+    assert_eq!(items(&server.row("again", "new")), [&*item]);
+    server.record(json!([{"user_id": "new", "item_id": item, "event": "refund", "revenue": 20}]));
+    let revenue = |name| number(&server.get(&format!("/scenarios/{name}/report")).ok()["revenue"]);
+    assert_eq!(["first", "again"].map(revenue), [30.0, 0.0]);
+}
+
+#[test]
+fn a_page_that_one_variant_cannot_answer_is_in_no_experiment() {
+    let server = Workspace::shop().serve();
+    server.save("/scenarios/home", json!({}));
+    let variants = json!([{"name": "a", "filter": "price < :most"}, {"name": "b", "list": "similar"}]);
+    server.save("/experiments/test", json!({"scenario": "home", "variants": variants}));
+    for user in 1..10 {
+        let variant = |items, params| {
+            let page = json!({"scenarios": ["home"], "user_id": user, "item_ids": items, "params": params});
+            server.rows(page)[0]["variant"].clone()
+        };
+        assert!(variant(json!([1]), json!({})).is_null() && variant(json!([]), json!({"most": 9})).is_null());
+        assert!(variant(json!([1]), json!({"most": 9})).is_string());
+    }
+}
+
+#[test]
+fn a_user_is_erased_from_the_log_of_a_storefront_that_a_restore_has_removed() {
+    let workspace = Workspace::shop();
+    workspace.serve().record(json!([{"user_id": 1, "item_id": 1}]));
+    workspace.run(&["state", "backup", "backup.db"]).succeeds();
+    let server = under_test(&workspace);
+    server.row("home", "erased");
+    server.get("/scenarios/home/report").ok();
+    workspace.run(&["state", "restore", "backup.db"]).succeeds();
+    eventually("the server follows", || (server.get("/scenarios/home").status == 404).then_some(()));
+    server.delete("/users/erased").ok();
+    let log = rusqlite::Connection::open(workspace.path("models/state.db.shown")).unwrap();
+    let rows = "SELECT (SELECT COUNT(*) FROM alsike_shown) + (SELECT COUNT(*) FROM alsike_exposures)";
+    assert_eq!(log.query_row(rows, [], |row| row.get::<_, i64>(0)).unwrap(), 0);
 }

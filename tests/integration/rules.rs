@@ -125,6 +125,20 @@ fn popular_and_trending_follow_live_events_and_count_a_user_once() {
 }
 
 #[test]
+fn what_everyone_buys_every_week_is_not_trending() {
+    let mut events = "user_id,item_id,timestamp\n".to_owned();
+    for user in 0..140 {
+        let mut buy = |item: &str, day: usize| events += &format!("{user},{item},{}\n", 1_750_000_000 + day * 86_400);
+        (user % 7..140).step_by(7).for_each(|day| buy("milk", day));
+        (0..20).for_each(|item| buy(&format!("once-{item}"), (user + 7 * item) % 140));
+        (0..usize::from(user < 15)).for_each(|_| buy("egg-nog", 139));
+    }
+    let rows = Workspace::trained(&events, &["--plain"]).recommend(&["--popular", "--kind", "trending"]);
+    assert_eq!(rows[0]["item_id"], "egg-nog");
+    assert!(rows[1..].iter().all(|row| number(&row["score"]) < 1.0), "{rows:?}");
+}
+
+#[test]
 fn an_audience_is_the_users_whose_lists_score_the_item_highest() {
     let workspace = Workspace::shop();
     let server = workspace.serve();
@@ -154,6 +168,7 @@ fn stock_changes_in_bulk_whole_or_not_at_all() {
     let change = |items: Value| server.send("PATCH", "/items", &json!({"items": items}));
     change(json!([{"item_id": 1, "available": false}, {"item_id": 2, "price": "low"}])).fails(422, &["items[1].price"]);
     change(json!([{"item_id": 1, "price": {"add": [1]}}])).fails(422, &["items[0].price"]);
+    change(json!([{"item_id": 1, "new": 1}, {"item_id": 2, "new": "a"}])).fails(422, &["items[1].new", "a number"]);
     assert_eq!(server.get("/items/1").ok()["available"], true);
 
     let reply = change(json!([

@@ -73,6 +73,7 @@ fn events_with_a_token_are_its_users_and_limited() {
     assert_eq!(Vec::from_iter(workspace.live_events().iter().map(|event| id(&event["user_id"]))), ["7", "8"]);
     server.call(API, None, "POST /events", json!({"events": [{"item_id": 1}]})).fails(422, &["events[0].user_id"]);
 
+    send(vec![json!({"item_id": 3}); 201].into()).fails(422, &["at most 200"]);
     let flood = || send(vec![json!({"item_id": 3, "event": "view"}); 50].into());
     let refusal = (0..20).map(|_| flood()).find(|reply| reply.status != 200).unwrap();
     assert!(refusal.status == 429 && refusal.headers.contains_key("retry-after"));
@@ -121,6 +122,11 @@ fn a_visitor_keeps_an_id_that_the_server_drew_until_they_log_in() {
     let page = || server.call(&token, SHOP, "POST /page", json!({"scenarios": ["home"]}));
     eventually("it expires", || (page().status == 401).then_some(()));
     assert_eq!(ask(&token, json!({})).ok()["user_id"], first["user_id"]);
+    let fresh = id(&ask(&token, json!({})).ok()["token"]);
     server.call(API, None, "POST /users/7/merge", json!({"from": first["user_id"]})).ok();
+    workspace.train_shop(&[]).succeeds();
+    for server in [&server, &workspace.start(&["serve"], &KEYS)] {
+        server.call(&fresh, None, "POST /events", json!({"events": [{"item_id": 1}]})).fails(401, &["logged in"]);
+    }
     assert_ne!(ask(&token, json!({})).ok()["user_id"], first["user_id"]);
 }

@@ -6,7 +6,7 @@
 //! ```
 //!
 //! `recent` counts the users who like an item, each by how fresh their last event with it is. `expected` is what it
-//! would be if the item had its usual share of all recent likes. Either way a user counts once for an item.
+//! would be if the item had the share of that measure which it has had over the whole log. Either way a user counts once for an item.
 
 use std::sync::OnceLock;
 
@@ -90,9 +90,10 @@ impl Votes {
     }
 }
 
-/// The likes of training, for each item that has fresh ones and in all.
+/// The likes of training, for each item and in all.
 struct Stored {
-    likes: Vec<u32>,
+    /// Freshness summed over all time, in units that make a like with no repeats 1.
+    likes: Vec<f64>,
     fresh: Vec<f32>,
     /// The items that trend by themselves. Live events of others only raise the bar.
     rising: Vec<Item>,
@@ -183,19 +184,36 @@ impl Scale {
         Chart::new(live.iter().filter_map(scored).collect(), false)
     }
 
+    /// What people take every week is always fresh, and is no news. Each earlier event of a pair has kept it fresh until
+    /// the next.
+    fn add_repeats(&self, model: &Model, likes: &mut [f64]) {
+        let users = (0..model.users.len() as u32).map(User);
+        for user in users.filter(|&user| model.histories.of_ordinary(user, model.weighting()).next().is_some()) {
+            let mut repeats = Vec::from_iter(model.histories.repeats.of(user).map(|event| (event.item, event.time)));
+            repeats.sort_unstable();
+            for events in repeats.chunk_by(|a, b| a.0 == b.0) {
+                let pair = model.histories.pair_with(user, Item(events[0].0));
+                let Some(pair) = pair.filter(|&pair| model.weighting().likes(pair)) else { continue };
+                let next_times = events[1..].iter().map(|&(_, time)| time).chain([pair.last_time]);
+                let gaps = events.iter().zip(next_times).map(|(&(_, time), next)| next.saturating_sub(time).max(0));
+                likes[pair.item.row()] += gaps.map(|gap| 1.0 - (-(gap as f64) / self.half_life).exp2()).sum::<f64>();
+            }
+        }
+    }
+
     fn stored(&self, model: &Model) -> &Stored {
         self.stored.get_or_init(|| {
-            let mut likes = vec![0; model.popularity.len()];
+            let mut likes = vec![0.0; model.popularity.len()];
             let mut fresh = vec![0.0; likes.len()];
             for pair in ordinary_pairs(model).filter(|&pair| model.weighting().likes(pair)) {
-                likes[pair.item.row()] += 1;
+                likes[pair.item.row()] += 1.0;
                 fresh[pair.item.row()] += self.stored_freshness(model, pair.last_time) as f32;
             }
-            let all_likes = likes.iter().map(|&count| f64::from(count)).sum::<f64>().max(1.0);
+            self.add_repeats(model, &mut likes);
+            let all_likes = likes.iter().sum::<f64>().max(1.0);
             let all_fresh: f64 = fresh.iter().map(|&sum| f64::from(sum)).sum();
-            let rises = |&row: &usize| {
-                surprise(fresh[row].into(), f64::from(likes[row]) / all_likes * all_fresh) > f64::from(UNLISTED)
-            };
+            let rises =
+                |&row: &usize| surprise(fresh[row].into(), likes[row] / all_likes * all_fresh) > f64::from(UNLISTED);
             let rising = (0..likes.len()).filter(rises).map(|row| Item(row as u32)).collect();
             Stored { likes, fresh, rising, all_likes, all_fresh }
         })
@@ -215,7 +233,7 @@ impl Scale {
         added.extend(live.iter().map(|&(item, votes)| (item, votes.freshness)));
         let scored = |(item, added): (Item, f64)| {
             let recent = stored.fresh.get(item.row()).map_or(0.0, |&fresh| f64::from(fresh)) + added;
-            let share = stored.likes.get(item.row()).map_or(0.0, |&likes| f64::from(likes)) / stored.all_likes;
+            let share = stored.likes.get(item.row()).unwrap_or(&0.0) / stored.all_likes;
             let score = surprise(recent / now, share * all_fresh.max(0.0) / now) as f32;
             (score > UNLISTED).then_some(Scored { item, score })
         };

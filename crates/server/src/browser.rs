@@ -65,7 +65,11 @@ pub(crate) fn share_with(origin: Option<&HeaderValue>, reply: &mut HeaderMap) {
     }
 }
 
-/// A page behind the same proxy as the server needs no flag.
+pub(crate) fn foreign_origin() -> ApiError {
+    ApiError::forbidden("pages of this origin may not call; name it in --allow-origin")
+}
+
+/// A page behind the same proxy as the server needs no flag to use a user's token.
 fn is_same_origin(headers: &HeaderMap) -> bool {
     let origin_host = headers.get(header::ORIGIN).and_then(|origin| origin.to_str().ok()?.split_once("://"));
     headers.get("sec-fetch-site").is_some_and(|site| site == "same-origin")
@@ -91,8 +95,9 @@ pub(crate) async fn admit_token(
         _ if method != Method::POST || !TOKEN_PATHS.contains(&path) => {
             Err(ApiError::forbidden("a token is good for POST /page and POST /events alone"))
         }
-        _ if is_foreign && !is_same_origin(headers) => {
-            Err(ApiError::forbidden("pages of this origin may not call; name it in --allow-origin"))
+        _ if is_foreign && !is_same_origin(headers) => Err(foreign_origin()),
+        _ if claims.visitor && app.served().logged_in_as(&claims.user).is_some() => {
+            Err(ApiError::new(StatusCode::UNAUTHORIZED, "this visitor has logged in, so their token has ended"))
         }
         _ => Ok(claims.user),
     }

@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use axum::Router;
-use axum::http::{HeaderName, HeaderValue, Method, Request, StatusCode};
+use axum::http::{HeaderName, HeaderValue, Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use prometheus::IntGauge;
 use tower::ServiceExt;
 
-use crate::access::{Access, Level, TokenUser};
+use crate::access::{Access, Level, TokenUser, bearer};
 use crate::app::App;
 use crate::body::MemoryBudget;
 use crate::browser;
@@ -55,6 +55,10 @@ impl Middleware {
                 Level::Token
             }
             None if may_visit => self.access.admit(method, path, headers).unwrap_or(Level::Public),
+            // Asking for a key would invite putting one into the page.
+            None if path == "/tokens" && headers.contains_key(header::ORIGIN) && bearer(headers).is_none() => {
+                self.access.admit(method, path, headers).map_err(|_| browser::foreign_origin())?
+            }
             None => self.access.admit(method, path, headers)?,
         };
         request.extensions_mut().insert(level);

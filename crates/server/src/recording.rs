@@ -51,19 +51,17 @@ impl Recording {
 
 /// With this server's own pages written, for a report.
 pub(crate) fn results(app: &App) -> alsike_api::Result<Results> {
-    if !app.served().storefront.scenarios.is_empty() {
-        app.recording.recorder.flush()?;
-    }
+    app.recording.recorder.flush()?;
     Ok(Results::unchecked(&app.config.deployment, app.served().manifest.settings.clone()))
 }
 
-/// Calls `step` for as long as a storefront has ever been saved, and logs when it starts and stops failing. `step`
+/// Calls `step` whenever there may be a log, and logs when it starts and stops failing. `step`
 /// says whether it has more to do at once.
 fn repeat(app: &App, every: Duration, task: &str, mut step: impl FnMut() -> alsike_api::Result<bool>) -> ! {
     let mut is_failing = false;
     loop {
         let start = Instant::now();
-        let is_needed = app.served().storefront.token_key.is_some() && !app.recording.is_stopped.load(Relaxed);
+        let is_needed = app.served().may_have_shown && !app.recording.is_stopped.load(Relaxed);
         let outcome = if is_needed { step() } else { Ok(false) };
         match &outcome {
             Err(error) if !is_failing => tracing::error!(%error, "{task} has stopped for now"),
@@ -78,7 +76,12 @@ fn repeat(app: &App, every: Duration, task: &str, mut step: impl FnMut() -> alsi
 }
 
 pub(crate) fn flush(app: &App) -> ! {
-    repeat(app, FLUSH_EVERY, "recording shown lists", || app.recording.recorder.flush().map(|()| false))
+    repeat(app, FLUSH_EVERY, "recording shown lists", || {
+        if !app.served().storefront.scenarios.is_empty() {
+            app.recording.recorder.announce();
+        }
+        app.recording.recorder.flush().map(|()| false)
+    })
 }
 
 pub(crate) fn follow(app: &App) -> ! {

@@ -21,7 +21,7 @@ use ColumnKind::{Integer, Real, Text};
 
 /// Every table but `alsike_state`, with its columns.
 const TABLES: [(&str, &[ColumnKind]); 7] = [
-    ("alsike_events", &[Integer, Text, Text, Real, Text, Integer, Integer, Text, Text, Real, Text]),
+    ("alsike_events", &[Integer, Text, Text, Real, Text, Integer, Integer, Text, Text, Real, Text, Integer]),
     ("alsike_items", &[Text, Integer, Text]),
     ("alsike_forgotten", &[Text, Integer, Integer]),
     ("alsike_merges", &[Text, Text, Integer]),
@@ -39,6 +39,7 @@ enum Stored {
 impl Stored {
     fn read(row: &dyn Row, column: usize, kind: ColumnKind) -> Outcome<Self> {
         Ok(match kind {
+            Integer if column >= row.width() => Self::Number(Parameter::Integer(0)),
             Real if column >= row.width() => Self::Number(Parameter::Real(None)),
             Text if column >= row.width() => Self::Text(None),
             Integer => Self::Number(Parameter::Integer(row.integer(column)?)),

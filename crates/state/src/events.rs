@@ -12,7 +12,13 @@ use crate::merges;
 use crate::state::{KnownDeletions, State, Transaction};
 
 const PAGE_ROWS: usize = 20_000;
-const COLUMNS: usize = 11;
+const COLUMNS: usize = 12;
+/// The bits of the column `flags`.
+const LOCAL_TIME: i64 = 1;
+const FROM_BROWSER: i64 = 2;
+/// A time may be cut to whole seconds, and its clock a little behind. With no zone, it may be far behind UTC.
+const CLOCK_SLACK: Millis = 5000;
+const ZONE_SLACK: Millis = 12 * 3_600_000 + CLOCK_SLACK;
 /// It leaves out events that came late, from before their user's deletion, which format 1 stored.
 const SELECT_EVENTS: &str = "
     SELECT * FROM alsike_events AS e WHERE sequence > $1 AND sequence <= $2 AND user_id IS NOT NULL
@@ -34,12 +40,46 @@ pub struct LiveEvent {
     pub revenue: Option<f64>,
     /// The list that led to it.
     pub list: Option<String>,
+    /// Whether its time came with no zone.
+    #[serde(default)]
+    pub has_local_time: bool,
+    /// Whether it came with a token, so that anyone may have sent it.
+    #[serde(default)]
+    pub is_from_browser: bool,
+}
+
+/// What reports need of an event.
+#[derive(Clone, Copy)]
+pub struct Deed<'a> {
+    pub user: &'a str,
+    /// Empty for no type.
+    pub event: &'a str,
+    pub value: Option<f32>,
+    pub revenue: Option<f64>,
+    /// The latest that it can have happened.
+    pub latest_time: Millis,
+    pub is_from_browser: bool,
+}
+
+fn latest_time(time: Millis, received: Millis, has_local_time: bool) -> Millis {
+    received.min(time.saturating_add(if has_local_time { ZONE_SLACK } else { CLOCK_SLACK }))
 }
 
 impl LiveEvent {
     /// When it counts from. Nothing happens after it is reported, whatever the client's clock says.
     pub fn counted_time(&self) -> Millis {
         self.time.min(self.received)
+    }
+
+    pub fn deed(&self) -> Deed<'_> {
+        Deed {
+            user: &self.user,
+            event: self.event.as_deref().unwrap_or_default(),
+            value: self.value,
+            revenue: self.revenue,
+            latest_time: latest_time(self.time, self.received, self.has_local_time),
+            is_from_browser: self.is_from_browser,
+        }
     }
 
     fn parameters(&self, sequence: i64) -> [Parameter<'_>; COLUMNS] {
@@ -55,12 +95,14 @@ impl LiveEvent {
             Text(self.basket.as_deref()),
             Real(self.revenue),
             Text(self.list.as_deref()),
+            Integer(LOCAL_TIME * i64::from(self.has_local_time) + FROM_BROWSER * i64::from(self.is_from_browser)),
         ]
     }
 
     fn of_row(row: &dyn Row) -> Outcome<(i64, Self)> {
-        // A state of format 1 lacks the last columns.
-        let is_wide = row.width() == COLUMNS;
+        // A state of format 1 has 8 columns, and one of format 2 all but the flags.
+        let is_wide = row.width() > 8;
+        let flags = if row.width() == COLUMNS { row.integer(11)? } else { 0 };
         let event = Self {
             user: row.required_text(1)?,
             item: row.required_text(2)?,
@@ -72,6 +114,8 @@ impl LiveEvent {
             basket: if is_wide { row.text(8)?.map(String::from) } else { None },
             revenue: if is_wide { row.real(9)? } else { None },
             list: if is_wide { row.text(10)?.map(String::from) } else { None },
+            has_local_time: flags & LOCAL_TIME != 0,
+            is_from_browser: flags & FROM_BROWSER != 0,
         };
         Ok((row.integer(0)?, event))
     }
@@ -114,7 +158,7 @@ pub(crate) fn erase(database: &mut dyn Database, deletion: &Deletion) -> Outcome
     database
         .execute("DELETE FROM alsike_events WHERE user_id = $1 AND sequence < $2 AND event_id IS NULL", &earlier)?;
     let blank = "UPDATE alsike_events SET user_id = NULL, item_id = NULL, value = NULL, event = NULL, time = 0,
-                 basket_id = NULL, revenue = NULL, list_id = NULL WHERE user_id = $1 AND sequence < $2";
+                 basket_id = NULL, revenue = NULL, list_id = NULL, flags = 0 WHERE user_id = $1 AND sequence < $2";
     database.execute(blank, &earlier)?;
     database.execute("DELETE FROM alsike_merges WHERE user_id = $1 AND sequence < $2", &earlier)?;
     database.execute("DELETE FROM alsike_assignments WHERE user_id = $1 AND sequence < $2", &earlier)?;
@@ -201,16 +245,21 @@ impl State {
         Ok(Some(page))
     }
 
-    /// Hands over each event from the number `after` on as its user, its type, the time that it counts from and its
-    /// revenue, in no order and with none kept in memory.
-    pub fn scan_events(&mut self, after: i64, mut take: impl FnMut(&str, &str, Millis, Option<f64>)) -> Result<()> {
-        let sql = "SELECT user_id, event, CASE WHEN time < received THEN time ELSE received END, revenue
-                   FROM alsike_events WHERE sequence > $1";
+    /// Hands over each event after the number `after`, in no order and with none kept in memory.
+    pub fn scan_events(&mut self, after: i64, mut take: impl FnMut(Deed)) -> Result<()> {
+        let sql = "SELECT user_id, event, value, revenue, time, received, flags FROM alsike_events WHERE sequence > $1";
         self.with(false, |database| {
             database.query(sql, &[Integer(after)], &mut |row| {
-                if let Some(user) = row.text(0)? {
-                    take(user, row.text(1)?.unwrap_or_default(), row.integer(2)?, row.real(3)?);
-                }
+                let Some(user) = row.text(0)? else { return Ok(()) };
+                let flags = row.integer(6)?;
+                take(Deed {
+                    user,
+                    event: row.text(1)?.unwrap_or_default(),
+                    value: row.real(2)?.map(|value| value as f32),
+                    revenue: row.real(3)?,
+                    latest_time: latest_time(row.integer(4)?, row.integer(5)?, flags & LOCAL_TIME != 0),
+                    is_from_browser: flags & FROM_BROWSER != 0,
+                });
                 Ok(())
             })
         })

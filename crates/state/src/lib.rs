@@ -24,7 +24,7 @@ mod state;
 pub use assignments::Arm;
 pub use documents::Documents;
 pub use error::{Cause, Error, Mismatch, Result};
-pub use events::{Deletion, LiveEvent, NewEvent, Receipt};
+pub use events::{Deed, Deletion, LiveEvent, NewEvent, Receipt};
 pub use item_change::{ItemChange, ItemEdit, LiveVector, LiveVectors, Stamp};
 pub use lineage::Position;
 pub use location::StateLocation;

@@ -30,6 +30,7 @@ const STEPS: [&str; FORMAT_VERSION as usize] = [
      CREATE INDEX alsike_merges_by_user ON alsike_merges (user_id);
      CREATE INDEX alsike_merges_by_sequence ON alsike_merges (sequence);",
     "ALTER TABLE alsike_state ADD COLUMN documents BIGINT NOT NULL DEFAULT 0;
+     ALTER TABLE alsike_events ADD COLUMN flags BIGINT NOT NULL DEFAULT 0;
      CREATE TABLE alsike_documents (kind TEXT, name TEXT, body TEXT NOT NULL, PRIMARY KEY (kind, name));
      CREATE TABLE alsike_assignments (
          user_id TEXT, experiment BIGINT, variant BIGINT NOT NULL, sequence BIGINT NOT NULL, PRIMARY KEY (user_id, experiment));

@@ -18,7 +18,7 @@ use crate::requests::FieldValue;
 use alsike_store::models::Manifest;
 
 /// Live changes may add fields to the catalogue's, up to this many in all.
-const MAX_FIELDS: usize = 256;
+pub(crate) const MAX_FIELDS: usize = 256;
 const MAX_NAME_BYTES: usize = 128;
 const MEMBERS: &str = r#"must be text, a number, true, false or a list of text, or in a PATCH {"add": [...], "remove": [...]} with no member in both"#;
 

@@ -12,6 +12,7 @@ mod vectors;
 pub use alsike_state::{
     Deletion, ItemChange, ItemEdit, LiveEvent, LiveVector, NewEvent, Position, Receipt, State, StateLocation, now,
 };
+pub(crate) use items::MAX_FIELDS;
 pub use items::{EncoderInput, ItemView, item_edit};
 pub use overlay::Overlay;
 pub use people::Person;

@@ -5,7 +5,9 @@ use std::sync::{Arc, Once, RwLock};
 use alsike_engine::model::Model;
 use alsike_engine::popularity::Scale;
 use alsike_engine::recommender::Recommender;
-use alsike_state::{ItemChange, Mismatch, Position, State, StateLocation};
+use alsike_engine::time::Millis;
+use alsike_state::shown::sequence_before;
+use alsike_state::{ItemChange, Mismatch, Position, State, StateLocation, now};
 use alsike_store::models::Manifest;
 
 use super::charts::{Charts, LiveVotes};
@@ -14,7 +16,7 @@ use super::people::People;
 use super::served::{Memory, Served};
 use super::spill::Spill;
 use crate::error::Result;
-use crate::storefront::{Storefront, draw};
+use crate::storefront::{Storefront, TOKEN_SECONDS, draw};
 
 /// Requests wait for at most this many events to be applied.
 const EVENTS_PER_LOCK: usize = 2000;
@@ -43,6 +45,7 @@ impl Overlay {
             similar_prepared: Arc::new(Once::new()),
             listed,
             storefront: Arc::default(),
+            may_have_shown: false,
             memory: empty_memory(memory_limit, &scale),
             charts: Arc::new(Charts::new(scale)),
             spill: Arc::new(Spill::new(state.clone())),
@@ -131,7 +134,8 @@ impl Overlay {
         let after = self.position.as_ref().map_or(0, |seen| seen.sequence);
         let changes = state.item_changes(after)?;
         let deletions = state.deletions(after)?;
-        let merges = state.merges(latest, after.max(absorbed))?;
+        let oldest_token = sequence_before(now() - 1000 * Millis::from(TOKEN_SECONDS));
+        let merges = state.merges(latest, after.max(absorbed.min(oldest_token)))?;
         let has_new_documents = latest.documents != self.position.as_ref().map_or(0, |seen| seen.documents);
         let storefront = match has_new_documents {
             true => Arc::new(Storefront::new(&state.documents(latest)?)),
@@ -143,8 +147,10 @@ impl Overlay {
         if !changes.is_empty() {
             self.lay_over(&changes);
         }
-        if has_new_documents {
-            self.served = Arc::new(Served { storefront: storefront.clone(), ..Served::clone(&self.served) });
+        let may_have_shown = latest.documents > 0 || latest.accepted > 0;
+        if has_new_documents || may_have_shown != self.served.may_have_shown {
+            self.served =
+                Arc::new(Served { storefront: storefront.clone(), may_have_shown, ..Served::clone(&self.served) });
         }
         let model = self.served.recommender.model();
         let mut memory = self.served.memory_mut();
@@ -153,11 +159,13 @@ impl Overlay {
         }
         memory.items.extend(changes);
         for deletion in deletions {
+            memory.logins.remove(&deletion.user);
             let stored = model.find_user(&deletion.user);
             memory.people.forget(model, &deletion.user, stored.filter(|_| deletion.sequence > absorbed));
             storefront.running().for_each(|running| _ = memory.kept_variants.remove(&draw(running.id, &deletion.user)));
         }
-        merges.iter().for_each(|merge| memory.people.merge(model, merge));
+        merges.iter().filter(|merge| merge.sequence > absorbed).for_each(|merge| memory.people.merge(model, merge));
+        memory.logins.extend(merges.into_iter().map(|merge| (merge.visitor, merge.user)));
         memory
             .kept_variants
             .extend(kept.into_iter().map(|(user, arm)| (draw(arm.experiment, &user), arm.variant as u8)));
@@ -167,5 +175,10 @@ impl Overlay {
 
 fn empty_memory(limit: usize, scale: &Arc<Scale>) -> Arc<RwLock<Memory>> {
     let people = People::new(limit, LiveVotes::new(scale.clone()));
-    Arc::new(RwLock::new(Memory { people, items: Default::default(), kept_variants: Default::default() }))
+    Arc::new(RwLock::new(Memory {
+        people,
+        items: Default::default(),
+        kept_variants: Default::default(),
+        logins: Default::default(),
+    }))
 }

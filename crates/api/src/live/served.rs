@@ -21,6 +21,8 @@ pub(super) struct Memory {
     pub items: HashMap<String, ItemChange>,
     /// The variants that users have kept through a login, by the [draw](crate::storefront::draw) that they replace.
     pub kept_variants: HashMap<u64, u8>,
+    /// The user whom each visitor has become, since training or within the life of a token.
+    pub logins: HashMap<String, String>,
 }
 
 /// What a request reads. Its model and its items never change; a later change makes a new one.
@@ -32,6 +34,8 @@ pub struct Served {
     pub similar_prepared: Arc<Once>,
     /// The saved scenarios and experiments.
     pub storefront: Arc<Storefront>,
+    /// Whether pages may have been recorded, under this storefront or one that a restore has replaced.
+    pub may_have_shown: bool,
     pub(super) charts: Arc<Charts>,
     pub(super) listed: Arc<Listed>,
     pub(super) memory: Arc<RwLock<Memory>>,
@@ -136,7 +140,13 @@ impl Served {
         (changed, Ids::sorted(memory.people.active_ids().filter(|id| model.find_user(id).is_none())).0)
     }
 
-    /// Whether a visitor has logged in, and so has become another user. It reads the state.
+    /// The user whom a visitor has lately become.
+    pub fn logged_in_as(&self, visitor: &str) -> Option<String> {
+        let logins = &self.memory().logins;
+        std::iter::successors(logins.get(visitor), |&user| logins.get(user)).take(logins.len()).last().cloned()
+    }
+
+    /// Whether a visitor has ever logged in, and so has become another user. It reads the state.
     pub fn has_logged_in(&self, visitor: &str) -> crate::Result<bool> {
         Ok(self.spill.is_merged(visitor)?)
     }

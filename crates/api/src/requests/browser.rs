@@ -5,8 +5,10 @@ use alsike_state::NewEvent;
 
 use super::events::EventsRequest;
 use super::invalid::Invalid;
+use super::limits::within_limit;
 use crate::live::Served;
 
+const MAX_BROWSER_EVENTS: usize = 200;
 const MAX_BROWSER_COUNT: f32 = 100.0;
 
 impl EventsRequest {
@@ -27,7 +29,7 @@ impl EventsRequest {
                 return forbidden("value", format!("may be at most {MAX_BROWSER_COUNT} with a token"));
             }
         }
-        let sent = self.events.len();
+        let sent = within_limit("events", &self.events, MAX_BROWSER_EVENTS).map_err(BrowserRefusal::Invalid)?.len();
         let mut events = self.checked(served).map_err(BrowserRefusal::Invalid)?;
         if let Some(name) = served.unknown_types(&events).first() {
             return Err(BrowserRefusal::Invalid(Invalid::at(
@@ -37,6 +39,7 @@ impl EventsRequest {
         }
         events.retain(|new| served.known_item(&new.event.item).is_some());
         for new in &mut events {
+            new.event.is_from_browser = true;
             // All events share one space of ids, in which a browser must not take one that an order will need.
             new.event.id = new.event.id.take().map(|id| format!("token:{}:{user}:{id}", user.len()));
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use alsike_engine::weighting::ValueKind;
+use alsike_state::shown::MAX_REVENUE;
 use alsike_state::{LiveEvent, NewEvent, Receipt, now};
 use alsike_store::events::types::known_class;
 use serde::{Deserialize, Serialize};
@@ -122,6 +123,9 @@ impl ReportedEvent {
         if self.event.as_ref().is_some_and(|name| name.len() > MAX_TYPE_BYTES || name.contains(char::is_control)) {
             return Err(Invalid::at("event", format!("must be a name of at most {MAX_TYPE_BYTES} bytes")));
         }
+        if self.revenue.is_some_and(|amount| amount.0.abs() > MAX_REVENUE) {
+            return Err(Invalid::at("revenue", format!("must be within ±{MAX_REVENUE:e}")));
+        }
         let user = self.user_id.ok_or_else(|| Invalid::at("user_id", "is required"))?;
         let event = LiveEvent {
             user: present_id("user_id", served.user_id(&user.text()))?,
@@ -134,6 +138,8 @@ impl ReportedEvent {
             basket: optional_id("basket_id", self.basket_id)?,
             revenue: self.revenue.map(|amount| amount.0),
             list: optional_id("list_id", self.list_id)?,
+            has_local_time: self.timestamp.is_some_and(|time| time.is_local),
+            is_from_browser: false,
         };
         Ok(NewEvent { event, earliest: self.timestamp.map(|time| time.earliest(received)) })
     }

@@ -1,6 +1,8 @@
 //! Changes to many items at once.
 
-use alsike_state::ItemEdit;
+use std::collections::BTreeMap;
+
+use alsike_state::{ItemChange, ItemEdit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 use utoipa::ToSchema;
@@ -8,7 +10,7 @@ use utoipa::ToSchema;
 use super::invalid::Invalid;
 use super::limits::Bounded;
 use super::scalars::Id;
-use crate::live::{Served, item_edit};
+use crate::live::{MAX_FIELDS, Served, item_edit};
 
 const MAX_ITEMS: usize = 20_000;
 
@@ -33,6 +35,7 @@ impl ItemsRequest {
         let spaces = served.recommender.embeddings().map_or(&[][..], |embeddings| &embeddings.spaces);
         let mut edits = Vec::new();
         let mut unknown_items = Vec::new();
+        let mut first_types = BTreeMap::new();
         for (at, mut fields) in self.items.into_iter().enumerate() {
             let invalid = |name: &str, problem: String| Invalid::at(format!("items[{at}].{name}"), problem);
             let id = fields.remove("item_id").ok_or_else(|| invalid("item_id", "is required".into()))?;
@@ -44,10 +47,23 @@ impl ItemsRequest {
             }
             let edit =
                 item_edit(&served.recommender, fields, false).map_err(|(name, problem)| invalid(&name, problem))?;
+            if let ItemEdit::Set(ItemChange { types, .. }) = &edit {
+                for (name, &kind) in types {
+                    let first = *first_types.entry(name.to_lowercase()).or_insert(kind);
+                    if first != kind {
+                        return Err(invalid(name, format!("must be {first}, as it is for an earlier item")));
+                    }
+                }
+            }
             match served.known_item(&id.text()) {
                 Some(known) => edits.push((known.to_owned(), edit)),
                 None => unknown_items.push(id),
             }
+        }
+        let fields = served.recommender.model().catalog.as_ref().map_or(&[][..], |catalog| &catalog.fields);
+        first_types.retain(|name, _| fields.iter().all(|field| field.name.to_lowercase() != *name));
+        if !first_types.is_empty() && fields.len() + first_types.len() > MAX_FIELDS {
+            return Err(Invalid::at("items", format!("would make more than {MAX_FIELDS} fields")));
         }
         let reply = ItemsReply { changed: edits.len(), unknown_items };
         Ok((edits, reply))

@@ -14,7 +14,7 @@ use alsike_engine::event_class::EventClass;
 use alsike_engine::settings::Settings;
 use alsike_engine::time::{DAY, Millis};
 use alsike_state::shown::{Act, Counts, LATEST_FLUSH, ShownLog};
-use alsike_state::{State, now};
+use alsike_state::{Deed, State, now};
 use alsike_store::events::types::known_class;
 
 pub use daily::{Day, Figures, ScenarioReport};
@@ -43,12 +43,19 @@ pub struct Results {
     pub users_per_pass: usize,
 }
 
-fn act_of(settings: &Settings, event: &str) -> Option<Act> {
+fn class_of(settings: &Settings, event: &str) -> Option<EventClass> {
     let name = event.to_lowercase();
-    match settings.given_classes.get(&name).copied().or_else(|| known_class(&name, &settings.event_classes))? {
-        EventClass::Purchase => Some(Act::Purchase),
-        EventClass::Return => Some(Act::Refund),
-        EventClass::View => Some(Act::Click),
+    settings.given_classes.get(&name).copied().or_else(|| known_class(&name, &settings.event_classes))
+}
+
+/// Anyone can say that they have bought something, so a browser's word counts only for clicks. Many shops send a return
+/// as a purchase of a negative quantity.
+fn act_of(class: Option<EventClass>, deed: Deed) -> Option<Act> {
+    match (class?, deed.value.unwrap_or(1.0)) {
+        (EventClass::View, _) => Some(Act::Click),
+        _ if deed.is_from_browser => None,
+        (EventClass::Return, _) | (EventClass::Purchase, ..0.0) => Some(Act::Refund),
+        (EventClass::Purchase, count) if count > 0.0 => Some(Act::Purchase),
         _ => None,
     }
 }
@@ -89,7 +96,9 @@ impl Results {
     }
 
     fn follow_events(&mut self, through: i64) -> Result<bool> {
-        Ok(self.log.follow_events(&mut self.state, through, &|event| act_of(&self.settings, event))?)
+        Ok(self
+            .log
+            .follow_events(&mut self.state, through, &|deed| act_of(class_of(&self.settings, deed.event), deed))?)
     }
 
     /// Credits every event that is stored now, and gives the storefront.

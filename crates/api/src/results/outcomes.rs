@@ -2,11 +2,12 @@
 
 use std::hash::BuildHasher;
 
+use alsike_engine::event_class::EventClass;
 use alsike_engine::time::Millis;
 use alsike_state::shown::{Act, sequence_before};
 use foldhash::HashMap;
 
-use super::{Results, act_of};
+use super::{Results, act_of, class_of};
 use crate::error::Result;
 
 /// Users are joined with their events in memory, at about 60 bytes each. More than this many take several passes.
@@ -80,20 +81,21 @@ impl Results {
         key: impl Fn(&str) -> Option<u64>,
         users: &mut HashMap<u64, Participant>,
     ) -> Result<()> {
-        let mut acts = Vec::<(String, Option<Act>)>::new();
-        let mut act = |event: &str| match acts.iter().find(|(name, _)| name == event) {
-            Some(&(_, act)) => act,
+        let mut classes = Vec::<(String, Option<EventClass>)>::new();
+        let mut class = |event: &str| match classes.iter().find(|(name, _)| name == event) {
+            Some(&(_, class)) => class,
             None => {
-                let act = act_of(&self.settings, event);
-                acts.extend((acts.len() < REMEMBERED_TYPES).then(|| (event.into(), act)));
-                act
+                let class = class_of(&self.settings, event);
+                classes.extend((classes.len() < REMEMBERED_TYPES).then(|| (event.into(), class)));
+                class
             }
         };
-        Ok(self.state.scan_events(sequence_before(start - CLOCK_SKEW), |user, event, time, revenue| {
-            let Some(act) = act(event).filter(|&act| act != Act::Click) else { return };
-            if let Some(user) = key(user).and_then(|key| users.get_mut(&key)).filter(|user| time >= user.first_seen) {
+        Ok(self.state.scan_events(sequence_before(start - CLOCK_SKEW), |deed| {
+            let Some(act) = act_of(class(deed.event), deed).filter(|&act| act != Act::Click) else { return };
+            let user = key(deed.user).and_then(|key| users.get_mut(&key));
+            if let Some(user) = user.filter(|user| deed.latest_time >= user.first_seen) {
                 user.has_bought |= act == Act::Purchase;
-                user.revenue += act.earnings(revenue);
+                user.revenue += act.earnings(deed.revenue);
             }
         })?)
     }

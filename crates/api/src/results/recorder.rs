@@ -58,6 +58,11 @@ impl Recorder {
         has_room
     }
 
+    /// Makes it known that pages may come from here, so that even a crash before the first is written is counted.
+    pub fn announce(&self) {
+        lock(&self.output).last_write.get_or_insert(0);
+    }
+
     /// Once this succeeds, every page that was recorded before it is stored.
     pub fn flush(&self) -> Result<()> {
         let Output { log, unconfirmed, last_write } = &mut *lock(&self.output);
@@ -65,7 +70,8 @@ impl Recorder {
             log.record(&self.name, &batch.pages, &batch.lost)?;
         }
         let batch = unconfirmed.insert(std::mem::take(&mut *lock(&self.waiting)));
-        if !batch.pages.is_empty() || !batch.lost.is_empty() || last_write.is_none_or(|last| now() - last > HEARTBEAT) {
+        if !batch.pages.is_empty() || !batch.lost.is_empty() || last_write.is_some_and(|last| now() - last > HEARTBEAT)
+        {
             log.record(&self.name, &batch.pages, &batch.lost)?;
             *last_write = Some(now());
         }

@@ -46,6 +46,9 @@ pub(super) fn sentence(report: &Report, winner: Option<usize>, sums: &[Sums]) ->
                 name(0),
                 range(lift)
             ),
+            None if report.goal != Goal::ClickRate && report.variants.iter().all(|variant| variant.buyers == 0) => {
+                format!("It is too early to tell: no purchase has been counted from the {users} users so far.")
+            }
             None => format!("It is too early to tell: {users} users so far are too few to compare their {measure}."),
         };
     };

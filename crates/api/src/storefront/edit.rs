@@ -160,7 +160,7 @@ impl Edit {
             Change::End { started, report, promoted } => {
                 let experiment = Some(experiment()?).filter(|it| it.started == *started);
                 let experiment = experiment.ok_or_else(|| Refusal::no_experiment(name))?;
-                end(documents, &before, name, experiment.clone(), (report, promoted))?;
+                end(documents, &before, name, experiment.clone(), (report, promoted), shapes)?;
                 ended = Some(*started);
             }
             Change::DeleteExperiment => {
@@ -213,7 +213,7 @@ fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("every key is text")
 }
 
-/// Under an experiment, the change reaches all variants at one moment, so the comparison stays fair.
+/// Under an experiment, a change has to reach all variants or none, for the comparison to stay fair.
 fn save_scenario(
     documents: &mut Documents,
     before: &Storefront,
@@ -221,9 +221,18 @@ fn save_scenario(
     saved: &Map<String, Json>,
 ) -> Result<(), Refusal> {
     if let Some(running) = before.running.get(name) {
-        Running::new(&running.name, &before.experiments[&running.name], &Scenario::new(saved.clone())?).map_err(
-            |fault| Refusal::Conflict(format!("that would break the experiment `{}` ({fault})", running.name)),
-        )?;
+        let conflict =
+            |fault| Refusal::Conflict(format!("that would break the experiment `{}` ({fault})", running.name));
+        let scenario = Scenario::new(saved.clone())?;
+        let edited = Running::new(&running.name, &before.experiments[&running.name], &scenario);
+        let edited = edited.map_err(|fault| conflict(fault.to_string()))?;
+        for key in saved.keys().chain(before.scenarios[name].saved.keys()) {
+            let pairs = running.variants.iter().zip(&edited.variants);
+            let changed = pairs.filter(|(old, new)| old.scenario.saved.get(key) != new.scenario.saved.get(key)).count();
+            if changed != 0 && changed != running.variants.len() {
+                return Err(conflict(format!("`{key}` would change for some variants alone, which would bias it")));
+            }
+        }
     }
     documents.insert(key(SCENARIO, name), json(saved));
     Ok(())
@@ -268,6 +277,7 @@ fn end(
     name: &str,
     mut experiment: Experiment,
     (report, promoted): (&Json, &Option<String>),
+    shapes: &Shapes,
 ) -> Result<(), Refusal> {
     let request = &experiment.request;
     // Promoting the same variant again, as a retry does, must not undo later changes to the scenario.
@@ -282,7 +292,10 @@ fn end(
         let at = request.names()?.iter().position(|name| name == variant).ok_or_else(unknown)?;
         let scenario =
             before.scenarios.get(&request.scenario).ok_or_else(|| Refusal::no_scenario(&request.scenario))?;
-        documents.insert(key(SCENARIO, &request.scenario), json(&request.variant(at, scenario)?.saved));
+        let mut saved = request.variant(at, scenario)?.saved;
+        // The version in service needs no naming, which would keep the scenario from following later ones.
+        saved.retain(|key, value| key != "model_version" || *value != *shapes.current_version);
+        documents.insert(key(SCENARIO, &request.scenario), json(&saved));
         experiment.promoted = promoted.clone();
     }
     experiment.ended.get_or_insert_with(now);

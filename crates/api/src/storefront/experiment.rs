@@ -8,6 +8,7 @@ use serde_json::{Map, Value as Json};
 use utoipa::ToSchema;
 
 use super::edit::check_name;
+use super::needs::Needs;
 use super::scenario::Scenario;
 use crate::live::Served;
 use crate::requests::Invalid;
@@ -150,6 +151,8 @@ pub struct Running {
     /// The time of its start.
     pub id: Millis,
     pub variants: Vec<Variant>,
+    /// Of all variants together.
+    pub(super) needs: Needs,
 }
 
 impl Running {
@@ -162,7 +165,7 @@ impl Running {
             let last_draw = (taken * u64::MAX as f64) as u64;
             variants.push(Variant { name: name.into(), scenario: request.variant(at, scenario)?, last_draw });
         }
-        Ok(Self { name: name.into(), id: experiment.started, variants })
+        Ok(Self { name: name.into(), id: experiment.started, variants, needs: Needs::default() })
     }
 
     /// `user` is spelled as `served` spells it.

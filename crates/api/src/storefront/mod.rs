@@ -24,6 +24,7 @@
 
 mod edit;
 mod experiment;
+mod needs;
 mod page;
 mod scenario;
 mod shape;
@@ -73,7 +74,11 @@ impl Storefront {
             .collect();
         let running = experiments.iter().filter(|(_, it)| it.ended.is_none()).filter_map(|(name, experiment)| {
             let scenario = &experiment.request.scenario;
-            Some((scenario.clone(), Running::new(name, experiment, scenarios.get(scenario)?).ok()?))
+            let mut running = Running::new(name, experiment, scenarios.get(scenario)?).ok()?;
+            let requests =
+                running.variants.iter().flat_map(|it| it.scenario.with_fills(&scenarios).unwrap_or_default());
+            requests.for_each(|request| running.needs.add(request));
+            Some((scenario.clone(), running))
         });
         let token_key = documents.get(&key(TOKEN_KEY.0, TOKEN_KEY.1)).and_then(|secret| TokenKey::new(secret));
         Self { running: running.collect(), scenarios, experiments, token_key }
@@ -105,7 +110,7 @@ impl Storefront {
 
     /// The first request that works with `before` in service, and would not with `after`.
     pub(crate) fn broken_by(&self, before: Option<Shape>, after: Shape) -> Option<String> {
-        let faults = |current| self.faults(&Shapes { current, named: BTreeMap::new() });
+        let faults = |current| self.faults(&Shapes { current, current_version: String::new(), named: BTreeMap::new() });
         let known = before.map(faults).unwrap_or_default();
         let pinned: BTreeSet<_> =
             self.requests().filter(|it| it.1.request.model_version.is_some()).map(|it| it.0).collect();

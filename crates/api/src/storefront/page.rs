@@ -129,10 +129,10 @@ impl Versions {
         self.storefront().scenarios.get_key_value(name).ok_or_else(missing)
     }
 
-    /// Until every variant's version is loaded here, nobody enters the experiment here, so no variant is favoured.
-    fn experiment_on(&self, scenario: &str) -> Option<&Running> {
+    /// A page enters an experiment only if every variant can answer it here, or those that can would be favoured.
+    fn experiment_on(&self, scenario: &str, page: &PageRequest) -> Option<&Running> {
         let is_loaded = |version: &Option<String>| self.get(version.as_deref()).is_some();
-        let running = self.storefront().running.get(scenario);
+        let running = self.storefront().running.get(scenario).filter(|running| running.needs.are_met_by(page));
         running.filter(|running| running.variants.iter().all(|it| is_loaded(&it.scenario.request.model_version)))
     }
 
@@ -145,7 +145,8 @@ impl Versions {
         // The reply's `model_version` says which it was.
         let served = self.get(scenario.request.model_version.as_deref()).unwrap_or(&self.current);
         let mut fill = None;
-        for &filling in scenario.with_fills(self.storefront()).map_err(in_scenario(name))?[1..].iter().rev() {
+        for &filling in scenario.with_fills(&self.storefront().scenarios).map_err(in_scenario(name))?[1..].iter().rev()
+        {
             fill = Some(Box::new(filling.question(served, (name, page), embed)?.filled_from(fill)));
         }
         Ok(scenario.question(served, (name, page), embed)?.filled_from(fill))
@@ -161,7 +162,7 @@ impl Versions {
         let storefront = self.storefront();
         let searches = |scenario: &Scenario| {
             let has_text = |it: &Scenario| request.text.is_some() || it.request.text.is_some();
-            let chain = scenario.with_fills(storefront).unwrap_or_default();
+            let chain = scenario.with_fills(&storefront.scenarios).unwrap_or_default();
             chain.into_iter().any(|it| matches!(it.subject, Subject::Search) && has_text(it))
         };
         request.scenarios.iter().any(|name| {
@@ -181,11 +182,13 @@ impl Versions {
         }
         // An id that no event can have, such as an empty one, is nobody's.
         let user = request.user_id.as_ref().and_then(|id| present_id("user_id", self.current.user_id(&id.text())).ok());
+        // A tab that was open at the login still asks as the visitor.
+        let user = user.map(|id| self.current.logged_in_as(&id).unwrap_or(id));
         let mut rows = Vec::new();
         for name in &request.scenarios {
             let (name, mut scenario) = self.scenario(name)?;
             let mut heading = Heading { scenario: name, experiment: None, variant: None, arm: Arm::default() };
-            if let Some((running, user)) = self.experiment_on(name).zip(user.as_ref()) {
+            if let Some((running, user)) = self.experiment_on(name, request).zip(user.as_ref()) {
                 let arm = running.arm_of(&self.current, user);
                 let variant = &running.variants[arm.variant];
                 heading = Heading { experiment: Some(&running.name), variant: Some(&variant.name), arm, ..heading };

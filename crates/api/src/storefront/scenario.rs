@@ -1,11 +1,12 @@
 //! A saved request.
 
+use std::collections::BTreeMap;
+
 use serde::de::MapAccess;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value as Json};
 use utoipa::ToSchema;
 
-use super::Storefront;
 use crate::requests::limits::Bounded;
 use crate::requests::options::{OPTION_KEYS, OwnKeys};
 use crate::requests::request::{MAX_CART, MAX_VECTOR, own_keys};
@@ -134,11 +135,11 @@ impl Scenario {
     }
 
     /// This scenario, and then those that it is filled from.
-    pub(super) fn with_fills<'a>(&'a self, storefront: &'a Storefront) -> Result<Vec<&'a Self>, Invalid> {
+    pub(super) fn with_fills<'a>(&'a self, scenarios: &'a BTreeMap<String, Self>) -> Result<Vec<&'a Self>, Invalid> {
         let mut chain = vec![self];
         while let Some(name) = &chain[chain.len() - 1].request.fill_from {
             let missing = || Invalid::at("fill_from", format!("there is no scenario `{name}`"));
-            chain.push(storefront.scenarios.get(name).ok_or_else(missing)?);
+            chain.push(scenarios.get(name).ok_or_else(missing)?);
             if chain.len() > 1 + MAX_FILLS {
                 return Err(Invalid::at(
                     "fill_from",

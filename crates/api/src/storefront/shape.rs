@@ -104,6 +104,7 @@ impl Shape {
 /// The version in service, and those that may be named beside it.
 pub struct Shapes {
     pub(crate) current: Shape,
+    pub(crate) current_version: String,
     /// Or why the version cannot be served.
     pub(crate) named: BTreeMap<String, std::result::Result<Shape, String>>,
 }
@@ -117,7 +118,7 @@ impl Shapes {
             Some(Some(Err(reason))) => return Err(Invalid::at("model_version", reason)),
             Some(None) => return Err(Invalid::at("model_version", "was named meanwhile; try again")),
         };
-        let chain = scenario.with_fills(storefront)?;
+        let chain = scenario.with_fills(&storefront.scenarios)?;
         shape.check(scenario)?;
         chain[1..].iter().try_for_each(|fill| shape.check(fill).map_err(|invalid| invalid.within("fill_from")))
     }

@@ -73,12 +73,14 @@ impl Deployment {
             };
             named.insert(version, shape);
         }
+        let current_version =
+            current.map_or_else(|| self.models.require_current(), |it| Ok(it.manifest.version.clone()))?;
         let current = match current {
             Some(served) => Shape::of_served(served),
             None if self.models.is_spark() => Shape::of_served(&*self.load()?),
-            None => Shape::of(&self.models.manifest(&self.models.require_current()?)?).with_live_fields(&mut state)?,
+            None => Shape::of(&self.models.manifest(&current_version)?).with_live_fields(&mut state)?,
         };
-        Ok(Shapes { current, named })
+        Ok(Shapes { current, current_version, named })
     }
 
     /// Saves or deletes a scenario or an experiment. Running servers have the change within a second.

@@ -95,7 +95,10 @@ impl Deployment {
             timed(&mut timings.tune_seconds, || backend.plan(job, &events, &survey, listing.as_ref()))?;
         let encoders = listing.as_ref().map(|listing| listing.encoders.clone()).unwrap_or_default();
         let shape = Shape::of_new(listing.as_ref(), &settings, survey.meaning.values);
-        let objection = objection.map_or_else(|| self.broken_scenario(shape), |reason| Ok(Some(reason)))?;
+        let objection = match (objection, self.broken_scenario(shape)?) {
+            (Some(first), Some(second)) => Some(format!("{first}, and {second}")),
+            (first, second) => first.or(second),
+        };
         let fitted = timed(&mut timings.fit_seconds, || backend.fit(job, events, settings, (listing, amendments)))?;
         let record = Provenance {
             item_id_type,

@@ -58,7 +58,7 @@ struct DeletedUser<'a> {
 pub(crate) async fn delete_user(State(app): Shared, PathId(id): PathId) -> Reply {
     let user = storable_id("id", app.served().user_id(&id))?;
     app.writer.change(move |state| state.forget(&user)).await?;
-    if app.served().storefront.token_key.is_some() {
+    if app.served().may_have_shown {
         let worker = app.clone();
         // If there is no thread to spare, the follower does it within a second.
         app.chores.run(move || worker.recording.follow_people()).await.ok();

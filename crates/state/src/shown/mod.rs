@@ -4,6 +4,7 @@
 //! So it never holds the lock that events wait for. It follows the state instead, and learns of deleted users, logins,
 //! clicks and purchases from there.
 
+mod credit;
 mod follow;
 mod page;
 mod read;
@@ -13,7 +14,8 @@ use std::path::Path;
 
 use alsike_engine::time::Millis;
 
-pub use follow::{Act, LATEST_FLUSH};
+pub use credit::{Act, MAX_REVENUE};
+pub use follow::LATEST_FLUSH;
 pub use page::{ListId, ShownList, ShownPage};
 pub use read::Exposure;
 pub use write::{Counts, Slot, Tally};
@@ -29,7 +31,8 @@ const TABLES: &str = "
     CREATE TABLE alsike_shown_log (
         format_version BIGINT PRIMARY KEY, events_read BIGINT NOT NULL, people_read BIGINT NOT NULL, bytes BIGINT NOT NULL);
     CREATE TABLE alsike_shown (
-        time BIGINT, nonce BIGINT, user_id TEXT, bytes BIGINT NOT NULL, lists TEXT NOT NULL, PRIMARY KEY (time, nonce));
+        time BIGINT, nonce BIGINT, user_id TEXT, bytes BIGINT NOT NULL, lists TEXT NOT NULL, credits TEXT,
+        PRIMARY KEY (time, nonce));
     CREATE INDEX alsike_shown_by_user ON alsike_shown (user_id, time);
     CREATE TABLE alsike_exposures (
         user_id TEXT, experiment BIGINT, variant BIGINT NOT NULL, time BIGINT NOT NULL, clicked BIGINT NOT NULL,

@@ -95,9 +95,16 @@ impl ShownLog {
             database.insert_or("(name) DO UPDATE SET seen = excluded.seen", "alsike_recorders", 2, &alive)?;
             let rows = pages.iter().flat_map(|page| {
                 let key = [Integer(page.time), Integer(page.nonce.into())];
-                [key[0], key[1], Text(page.user.as_deref()), Integer(page.bytes() as i64), Text(Some(&page.lists))]
+                [
+                    key[0],
+                    key[1],
+                    Text(page.user.as_deref()),
+                    Integer(page.bytes() as i64),
+                    Text(Some(&page.lists)),
+                    Text(None),
+                ]
             });
-            if database.insert("alsike_shown", 5, &Vec::from_iter(rows))? == 0 && !pages.is_empty() {
+            if database.insert("alsike_shown", 6, &Vec::from_iter(rows))? == 0 && !pages.is_empty() {
                 return Ok(());
             }
             add_exposures(database, pages)?;
