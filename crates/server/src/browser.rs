@@ -66,7 +66,7 @@ pub(crate) fn share_with(origin: Option<&HeaderValue>, reply: &mut HeaderMap) {
 }
 
 pub(crate) fn foreign_origin() -> ApiError {
-    ApiError::forbidden("pages of this origin may not call; name it in --allow-origin")
+    ApiError::forbidden("pages of other sites may call only if --allow-origin names theirs")
 }
 
 /// A page behind the same proxy as the server needs no flag to use a user's token.
