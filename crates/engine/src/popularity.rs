@@ -152,7 +152,7 @@ impl Scale {
     fn live_freshness(&self, model: &Model, time: Millis) -> f64 {
         match model.calibration.reference_time {
             Some(reference) if time <= reference => self.stored_freshness(model, time),
-            _ => ((time - self.trained_at).max(0) as f64 / self.half_life).min(MOST_HALF_LIVES).exp2(),
+            _ => (time.saturating_sub(self.trained_at).max(0) as f64 / self.half_life).min(MOST_HALF_LIVES).exp2(),
         }
     }
 
