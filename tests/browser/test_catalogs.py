@@ -87,3 +87,16 @@ def test_pictures_on_another_host_load_with_no_referrer(page: Page, run: Run, se
         page.goto(serve(train(run, write_ratings(tmp_path), catalog)).url)
     expect(page.locator(".card > .picture img")).to_have_count(12)
     assert not request.value.headers.get("referer")
+
+
+def test_search_ignores_case_and_accents_and_finds_items_with_no_events(
+    page: Page, run: Run, serve: Serve, tmp_path: Path
+) -> None:
+    ids = [f"SKU-{item}a" for item in range(ITEMS)]
+    rows = [(ids[0], "Amélie"), *((item_id, f"Thing {item_id[4:-1]}") for item_id in ids[1:]), ("new", "Crème brûlée")]
+    catalog = write_table(tmp_path / "catalog.csv", [("item_id", "title"), *rows])
+    page.goto(serve(train(run, write_ratings(tmp_path, ids), catalog)).url)
+    for text, title in [("amelie", "Amélie"), ("sku-7A", "Thing 7"), ("BRULEE creme", "Crème brûlée")]:
+        page.locator("#search").fill(text)
+        expect(titles(page, "browse")).to_have_text([title])
+    expect(page.locator("#browse")).to_contain_text("No events yet")

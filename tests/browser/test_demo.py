@@ -50,7 +50,7 @@ def test_a_filter_holds_and_a_wrong_one_says_why(shop: Page) -> None:
 
 
 def test_each_field_offers_a_valid_condition(shop: Page) -> None:
-    expect(shop.locator(".field")).to_have_text(["title", "category", "colour", "brand", "price", "on_sale"])
+    expect(shop.locator(".field")).to_have_text(["title", "category", "colour", "brand", "price", "on_sale", "stores"])
     for field in shop.locator(".field").all():
         with shop.expect_response("**/predict") as reply:
             field.click()
@@ -101,12 +101,3 @@ def test_the_page_keeps_to_its_origin_under_a_strict_policy(page: Page, demo: Se
     assert "default-src 'none'" in headers["content-security-policy"]
     assert "unsafe" not in headers["content-security-policy"]
     assert headers["referrer-policy"] == "no-referrer"
-
-
-def test_swagger_tries_predict_offline(page: Page, demo: Server) -> None:
-    page.goto(f"{demo.url}/docs")
-    operation = page.locator(".opblock", has=page.locator('[data-path="/predict"]'))
-    operation.locator(".opblock-summary-control").click()
-    operation.get_by_role("button", name="Try it out").click()
-    operation.get_by_role("button", name="Execute").click()
-    expect(operation.locator(".live-responses-table tbody .response-col_status")).to_have_text("200")

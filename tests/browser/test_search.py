@@ -127,3 +127,17 @@ def test_only_what_the_model_can_do_is_offered(
     expect(page.locator("#kind-content")).to_be_visible(visible=has_embeddings)
     expect(page.locator("#search-form")).to_be_hidden()
     expect(page.locator("#cold-title")).to_be_hidden()
+
+
+def test_the_demo_says_what_it_matches_and_when_nothing_does(shop: Page) -> None:
+    expect(shop.locator("#query")).to_have_attribute("placeholder", "Search for a word of a title or category")
+    shop.locator("#query").fill("shoes")
+    expect(shop.locator("#list-note")).to_contain_text("Nothing matches “shoes” well")
+    expect(titles(shop)).to_have_count(0)
+
+
+def test_a_search_finds_what_the_user_has_bought(shop: Page) -> None:
+    bought = shop.locator("#history .row", has_text="bought").first.locator(".title").inner_text()
+    shop.locator("#query").fill(bought)
+    expect(shop.locator("#list-title")).to_have_text(f"Results for “{bought}”")
+    expect(titles(shop).first).to_have_text(bought)

@@ -49,8 +49,8 @@ fn every_call(server: &Server) -> Vec<Call> {
                 (_, "/predict" | "/predict/batch" | "/similar" | "/search" | "/events" | "/model" | "/metrics") => {
                     Role::Api
                 }
-                (_, "/popular" | "/page" | "/tokens") => Role::Api,
-                (_, "/audience" | "/items") => Role::Admin,
+                (_, "/popular" | "/page" | "/tokens" | "/lookup") => Role::Api,
+                (_, "/audience" | "/items" | "/preview") => Role::Admin,
                 _ if path.starts_with("/scenarios") || path.starts_with("/experiments") => Role::Admin,
                 ("get", "/items/{id}" | "/items/{id}/image") | (_, "/users/{id}/merge") => Role::Api,
                 (_, "/items/{id}" | "/users" | "/users/{id}") => Role::Admin,

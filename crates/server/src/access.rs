@@ -52,7 +52,7 @@ impl Level {
             "" | "web" | "docs" | "openapi.json" | "health" | "ready" | "alsike.js" => Self::Public,
             // A login is as everyday as an event, and its reply shows nothing.
             "users" if method == Method::POST && path.ends_with("/merge") => Self::Api,
-            "users" | "audience" | "scenarios" | "experiments" => Self::Admin,
+            "users" | "audience" | "preview" | "scenarios" | "experiments" => Self::Admin,
             "items" if !method.is_safe() => Self::Admin,
             _ => Self::Api,
         }

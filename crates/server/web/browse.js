@@ -1,41 +1,44 @@
-// The catalogue by popularity, with a search of titles.
+// The whole catalogue by popularity, with a search of titles and ids.
 
-import { popularItems } from "./api.js";
-import { catalog, shownFields } from "./catalog.js";
-import { afterTyping, byId, latestOnly } from "./dom.js";
+import { call, loader } from "./api.js";
+import { bindBox } from "./boxes.js";
+import { catalog } from "./catalog.js";
+import { byId } from "./dom.js";
 import { actions, row } from "./items.js";
-import { sqlContains, sqlText } from "./sql.js";
+import { state, watch } from "./state.js";
+
+/** @typedef {import("./api.js").Item & {available: boolean, in_model: boolean}} FoundItem */
 
 const PAGE_SIZE = 20;
 
-const load = latestOnly((error) => (byId("browse-note").textContent = error.message));
+const load = loader(byId("browse"), (error) => byId("browse-note").replaceChildren(error.message));
 
-/** Every word must be in the title, unless the text is an id. @param {string} text */
-function searchFilter(text) {
-  const words = text.split(/\s+/).map((word) => sqlContains(catalog.title?.name ?? "item_id", word));
-  return `item_id = ${sqlText(text)} OR ${words.join(" AND ")}`;
+/** @param {FoundItem} item */
+function foundRow(item) {
+  const unranked = item.in_model ? "" : "No events yet, so in no list";
+  return row(item, { note: item.available ? unranked : "Out of stock", ending: actions(item) });
 }
 
 /** @param {number} offset */
 function showFrom(offset) {
-  const text = byId("search").value.trim();
-  const filter = text ? searchFilter(text) : undefined;
-  load(popularItems({ num_recommendations: PAGE_SIZE, offset, filter, fields: shownFields() }), (items) => {
+  const body = { text: state.find, title_field: catalog.title?.name, limit: PAGE_SIZE, offset };
+  byId("more-items").onclick = null;
+  /** @param {{items: FoundItem[]}} found */
+  const show = ({ items }) => {
     const list = byId("browse");
     if (offset === 0) list.replaceChildren();
-    list.append(...items.map((item) => row(item, actions(item))));
+    list.append(...items.map(foundRow));
     byId("browse-note").textContent = list.children.length ? "" : "No item matches.";
     byId("more-items").hidden = items.length < PAGE_SIZE;
-  });
+    byId("more-items").onclick = () => showFrom(offset + PAGE_SIZE);
+  };
+  return load((signal) => call("lookup", { body, signal }), show);
 }
 
 export function startBrowsing() {
-  const search = afterTyping(() => showFrom(0));
-  byId("search").placeholder = catalog.title ? "Search titles" : "Search ids";
-  byId("search").oninput = () => {
-    byId("more-items").hidden = true;
-    search();
-  };
-  byId("more-items").onclick = () => showFrom(byId("browse").children.length);
-  showFrom(0);
+  bindBox("search", "find");
+  watch(["find"], () => {
+    byId("search").placeholder = catalog.title ? "Search titles and ids" : "Search ids";
+    return showFrom(0);
+  });
 }

@@ -1,9 +1,9 @@
 // Which fields to show, and as what. Names may say nothing (`column_2`), so a sample of values decides.
 
-import { call, itemPath, popularItems } from "./api.js";
+import { call, pathOf } from "./api.js";
 
 /** @typedef {import("./api.js").Item} Item */
-/** @typedef {import("./api.js").Field & {values: any[]}} SampledField */
+/** @typedef {import("./model.js").Field & {values: any[]}} SampledField */
 
 const SAMPLE_SIZE = 60;
 const MAX_LABELS = 2;
@@ -23,6 +23,8 @@ export const catalog = {
   picture: undefined,
   /** @type {SampledField[]} What stands under a title. */
   details: [],
+  /** @type {Item | undefined} */
+  mostPopular: undefined,
 };
 
 /** @param {SampledField} field @param {(value: any) => boolean} test */
@@ -31,9 +33,11 @@ const mostly = (field, test) => 2 * field.values.filter(test).length > field.val
 /** @param {SampledField} field */
 const isAddress = (field) => mostly(field, (value) => PICTURE_URL.test(value) || PICTURE_FILE.test(value));
 
-/** @param {import("./api.js").Field[]} fields */
+/** @param {import("./model.js").Field[]} fields */
 export async function studyCatalog(fields) {
-  const sample = fields.length ? await popularItems({ num_recommendations: SAMPLE_SIZE, fields: ["*"] }) : [];
+  /** @type {Item[]} */
+  const sample = (await call("lookup", { body: { limit: SAMPLE_SIZE } })).items;
+  catalog.mostPopular = sample[0];
   catalog.fields = fields.map((field) => ({
     ...field,
     values: sample.map((item) => item.fields?.[field.name]).filter((value) => value != null),
@@ -42,7 +46,10 @@ export async function studyCatalog(fields) {
   const prose = filled.filter((field) => !isAddress(field));
   catalog.picture = pictureField(filled.filter(isAddress));
   catalog.title = titleField(prose.filter((field) => field.type === "text"));
-  catalog.details = detailFields(prose.filter((field) => field !== catalog.title), sample);
+  catalog.details = detailFields(
+    prose.filter((field) => field !== catalog.title),
+    sample,
+  );
 }
 
 /** A link to a product's page is an address too, so it is the last resort. @param {SampledField[]} addresses */
@@ -98,9 +105,12 @@ export function detailsOf(item) {
 
 /**
  * The item with its fields, or as it was if they cannot be had.
- * @template {Item} T @param {T} item @returns {Promise<T>}
+ * @template {Item} T @param {T} item @param {AbortSignal} signal @returns {Promise<T>}
  */
-export async function withFields(item) {
+export async function withFields(item, signal) {
   if (!catalog.fields.length) return item;
-  return call(itemPath(item)).then((fields) => ({ ...item, fields }), () => item);
+  return call(pathOf("items", item.item_id), { signal }).then(
+    (fields) => ({ ...item, fields }),
+    () => item,
+  );
 }

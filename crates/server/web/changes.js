@@ -9,7 +9,8 @@ import { counted, element } from "./dom.js";
  * @param {Item[]} before @param {Item[]} after @param {HTMLElement[]} cards Those of `after`.
  */
 export function showChanges(before, after, cards) {
-  let [entered, moved] = [0, 0];
+  let entered = 0;
+  let moved = 0;
   after.forEach((item, place) => {
     const earlier = before.findIndex((other) => other.item_id === item.item_id);
     if (earlier === place) return;

@@ -1,7 +1,7 @@
 // The request behind the list, as a command.
 
+import { currentKey } from "./api.js";
 import { byId } from "./dom.js";
-import { currentKey } from "./keys.js";
 
 const FEEDBACK_MS = 1500;
 
@@ -38,6 +38,6 @@ export function startCurl() {
       getSelection()?.selectAllChildren(byId("curl"));
       button.textContent = "Selected: press Ctrl+C";
     }
-    setTimeout(() => (button.textContent = "Copy"), FEEDBACK_MS);
+    setTimeout(() => button.replaceChildren("Copy"), FEEDBACK_MS);
   };
 }

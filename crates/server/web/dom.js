@@ -10,6 +10,7 @@ export const byId = (id) => document.getElementById(id);
  * @param {Tag} tag
  * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
  * @param {...(Node | string)} children
+ * @returns {HTMLElementTagNameMap[Tag]}
  */
 export function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -20,27 +21,30 @@ export function element(tag, properties, ...children) {
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-/** @param {() => unknown} action */
+/** Calls `action` when typing pauses. @param {() => unknown} action */
 export function afterTyping(action) {
   let timer = 0;
-  return () => {
+  const later = () => {
     clearTimeout(timer);
     timer = setTimeout(action, TYPING_PAUSE_MS);
+  };
+  return Object.assign(later, { cancel: () => clearTimeout(timer) });
+}
+
+/** @param {HTMLFormElement} form @param {() => unknown} action */
+export function onSubmit(form, action) {
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    action();
   };
 }
 
 /**
- * Makes a loader that shows the outcome of its latest call alone, so that a slow reply cannot replace a newer one.
- * @param {(error: import("./api.js").ApiError) => void} showError
+ * Keeps the choice if it is still among the options.
+ * @param {HTMLSelectElement} select @param {string[][]} options Each is a value and its label.
  */
-export function latestOnly(showError) {
-  let latest = 0;
-  /** @template T @param {Promise<T>} work @param {(result: T) => void} show */
-  return async (work, show) => {
-    const turn = ++latest;
-    await work.then(
-      (result) => turn === latest && show(result),
-      (error) => turn === latest && showError(error),
-    );
-  };
+export function setOptions(select, options) {
+  const chosen = select.value;
+  select.replaceChildren(...options.map(([value, label]) => element("option", { value }, label ?? value)));
+  if (options.some(([value]) => value === chosen)) select.value = chosen;
 }

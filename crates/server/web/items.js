@@ -1,38 +1,48 @@
-// How an item looks: as a row in a side panel, or as a card in the list.
+// How an item looks: as a row in a side panel, or as a card in a list.
 
 import { detailsOf, titleOf } from "./catalog.js";
 import { element } from "./dom.js";
+import { link } from "./links.js";
 import { eventButton } from "./live.js";
+import { confirmDone } from "./notices.js";
 import { picture } from "./pictures.js";
-import { state, update } from "./state.js";
+import { go, state } from "./state.js";
 
 /** @typedef {import("./api.js").Item} Item */
 
-/** @param {Item} item */
-function titleButton(item) {
-  const onclick = () => update({ focus: { item, kind: state.focus?.kind ?? "taste" } });
+/** @param {Item} item @param {...Node} more */
+function text(item, ...more) {
   const title = `${titleOf(item)}\nId ${item.item_id}. Click for similar items.`;
-  return element("button", { className: "title", title, onclick }, element("span", {}, titleOf(item)));
+  const name = link({ tab: "lists", item: String(item.item_id) }, { className: "title", title }, titleOf(item));
+  return element("div", { className: "text" }, name, element("p", { className: "details" }, detailsOf(item)), ...more);
+}
+
+/** @param {Item} item @param {string} className @param {...Node} content */
+function listItem(item, className, ...content) {
+  const node = element("li", { className }, picture(item), ...content);
+  node.dataset.id = String(item.item_id);
+  return node;
 }
 
 /** @param {Item} item */
 function addToBasket(item) {
-  if (state.basket.some((other) => other.item_id === item.item_id)) return;
-  update({ basket: [item, ...state.basket], focus: null }, `Added ${titleOf(item)} to the basket`);
+  const id = String(item.item_id);
+  if (state.basket.includes(id)) return confirmDone(`${titleOf(item)} is in the basket already.`);
+  const cause = `Added ${titleOf(item)} to the basket`;
+  confirmDone(`${cause}.`);
+  go({ basket: [id, ...state.basket], item: "" }, { cause });
 }
 
 /** @param {Item} item */
 export function actions(item) {
-  const ariaLabel = `Add ${titleOf(item)} to the basket`;
+  const ariaLabel = `Basket: add ${titleOf(item)}`;
   const add = element("button", { className: "small add", ariaLabel, onclick: () => addToBasket(item) }, "+ Basket");
   return element("div", { className: "actions" }, add, eventButton(item));
 }
 
-/** @param {Item} item @param {...Node} ending */
-export function row(item, ...ending) {
-  const details = element("p", { className: "details", title: detailsOf(item) }, detailsOf(item));
-  const text = element("div", { className: "text" }, titleButton(item), details);
-  return element("li", { className: "row" }, picture(item), text, ...ending);
+/** @param {Item} item @param {{note?: string, ending?: Node}} [parts] */
+export function row(item, { note = "", ending } = {}) {
+  return listItem(item, "row", text(item, element("p", { className: "past" }, note)), ...(ending ? [ending] : []));
 }
 
 /** @param {import("./api.js").Reason[]} because */
@@ -46,15 +56,11 @@ function reasons(because) {
   return lines.length ? [element("div", { className: "reasons" }, "Because of", element("ul", {}, ...lines))] : [];
 }
 
-/** @param {import("./api.js").Recommendation} item */
-export function card(item) {
-  return element(
-    "li",
-    { className: "card" },
-    picture(item),
-    element("span", { className: "score", title: "Score" }, item.score.toPrecision(3)),
-    element("div", { className: "text" }, titleButton(item), element("p", { className: "details" }, detailsOf(item))),
-    ...reasons(item.explanation?.because ?? []),
-    actions(item),
+/** @param {import("./api.js").Recommendation} item @param {...Node} ending */
+export function card(item, ...ending) {
+  const score = element("span", { className: "score", title: "Score" }, item.score.toPrecision(3));
+  const marks = [item.pinned && "Pinned", item.filled && "Fill"].flatMap((mark) =>
+    mark ? [element("span", { className: "change" }, mark)] : [],
   );
+  return listItem(item, "card", score, ...marks, text(item), ...reasons(item.explanation?.because ?? []), ...ending);
 }

@@ -1,38 +1,46 @@
-// The key that the server may ask for.
+// The key that the server may ask for. One is kept only after the server has accepted it.
 
+import { ApiError, call, connection, currentKey, keepKey } from "./api.js";
 import { byId } from "./dom.js";
+import { readModel } from "./model.js";
 
-const STORAGE_NAME = "alsike-key";
-
-/** @type {Promise<boolean> | null} Shared by requests that are refused together, and kept once declined. */
-let question = null;
-
-export const currentKey = () => sessionStorage.getItem(STORAGE_NAME) ?? "";
-
-/** Resolves to whether a key was given. */
-export function askForKey() {
-  question ??= showDialog(currentKey() ? "The server did not accept that key." : "").then((isGiven) => {
-    if (isGiven) question = null;
-    return isGiven;
-  });
-  return question;
+/** @param {string} [problem] */
+export function askForKey(problem = "") {
+  byId("key-error").textContent = problem;
+  byId("key").value = "";
+  if (!byId("key-dialog").open) byId("key-dialog").showModal();
 }
 
-/** @param {string} problem @returns {Promise<boolean>} */
-async function showDialog(problem) {
-  const dialog = byId("key-dialog");
-  byId("key-error").textContent = problem;
-  byId("change-key").hidden = false;
-  dialog.returnValue = "";
-  dialog.showModal();
-  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
-  const isGiven = dialog.returnValue === "use";
-  if (isGiven) sessionStorage.setItem(STORAGE_NAME, byId("key").value.trim());
+/** @param {SubmitEvent} event */
+async function tryKey(event) {
+  event.preventDefault();
+  const key = byId("key").value.trim();
+  try {
+    await call("model", { key });
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    byId("key-error").textContent = error.status === 401 ? "The server did not accept that key." : error.message;
+    byId("key").select();
+    return;
+  }
+  keepKey(key);
   byId("key").value = "";
-  return isGiven;
+  byId("key-dialog").close();
+  byId("change-key").hidden = false;
+  await readModel();
+}
+
+function lock() {
+  if (!byId("locked").hidden) return;
+  byId("locked").hidden = false;
+  byId("views").hidden = true;
+  askForKey(currentKey() ? "The server no longer accepts the key that was given." : "");
 }
 
 export function startKeys() {
+  connection.addEventListener("locked", lock);
   byId("change-key").hidden = !currentKey();
-  byId("change-key").onclick = async () => (await showDialog("")) && location.reload();
+  for (const id of ["change-key", "enter-key", "enter-admin-key"]) byId(id).onclick = () => askForKey();
+  byId("key-form").onsubmit = tryKey;
+  byId("cancel-key").onclick = () => byId("key-dialog").close();
 }

@@ -1,67 +1,101 @@
 // Sending an event for the chosen user.
 
-import { ApiError, call } from "./api.js";
+import { ApiError, call, pathOf } from "./api.js";
 import { titleOf } from "./catalog.js";
-import { byId, element } from "./dom.js";
-import { state, update } from "./state.js";
+import { byId, element, setOptions } from "./dom.js";
+import { server } from "./model.js";
+import { ask, confirmDone, warn } from "./notices.js";
+import { announce, state, watch } from "./state.js";
 
 /** @typedef {import("./api.js").Item} Item */
+/** @typedef {{user_id: string, item_id: string | number, event?: string}} Intent */
 
 /** @returns {string | undefined} */
 const eventType = () => byId("event-type").value || undefined;
 
 const buttonText = () => eventType() ?? "Like";
 
-/** Lets the server drop a copy that the browser or a proxy sends again. */
-const eventId = () => `page-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
+const newEventId = () => `page-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
 
-/** @type {Map<string, string>} The ids of events that may have been stored, so that sending one again counts once. */
-const unconfirmed = new Map();
+/** An intent keeps its id under this name until it is confirmed, so it counts once however often it is sent. @param {Intent} intent */
+const storageName = (intent) => `alsike-event ${JSON.stringify(intent)}`;
 
-/** Only a refusal proves that nothing was written. @param {unknown} error */
-const isRefusal = (error) => error instanceof ApiError && error.status >= 400 && error.status < 500;
+/** In a model of ratings a like is the highest rating, and replaces any other. @param {Intent} intent @param {Item} item */
+async function mayReplaceRating({ user_id, item_id }, item) {
+  if (server.model.calibration.values !== "ratings") return true;
+  /** @type {{item_id: string | number, value: number}[] | null} Null if it cannot be read. */
+  const history = await call(pathOf("users", user_id)).then(
+    (reply) => reply.history,
+    (error) => (error.status === 404 ? [] : null),
+  );
+  const rating = history?.find((past) => String(past.item_id) === String(item_id));
+  if (history && !rating) return true;
+  const known = rating
+    ? `rated ${titleOf(item)} ${Number(rating.value.toFixed(2))}`
+    : `may have rated ${titleOf(item)}`;
+  return ask(`User ${user_id} ${known}. This replaces their rating with the highest one.`, "Replace the rating");
+}
 
-/** @param {Item} item */
-async function send(item) {
-  const event = { user_id: state.user, item_id: item.item_id, event: eventType() };
-  const key = JSON.stringify(event);
-  const earlierId = unconfirmed.get(key);
-  const id = earlierId ?? eventId();
-  // The user's own list must be on show first, to be compared with the next.
-  if (state.focus) await update({ focus: null });
+/** @param {Intent} intent @param {Item} item */
+async function store(intent, item) {
+  const name = storageName(intent);
+  const earlierId = sessionStorage.getItem(name);
+  if (!earlierId && !(await mayReplaceRating(intent, item))) return;
+  const id = earlierId ?? newEventId();
+  const what = `“${intent.event ?? "like"}” of ${titleOf(item)} for user ${intent.user_id}`;
+  sessionStorage.setItem(name, id);
   try {
-    await call("events", { events: [{ ...event, id }] });
+    await call("events", { body: { events: [{ ...intent, id }] } });
   } catch (error) {
-    const isUnknown = earlierId !== undefined || !isRefusal(error);
-    if (isUnknown) unconfirmed.set(key, id);
-    const outcome = isUnknown ? "may have been stored; if you send it again, it counts once" : "was not stored";
-    throw new Error(`The event ${outcome}: ${/** @type {Error} */ (error).message}`);
+    if (!(error instanceof ApiError)) throw error;
+    if (error.isRefusal && !earlierId) {
+      sessionStorage.removeItem(name);
+      return warn(`The ${what} was not stored: ${error.message}`);
+    }
+    const text = `The ${what} may have been stored; if you send it again, it counts once. ${error.message}`;
+    return warn(text, () => send(intent, item));
   }
-  unconfirmed.delete(key);
-  await update({ eventsSent: state.eventsSent + 1 }, `Sent “${event.event ?? "like"}” for ${titleOf(item)}`);
+  sessionStorage.removeItem(name);
+  confirmDone(`Stored the ${what}.`);
+  await announce(["events"], `Stored the ${what}`);
+}
+
+let isSending = false;
+
+/** @param {Intent} intent @param {Item} item */
+async function send(intent, item) {
+  if (isSending) return;
+  isSending = true;
+  document.body.classList.add("is-sending");
+  await store(intent, item).finally(() => {
+    isSending = false;
+    document.body.classList.remove("is-sending");
+  });
 }
 
 /** @param {Item} item */
 export function eventButton(item) {
-  const title = "Store this event for the chosen user";
-  const button = element("button", { className: "small send needs-user", title }, buttonText());
-  button.onclick = async () => {
-    button.disabled = true;
-    await send(item).catch((error) => (byId("list-error").textContent = error.message));
-    button.disabled = false;
-    byId("list-title").scrollIntoView({ block: "nearest" });
-  };
-  return button;
+  const onclick = () => send({ user_id: state.user, item_id: item.item_id, event: eventType() }, item);
+  const title = `Store this event of ${titleOf(item)} for the chosen user`;
+  return element("button", { className: "small send needs-user", title, onclick }, buttonText());
 }
 
-/** @param {import("./api.js").Model} model */
-export function startEvents(model) {
-  // If the files have no types, an event with none is a purchase, and those of live events are no choice for a like.
-  const weights = model.settings.event_classes[""] ? {} : model.settings.event_weights;
-  const heaviestFirst = Object.entries(weights).sort(([, a], [, b]) => b - a);
-  byId("event-type").append(...heaviestFirst.map(([value]) => element("option", { value }, value)));
-  byId("event-choice").hidden = heaviestFirst.length < 2;
-  byId("event-type").onchange = () => {
-    for (const button of document.querySelectorAll(".send")) button.textContent = buttonText();
-  };
+function labelButtons() {
+  for (const button of document.querySelectorAll(".send")) button.textContent = buttonText();
+}
+
+export function startEvents() {
+  byId("event-type").onchange = labelButtons;
+  watch([], () => {
+    const { event_classes, event_weights } = server.model.settings;
+    // If the files have no types, an event with none is a purchase, and those of live events are no choice for a like.
+    const weights = event_classes[""] ? {} : event_weights;
+    const heaviestFirst = Object.keys(weights).sort((a, b) => weights[b] - weights[a]);
+    setOptions(
+      byId("event-type"),
+      heaviestFirst.map((type) => [type]),
+    );
+    byId("event-choice").hidden = heaviestFirst.length < 2;
+    labelButtons();
+  });
 }

@@ -1,9 +1,10 @@
 // The filter box and the controls for variety.
 
+import { bindBox } from "./boxes.js";
 import { catalog } from "./catalog.js";
-import { afterTyping, byId, element } from "./dom.js";
-import { sqlName, sqlText } from "./sql.js";
-import { update } from "./state.js";
+import { byId, element, setOptions } from "./dom.js";
+import { sqlBoth, sqlName, sqlText } from "./sql.js";
+import { go, state, watch } from "./state.js";
 
 /** A condition that some items meet. @param {import("./catalog.js").SampledField} field */
 function example({ name, type, values }) {
@@ -24,38 +25,47 @@ function example({ name, type, values }) {
   }
 }
 
-function apply() {
-  const diversity = byId("diversity").valueAsNumber;
-  const field = byId("max-per-field").value;
-  const most = byId("max-per-count").valueAsNumber;
-  byId("diversity-value").textContent = diversity;
-  update({
-    options: {
-      filter: byId("filter").value.trim() || undefined,
-      diversity: diversity || undefined,
-      max_per: field && most ? { [field]: most } : undefined,
-    },
-  });
+/** As in a request. */
+export function chosenOptions() {
+  const most = Number(state.most);
+  return {
+    filter: state.filter || undefined,
+    diversity: Number(state.diversity) || undefined,
+    max_per: state.per && most ? { [state.per]: most } : undefined,
+  };
+}
+
+export function exampleFilter() {
+  return `SQL, such as ${catalog.details.slice(-2).map(example).join(" AND ") || "item_id NOT IN ('1', '2')"}`;
 }
 
 /** @param {import("./catalog.js").SampledField} field */
 function fieldButton(field) {
   const onclick = () => {
-    const box = byId("filter");
-    box.value = [box.value.trim(), example(field)].filter(Boolean).join(" AND ");
-    box.focus();
-    apply();
+    go({ filter: sqlBoth(byId("filter").value.trim(), example(field)) });
+    byId("filter").focus();
   };
   return element("button", { className: "field", title: `Add a condition on this ${field.type}`, onclick }, field.name);
 }
 
-export function startOptions() {
+function showFields() {
   const fields = catalog.fields.filter((field) => field !== catalog.picture);
-  byId("fields").append(...fields.map(fieldButton));
-  byId("max-per-field").append(...fields.map(({ name }) => element("option", { value: name }, name)));
+  byId("fields").replaceChildren(...fields.map(fieldButton));
+  setOptions(byId("max-per-field"), [["", "no limit"], ...fields.map(({ name }) => [name])]);
   byId("max-per").hidden = fields.length === 0;
-  const examples = catalog.details.slice(-2).map(example).join(" AND ");
-  byId("filter").placeholder = `SQL, such as ${examples || "item_id NOT IN ('1', '2')"}`;
-  byId("options").oninput = afterTyping(apply);
-  byId("options").onsubmit = (/** @type {Event} */ event) => event.preventDefault();
+  byId("filter").placeholder = exampleFilter();
+}
+
+export function startOptions() {
+  watch([], showFields);
+  bindBox("filter", "filter");
+  bindBox("diversity", "diversity");
+  bindBox("max-per-count", "most");
+  bindBox("max-per-field", "per");
+  // On a phone they would push the list off the first screen.
+  byId("options-fold").open = matchMedia("(width >= 720px)").matches;
+  watch(["filter", "diversity", "per"], () => {
+    byId("diversity-value").textContent = state.diversity;
+    if (Object.values(chosenOptions()).some(Boolean)) byId("options-fold").open = true;
+  });
 }

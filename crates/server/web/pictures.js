@@ -1,7 +1,7 @@
 // An item's picture, or its initials until one has loaded.
 
-import { itemPath, request } from "./api.js";
-import { PICTURE_URL, catalog, fieldValue } from "./catalog.js";
+import { pathOf, request } from "./api.js";
+import { catalog, fieldValue, PICTURE_URL } from "./catalog.js";
 import { element } from "./dom.js";
 
 /** @typedef {import("./api.js").Item} Item */
@@ -11,9 +11,11 @@ const blobUrls = new Map();
 
 /** An `<img>` cannot send a key, so a file is fetched first. @param {Item} item */
 function fileUrl(item) {
-  const path = `${itemPath(item)}/image`;
-  const url = blobUrls.get(path) ?? request(path).then(async (reply) => URL.createObjectURL(await reply.blob()));
+  const path = `${pathOf("items", item.item_id)}/image`;
+  const url = blobUrls.get(path) ?? request(path, { isQuiet: true }).then((file) => URL.createObjectURL(file));
   blobUrls.set(path, url);
+  // The server may have it later.
+  url.catch((error) => error.status === 404 || blobUrls.delete(path));
   return url;
 }
 
@@ -21,7 +23,10 @@ function fileUrl(item) {
 function initials(item) {
   const words = fieldValue(item, catalog.title)?.match(/\p{L}[\p{L}'’]*/gu);
   if (!words) return [...String(item.item_id)].slice(-3).join("");
-  return words.slice(0, 2).map((/** @type {string} */ word) => [...word][0].toUpperCase()).join("");
+  return words
+    .slice(0, 2)
+    .map((/** @type {string} */ word) => [...word][0].toUpperCase())
+    .join("");
 }
 
 /** @param {Item} item */
@@ -39,7 +44,10 @@ export function picture(item) {
     frame.classList.remove("placeholder");
     frame.replaceChildren(image);
   };
-  if (PICTURE_URL.test(address)) image.src = address;
-  else fileUrl(item).then((url) => (image.src = url), () => {});
+  const url = PICTURE_URL.test(address) ? Promise.resolve(address) : fileUrl(item);
+  url.then(
+    (src) => Object.assign(image, { src }),
+    () => {},
+  );
   return frame;
 }

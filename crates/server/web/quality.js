@@ -1,6 +1,9 @@
 // The model beside its baselines, as training measured them.
 
-import { byId, counted, element } from "./dom.js";
+import { barCells } from "./charts.js";
+import { byId, counted, setOptions } from "./dom.js";
+import { server } from "./model.js";
+import { watch } from "./state.js";
 
 /**
  * @typedef {Record<string, number> & {intervals: Record<string, [number, number]>}} Metrics
@@ -26,6 +29,8 @@ const LABELS = {
   popular: "Popular",
   recently_popular: "Recently popular",
   neighbours: "Neighbours alone",
+  follows: "What usually follows",
+  most_bought: "User's most bought",
   biases: "Biases alone",
   among_cold: "Among themselves",
   content_similarity: "By likeness alone",
@@ -34,31 +39,22 @@ const LABELS = {
 /** The rows that are no baseline. */
 const OWN = ["model", "among_cold", "among_all"];
 
-/** @param {string} className @param {number} from @param {number} to Both as shares of the track. */
-function span(className, from, to) {
-  const box = element("div", { className });
-  Object.assign(box.style, { left: `${100 * from}%`, width: `${100 * (to - from)}%` });
-  return box;
-}
-
 /** @param {string} id @param {Record<string, Metrics>} rows @param {string} measure */
 function drawBars(id, rows, measure) {
-  const bars = Object.entries(rows)
-    .filter(([, metrics]) => measure in metrics)
-    .map(([name, metrics]) => ({ name, value: metrics[measure], interval: metrics.intervals[measure] }));
-  const end = Math.max(Number.MIN_VALUE, ...bars.map(({ value, interval }) => interval?.[1] ?? value));
-  const cells = bars.flatMap(({ name, value, interval }) => {
-    const track = element("div", { className: "track" }, span(OWN.includes(name) ? "bar own" : "bar", 0, value / end));
-    if (interval) track.append(span("whisker", interval[0] / end, interval[1] / end));
-    return [element("span", {}, LABELS[name] ?? name), track, element("b", {}, value.toFixed(3))];
-  });
-  byId(id).replaceChildren(...cells);
+  const measured = Object.entries(rows).filter(([, metrics]) => measure in metrics);
+  const bars = measured.map(([name, metrics]) => ({
+    label: LABELS[name] ?? name,
+    value: metrics[measure],
+    text: metrics[measure].toFixed(3),
+    isMarked: OWN.includes(name),
+    interval: metrics.intervals[measure],
+  }));
+  byId(id).replaceChildren(...barCells(bars));
 }
 
 /** @param {ColdQuality} cold @param {string} measure */
 function drawCold({ items, users, among_cold, content_similarity, among_all }, measure) {
   drawBars("cold-quality", { among_cold, content_similarity, among_all }, measure);
-  byId("cold-title").hidden = false;
   byId("cold-note").textContent = `All events of ${counted(items, "item")} held out; ${counted(users, "user")} scored.`;
 }
 
@@ -70,17 +66,25 @@ function draw(quality, measure) {
   byId("quality-note").textContent = `${reading}. Whiskers span 95% intervals. Held out: ${quality.split}.`;
 }
 
-/** @param {Quality | null} quality */
-export function showQuality(quality) {
+function showQuality() {
+  const { quality } = server.model;
+  const choice = byId("measure");
+  choice.hidden = !quality;
+  byId("cold").hidden = !quality?.cold;
   if (!quality) {
+    byId("quality").replaceChildren();
     byId("quality-note").textContent = "No events were held out to tune this version. Measure it with alsike evaluate.";
     return;
   }
   const rankings = Object.entries(RANKINGS).map(([measure, label]) => [measure, `${label}@${quality.k}`]);
-  const measures = [...Object.entries(ERRORS), ...rankings].filter(([measure]) => measure in quality.model);
-  const choice = byId("measure");
-  choice.append(...measures.map(([value, label]) => element("option", { value }, label)));
-  choice.hidden = false;
+  setOptions(
+    choice,
+    [...Object.entries(ERRORS), ...rankings].filter(([measure]) => measure in quality.model),
+  );
   choice.onchange = () => draw(quality, choice.value);
   draw(quality, choice.value);
+}
+
+export function startQuality() {
+  watch([], showQuality);
 }

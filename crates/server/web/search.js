@@ -1,21 +1,39 @@
 // Searching by a text or a picture, as far as the model's encoders allow.
 
 import { call } from "./api.js";
-import { afterTyping, byId, element } from "./dom.js";
-import { state, update, watch } from "./state.js";
-
-/** @typedef {{text?: string, image?: string, fileName?: string}} Query `image` is a `data:` URL. */
+import { bindBox } from "./boxes.js";
+import { byId, element } from "./dom.js";
+import { server } from "./model.js";
+import { warn } from "./notices.js";
+import { go, state, watch } from "./state.js";
 
 /** A larger file would be near the server's limit once it is in base64. */
 const MOST_BYTES = 4 << 20;
 const SHRUNK_WIDTH = 1024;
 
-/** @param {Query | null} query */
-const choose = (query) => update({ query, focus: null });
+/** @type {Map<string, string>} `data:` URLs by the name of their file, since they are too long for the address. */
+const pictures = new Map();
 
-function searchTyped() {
-  const text = byId("query").value.trim();
-  if (text !== (state.query?.text ?? "")) choose(text ? { text } : null);
+/** Undefined also if the address came from another tab. */
+export const chosenPicture = () => pictures.get(state.picture);
+
+const encoders = () => Object.values(server.model.encoders ?? {});
+
+/** The fields that the demo's encoder compares letters with. Undefined for one that knows what words mean. */
+export const fieldsMatchedByLetters = () => encoders().find(({ provider }) => provider === "demo")?.text;
+
+/** The runs of three letters in each word. @param {string} text */
+const trigramsByWord = (text) =>
+  (text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).map((word) =>
+    Array.from(word, (_, at) => ` ${word} `.slice(at, at + 3)),
+  );
+
+/** Whether a word of the query has half of its letters in a word of the item. @param {import("./api.js").Item} item */
+export function sharesLetters(item) {
+  const words = trigramsByWord((fieldsMatchedByLetters() ?? []).map((name) => item.fields?.[name]).join(" "));
+  return trigramsByWord(state.search).some((typed) =>
+    words.some((word) => 2 * typed.filter((run) => word.includes(run)).length >= typed.length),
+  );
 }
 
 /** @param {File} file */
@@ -37,46 +55,46 @@ const dataUrl = (blob) =>
 
 /** @param {File} file */
 async function searchByPicture(file) {
-  const image = await dataUrl(file.size > MOST_BYTES ? await shrunk(file) : file);
-  byId("query").value = "";
-  await choose({ image, fileName: file.name });
+  pictures.set(file.name, await dataUrl(file.size > MOST_BYTES ? await shrunk(file) : file));
+  await go({ picture: file.name, search: "", item: "" }, { again: true });
 }
 
 function showQuery() {
-  const image = state.query?.image;
-  byId("end-search").hidden = !state.query;
+  const image = chosenPicture();
+  byId("end-search").hidden = !state.search && !state.picture;
   byId("query-picture").replaceChildren(...(image ? [element("img", { src: image, alt: "" })] : []));
 }
 
-/** A column made of pictures alone may still come from a model that reads text too, as CLIP does. */
-const answersText = () => call("search", { text: "a red hat", num_recommendations: 1 }).then(() => true, () => false);
-
-/** @param {import("./api.js").Model} model */
-export function startSearch(model) {
-  const encoders = Object.values(model.encoders ?? {});
-  byId("search-form").hidden = encoders.length === 0;
+async function showWhatIsOffered() {
+  const byLetters = fieldsMatchedByLetters();
+  const box = byId("query");
+  byId("search-form").hidden = encoders().length === 0;
+  byId("choose-picture").hidden = !encoders().some(({ image }) => image);
+  box.placeholder = byLetters
+    ? `Search for a word of a ${byLetters.join(" or ")}`
+    : "Describe what you are looking for";
   // An encoder that names neither reads its text through a template.
-  byId("query").hidden = !encoders.some(({ text, image }) => text || !image);
-  if (encoders.length && byId("query").hidden) answersText().then((does) => (byId("query").hidden = !does));
-  byId("choose-picture").hidden = !encoders.some(({ image }) => image);
+  box.hidden = !encoders().some(({ text, image }) => text || !image);
+  if (!encoders().length || !box.hidden) return;
+  // A column made of pictures alone may still come from a model that reads text too, as CLIP does.
+  const trial = call("search", { body: { text: "a red hat", num_recommendations: 1 }, isQuiet: true });
+  box.hidden = await trial.then(
+    () => false,
+    () => true,
+  );
+}
 
-  byId("query").oninput = afterTyping(searchTyped);
-  byId("search-form").onsubmit = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    const text = byId("query").value.trim();
-    if (text) choose({ text });
-  };
-  byId("end-search").onclick = () => {
-    byId("query").value = "";
-    choose(null);
-  };
+export function startSearch() {
+  bindBox("query", "search", { picture: "", item: "" });
+  byId("end-search").onclick = () => go({ search: "", picture: "", item: "" });
   const chooser = byId("picture-file");
   byId("choose-picture").onclick = () => chooser.click();
   chooser.onchange = () => {
     const [file] = chooser.files;
     // Otherwise choosing the same file again would do nothing.
     chooser.value = "";
-    if (file) searchByPicture(file).catch(() => (byId("list-error").textContent = `${file.name} cannot be read.`));
+    if (file) searchByPicture(file).catch(() => warn(`${file.name} cannot be read.`));
   };
-  watch(["query"], showQuery);
+  watch(["search", "picture"], showQuery);
+  watch([], showWhatIsOffered);
 }

@@ -9,5 +9,10 @@ export const sqlName = (name) =>
 /** @param {string} text */
 export const sqlText = (text) => `'${text.replaceAll("'", "''")}'`;
 
-/** @param {string} name @param {string} text */
-export const sqlContains = (name, text) => `${sqlName(name)} ILIKE ${sqlText(`%${text.replace(/[\\%_]/g, "\\$&")}%`)}`;
+/** Both conditions. AND binds before OR, so a filter with an OR gets brackets. @param {string} filter @param {string} added */
+export function sqlBoth(filter, added) {
+  let outside = filter.replace(/'[^']*'|"[^"]*"/g, "");
+  while (/\([^()]*\)/.test(outside)) outside = outside.replace(/\([^()]*\)/g, " ");
+  if (!filter) return added;
+  return /\bor\b/i.test(outside) ? `(${filter}) AND ${added}` : `${filter} AND ${added}`;
+}

@@ -176,7 +176,7 @@ impl Listed {
         self.catalog.fields.get(field).zip(row).map_or(Value::Null, |(field, row)| field.column.get(row))
     }
 
-    fn ids(&self) -> &Arc<Ids> {
+    pub fn ids(&self) -> &Arc<Ids> {
         &self.catalog.ids
     }
 
@@ -236,7 +236,7 @@ impl Listed {
     }
 
     /// The fields with these names, as an encoder reads them.
-    fn input(&self, id: &str, change: &ItemChange, names: &[String]) -> Map<String, Json> {
+    pub fn input(&self, id: &str, change: &ItemChange, names: &[String]) -> Map<String, Json> {
         let value = |name: &String| match find_field(self.catalog.fields.iter().map(|field| field.name.as_str()), name)
         {
             Ok(at) => {

@@ -3,6 +3,7 @@
 mod activity;
 mod charts;
 mod items;
+mod lookup;
 mod overlay;
 mod people;
 mod served;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use alsike_engine::catalog::Field;
+use alsike_engine::filter::correct;
 use alsike_engine::ids::{IdType, Item, json_integer};
 use alsike_engine::recommender::{Explanation, List};
 use serde::{Serialize, Serializer};
@@ -88,6 +89,9 @@ pub struct ListReply<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     #[schema(value_type = Vec<Id>, required = false)]
     unknown_items: &'a [&'a Id],
+    /// Present if the list is empty, and its `filter` has a value that is near one that items have. Never in a page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -204,12 +208,19 @@ impl Answer<'_> {
             },
             model_version: &question.served.manifest.version,
             unknown_items: &question.unknown_items,
+            hint: None,
         }
+    }
+
+    fn hint(&self) -> Option<String> {
+        let filter = self.question.options.filter.as_ref().filter(|_| self.list.items.len() == self.filled)?;
+        let catalog = self.question.served.recommender.model().catalog.as_ref()?;
+        Some(format!("filter: {}", correct::with_nearest_values(&filter.sql, &catalog.fields)?))
     }
 }
 
 impl Serialize for Answer<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        self.reply().serialize(out)
+        ListReply { hint: self.hint(), ..self.reply() }.serialize(out)
     }
 }

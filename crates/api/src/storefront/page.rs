@@ -136,7 +136,7 @@ impl Versions {
         running.filter(|running| running.variants.iter().all(|it| is_loaded(&it.scenario.request.model_version)))
     }
 
-    fn question<'a, E: From<Invalid>>(
+    pub(super) fn question<'a, E: From<Invalid>>(
         &'a self,
         scenario: &'a Scenario,
         (name, page): (&str, &'a PageRequest),

@@ -1,6 +1,7 @@
 //! Why a filter is refused.
 
 use super::condition::Placeholder;
+use super::correct::Correction;
 use crate::catalog::{FieldType, UnknownField};
 
 pub const MAX_FILTER_BYTES: usize = 64 << 10;
@@ -16,7 +17,9 @@ pub enum FilterError {
     TooLong,
     #[error("the condition is nested more than {MAX_FILTER_DEPTH} deep")]
     TooDeep,
-    #[error("the condition is not valid SQL: {reason}")]
+    #[error(transparent)]
+    Corrected(Correction),
+    #[error("the condition is not valid SQL: {reason}; one that is: price < 20 AND category = 'Toys'")]
     Syntax { reason: String },
     #[error(
         "{what} is not supported; compare a field with a value, or use IN, BETWEEN, LIKE, IS NULL, AND, OR and NOT"

@@ -2,6 +2,7 @@
 
 mod bind;
 mod condition;
+pub mod correct;
 mod error;
 mod evaluate;
 mod parse;

@@ -44,8 +44,23 @@ pub(super) fn condition(sql: &str) -> Result<Condition, FilterError> {
     let expression = parser.parse_expr().and_then(|expression| parser.expect_token(&Token::EOF).map(|_| expression));
     convert(&expression.map_err(|error| match error {
         ParserError::RecursionLimitExceeded => FilterError::TooDeep,
-        ParserError::ParserError(reason) | ParserError::TokenizerError(reason) => FilterError::Syntax { reason },
+        ParserError::ParserError(reason) | ParserError::TokenizerError(reason) => syntax(&reason),
     })?)
+}
+
+/// Rewords the parser's message, such as `Expected: EOF, found: x at Line: 1, Column: 9`.
+fn syntax(message: &str) -> FilterError {
+    let found = message.split_once("found: ").map(|(_, found)| found.split(" at Line: ").next().unwrap_or(found));
+    let reason = match found {
+        Some("EOF") => "it ends too soon".into(),
+        Some(found) => format!("`{found}` is out of place"),
+        None if message.contains("Unterminated") || message.contains("close delimiter") => {
+            "a quote is not closed".into()
+        }
+        None if message.starts_with("No infix parser") => "it has a sign that SQL lacks".into(),
+        None => message.into(),
+    };
+    FilterError::Syntax { reason }
 }
 
 /// Checks the limits, and leaves only the keywords that we use, so that a field may be called `order` or `year`.
@@ -54,8 +69,8 @@ fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>, FilterError> {
     if sql.len() > MAX_FILTER_BYTES {
         return Err(FilterError::TooLong);
     }
-    let mut tokens = (Tokenizer::new(&Conditions, sql).tokenize_with_location())
-        .map_err(|error| FilterError::Syntax { reason: error.to_string() })?;
+    let mut tokens =
+        (Tokenizer::new(&Conditions, sql).tokenize_with_location()).map_err(|error| syntax(&error.to_string()))?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     let mut tokens = with_placeholders(tokens);
     let mut words = 0;

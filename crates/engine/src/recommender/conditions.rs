@@ -10,7 +10,7 @@ use quick_cache::sync::Cache;
 
 use super::query::{ListOptions, QueryError};
 use crate::catalog::{Column, Field, FieldType, ID_FIELD, UnknownField, Value, find_field};
-use crate::filter::{Argument, ColumnSource, Filter, FilterError, FilterText, Placeholder, Scalar};
+use crate::filter::{Argument, ColumnSource, Filter, FilterError, FilterText, Placeholder, Scalar, correct};
 use crate::ids::{Ids, Item};
 use crate::index::Index;
 use crate::model::Model;
@@ -114,6 +114,24 @@ impl ColumnSource for Model {
 
 /// Fails where the condition would for every request, over a catalogue with these fields. Gives its placeholders.
 pub(super) fn check(text: &FilterText, params: &Params, fields: &[Field]) -> Result<Vec<Placeholder>, FilterError> {
+    check_as_written(text, params, fields).map_err(|error| with_correction(error, text, params, fields))
+}
+
+/// Gives the condition that was probably meant in place of the error, if that one is valid.
+fn with_correction(error: FilterError, text: &FilterText, params: &Params, fields: &[Field]) -> FilterError {
+    let check = |sql: &str| check_as_written(&FilterText { sql: sql.into(), ..*text }, params, fields);
+    let Some(correction) = correct::mended(&text.sql, fields).filter(|_| check(&text.sql).is_err()) else {
+        return error;
+    };
+    match check(&correction.sql) {
+        Ok(_) => FilterError::Corrected(correction),
+        // Once the spelling is mended, what remains says more than the parser did.
+        Err(remaining @ (FilterError::UnknownField(_) | FilterError::WrongType { .. })) => remaining,
+        Err(_) => error,
+    }
+}
+
+fn check_as_written(text: &FilterText, params: &Params, fields: &[Field]) -> Result<Vec<Placeholder>, FilterError> {
     let no_items = Columns { ids: &Arc::default(), fields };
     let example = |placeholder: &Placeholder| match placeholder {
         Placeholder::Param(name) => Ok(params.get(name).cloned().flatten()),
@@ -180,11 +198,12 @@ impl ConditionCache {
         (model, personal): (&Model, &Index),
         place: impl Fn(FilterError) -> QueryError,
     ) -> Result<Arc<Passing>, QueryError> {
+        let place = |error| place(with_correction(error, text, &options.params, Columns::of(model).fields));
         let parsed = match self.parsed.get(&text.sql) {
             Some(parsed) => parsed,
             None if options.scan_limit.is_some() => return Err(QueryError::PastScanLimit),
             None => {
-                let filter = Filter::parse(&text.sql, text.read_date).map_err(&place)?;
+                let filter = Filter::parse(&text.sql, text.read_date).map_err(place)?;
                 let parsed = Arc::new(Parsed { placeholders: filter.placeholders(), filter });
                 self.parsed.insert(text.sql.clone(), parsed.clone());
                 parsed
@@ -195,7 +214,7 @@ impl ConditionCache {
             (Placeholder::ItemField(name), Some(items)) => Ok(Columns::of(model).argument(name, items)?),
             _ => Err(FilterError::Unbound(placeholder.clone())),
         };
-        let arguments = parsed.placeholders.iter().map(argument).collect::<Result<_, _>>().map_err(&place)?;
+        let arguments = parsed.placeholders.iter().map(argument).collect::<Result<_, _>>().map_err(place)?;
         let key = (text.sql.clone(), arguments);
         if let Some(known) = self.results.get(&key).filter(|known| known.holds_for(model)) {
             return Ok(known);
@@ -203,7 +222,7 @@ impl ConditionCache {
         if options.scan_limit.is_some() {
             return Err(QueryError::PastScanLimit);
         }
-        let bound = parsed.filter.bind(&argument, text.read_date).map_err(&place)?;
+        let bound = parsed.filter.bind(&argument, text.read_date).map_err(place)?;
         let passing = Arc::new(Passing::new(&bound, model, personal).map_err(place)?);
         self.results.insert(key, passing.clone());
         Ok(passing)

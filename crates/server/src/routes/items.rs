@@ -150,12 +150,8 @@ pub(crate) async fn get_image(State(app): Shared, PathId(id): PathId) -> Reply {
     let worker = app.clone();
     let work = move |_: &dyn Fn() -> bool| {
         let served = worker.served();
-        let folder = worker.config.images.as_deref().or(served.manifest.record.catalog_folder.as_deref());
-        let item = find(&served, &id)?;
-        let mut texts = item.fields.values().filter_map(Value::as_str);
         let missing = || ApiError::not_found("the item has no picture file");
-        let found = texts.find_map(|text| inline_picture(text).or_else(|| picture_file(folder?, text)));
-        let (media_type, picture) = found.ok_or_else(missing)?;
+        let (media_type, picture) = picture_of(&worker, &served, &find(&served, &id)?).ok_or_else(missing)?;
         let mut reply = Buffer::new(worker.memory.share());
         match picture {
             Picture::Inline(bytes) => reply.push(&bytes)?,
@@ -171,7 +167,13 @@ pub(crate) async fn get_image(State(app): Shared, PathId(id): PathId) -> Reply {
     app.pool.run(work).await
 }
 
-enum Picture {
+pub(crate) fn picture_of(app: &App, served: &Served, item: &ItemView) -> Option<(&'static str, Picture)> {
+    let folder = app.config.images.as_deref().or(served.manifest.record.catalog_folder.as_deref());
+    let mut texts = item.fields.values().filter_map(Value::as_str);
+    texts.find_map(|text| inline_picture(text).or_else(|| picture_file(folder?, text)))
+}
+
+pub(crate) enum Picture {
     Inline(Vec<u8>),
     File(PathBuf),
 }

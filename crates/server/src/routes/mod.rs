@@ -5,7 +5,9 @@ pub(crate) mod experiments;
 mod handler;
 pub(crate) mod items;
 pub(crate) mod lists;
+pub(crate) mod lookup;
 pub(crate) mod page;
+pub(crate) mod preview;
 mod ranking;
 pub(crate) mod scenarios;
 pub(crate) mod search;
@@ -36,6 +38,8 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/popular", post(lists::popular))
         .route("/audience", post(lists::audience))
         .route("/page", post(page::page))
+        .route("/preview", post(preview::preview))
+        .route("/lookup", post(lookup::lookup))
         .route("/tokens", post(tokens::post_token))
         .route("/scenarios", get(scenarios::list_scenarios))
         .route(
@@ -74,7 +78,6 @@ pub(crate) fn router(app: Arc<App>) -> Router {
 
 /// Its examples name real items and users only for a caller who may see them.
 async fn document(State(app): Shared, level: Level) -> Reply {
-    let served = app.served();
-    let document = openapi::document((level >= Level::Api).then_some(&served), app.config.keys.is_empty());
-    app.memory.share().into_json_reply(&document)
+    let names = if level >= Level::Api { openapi::Names::of(&app, level) } else { openapi::Names::made_up() };
+    app.memory.share().into_json_reply(&openapi::document(&names))
 }

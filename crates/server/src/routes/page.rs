@@ -68,7 +68,7 @@ fn for_token(app: &App, mut request: PageRequest, user: String) -> Result<PageRe
 /// Fill a page with the rows of several scenarios
 ///
 /// No item comes twice. What is shown is recorded, for the reports of scenarios and experiments.
-#[utoipa::path(post, path = "/page", tag = "Lists", request_body = PageRequest, responses((status = 200, description = "The rows", body = PageReply)))]
+#[utoipa::path(post, path = "/page", tag = "Storefront", request_body = PageRequest, responses((status = 200, description = "The rows", body = PageReply)))]
 pub(crate) async fn page(State(app): Shared, level: Level, TokenUser(user): TokenUser, body: Body) -> Reply {
     let worker = app.clone();
     let parse = move |body: &mut Body| match user {

@@ -26,22 +26,24 @@ macro_rules! assets {
 
 const ASSETS: &[(&str, &str, &str)] = assets! {
     "image/svg+xml": ["logo.svg"],
-    "text/css; charset=utf-8": ["base.css", "items.css", "panels.css"],
+    "text/css; charset=utf-8": ["base.css", "items.css", "panels.css", "storefront/style.css"],
     "text/javascript; charset=utf-8": [
-        "api.js", "basket.js", "browse.js", "catalog.js", "changes.js", "curl.js", "dom.js", "history.js", "items.js",
-        "keys.js", "list.js", "live.js", "main.js", "options.js", "pictures.js", "quality.js", "search.js", "sql.js",
-        "state.js", "users.js"
+        "api.js", "basket.js", "boxes.js", "browse.js", "catalog.js", "changes.js", "charts.js", "curl.js", "dom.js",
+        "focus.js", "history.js", "items.js", "keys.js", "links.js", "list.js", "live.js", "main.js", "model.js",
+        "notices.js", "options.js", "pictures.js", "problems.js", "quality.js", "search.js", "sql.js", "state.js",
+        "storefront/experiment-form.js", "storefront/experiment-report.js", "storefront/main.js",
+        "storefront/preview.js", "storefront/saved.js", "storefront/scenario-form.js",
+        "storefront/scenario-results.js", "tabs.js", "users.js"
     ]
 };
 
 pub(super) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let page = Router::new().route("/", file("text/html; charset=utf-8", include_str!("../../web/index.html")));
     let page = page.route("/alsike.js", file("text/javascript; charset=utf-8", include_str!("../../client/alsike.js")));
-    // With no validator, Swagger UI asks nothing of any other host.
     #[cfg(feature = "swagger")]
-    let page = page.merge(
-        utoipa_swagger_ui::SwaggerUi::new("/docs")
-            .config(utoipa_swagger_ui::Config::from("/openapi.json").validator_url("none")),
+    let page = page.merge(utoipa_swagger_ui::SwaggerUi::new("/docs")).route(
+        "/docs/swagger-initializer.js",
+        file("text/javascript; charset=utf-8", include_str!("../../web/swagger.js")),
     );
     ASSETS.iter().fold(page, |router, &(path, media_type, text)| router.route(path, file(media_type, text)))
 }
