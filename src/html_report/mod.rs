@@ -2,23 +2,29 @@
 
 mod charts;
 mod samples;
+mod table;
+mod terms;
+mod verdict;
 
 use alsike_engine::model::Model;
 use alsike_engine::quality::Measure::{self, *};
-use alsike_engine::quality::{Metrics, Quality};
-use alsike_trainer::evaluate::Report;
+use alsike_engine::quality::Quality;
+use alsike_tables::time;
+use alsike_trainer::evaluate::{DataOrigin, Report};
 use alsike_trainer::metrics::TestRows;
 use indicatif::HumanCount;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::labels;
 use crate::summary::{self, counted};
+use verdict::Outcome;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 pub fn render(report: &Report, model: &Model) -> String {
     let quality = &report.quality;
     let measures: Vec<Measure> = quality.model.values.keys().copied().collect();
+    let title = format!("Evaluation on {}", data_name(&report.data));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -26,31 +32,36 @@ pub fn render(report: &Report, model: &Model) -> String {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
-                title { "alsike evaluation" }
+                title { (title) " · alsike" }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
-            body {
-                header {
-                    h1 { "alsike evaluation" }
-                    p.note {
-                        "Trained on " (counted(model.users.len(), "user")) " and " (counted(model.items.len(), "item"))
-                        ". Held out: " (quality.split) ". Lists of " (quality.k) " were scored for "
-                        (counted(quality.users, "user")) "."
-                    }
-                }
+            body { main {
+                header { h1 { (title) } p.note { (origin(&report.data, model)) } }
+                (opening(quality, model))
                 @if !measures.is_empty() {
                     (comparison(quality, &measures))
-                    section #measures {
-                        h2 { "Every measure" }
-                        p.note { "With half the width of each 95% interval. The best of each column is in bold." }
-                        (table(&Vec::from_iter(labels::rows(quality)), quality.k))
+                    section #measures { h2 { "Every measure" } (with_baselines("Every measure", quality)) }
+                }
+                @if let Some(next) = &report.next {
+                    section #next {
+                        h2 { "The next step" }
+                        p.note {
+                            "How well a list foretells the very next thing that its user does. Scored: " (next.split)
+                            ", for " (counted(next.users, "user")) "."
+                        }
+                        (with_baselines("The next step", next))
+                        (baselines_explained(next))
                     }
                 }
                 @if let Some(cold) = &quality.cold {
                     section #cold {
-                        h2 { "Cold items" }
-                        p.note { (counted(cold.items, "item")) " with an embedding and no events, for " (counted(cold.users, "user")) "." }
-                        (table(&Vec::from_iter(labels::cold_rows(cold)), quality.k))
+                        h2 { "New items" }
+                        p.note {
+                            (counted(cold.items, "item")) " had no events in training, so only an embedding of their text "
+                            "or picture can rank them. Scored for " (counted(cold.users, "user")) "."
+                        }
+                        (table::measures("New items", &Vec::from_iter(labels::cold_rows(cold)), quality.k, cold.users))
+                        (table::glossary(labels::cold_rows(cold).map(|(label, _)| label).zip(terms::COLD_ROWS)))
                     }
                 }
                 (breakdowns(report))
@@ -59,27 +70,62 @@ pub fn render(report: &Report, model: &Model) -> String {
                     (held_out(&report.test))
                     section {
                         h2 { "Settings" }
+                        p.note { "What the model was trained with. Those that no flag set were tuned, or are defaults." }
                         pre { @for line in summary::settings(&model.settings).lines().skip(1) { span { (line) } } }
                     }
                 }
-            }
+            } }
         }
     };
     page.into_string()
 }
 
-fn meaning(measure: Measure) -> &'static str {
-    match measure {
-        Rmse => "The root of the mean squared error of predicted ratings. Lower is better.",
-        Mae => "The mean error of predicted ratings. Lower is better.",
-        Ndcg => "How near the top of the list the held-out items are, from 0 to 1.",
-        Recall => "The share of a user's held-out items that the list holds.",
-        Precision => "The share of the list that was held out.",
-        Map => "The mean of the precision at each hit.",
-        Mrr => "One over the place of the first hit.",
-        HitRate => "The share of users with at least one hit.",
-        Coverage => "The share of all items that some list holds.",
+/// With no folders, since a report gets passed around.
+fn data_name(data: &DataOrigin) -> String {
+    let names = Vec::from_iter(data.sources.iter().map(|name| name.rsplit(['/', '\\']).next().unwrap_or(name)));
+    match names[..] {
+        [] => "the events given".into(),
+        [only] => only.into(),
+        [first, ..] => format!("{first} and {}", counted(names.len() - 1, "more file")),
     }
+}
+
+fn origin(data: &DataOrigin, model: &Model) -> Markup {
+    let day = |time: &str| time.split('T').next().unwrap_or(time).to_owned();
+    html! {
+        (counted(data.events, "event"))
+        @if let Some((first, last)) = &data.period { " from " (day(first)) " to " (day(last)) }
+        ". Trained on " (counted(model.users.len(), "user")) " and " (counted(model.items.len(), "item"))
+        ". Evaluated by alsike " (env!("CARGO_PKG_VERSION")) " on " (day(&time::format(alsike_state::now()))) "."
+    }
+}
+
+fn opening(quality: &Quality, model: &Model) -> Markup {
+    let verdict = verdict::of(quality, terms::took(model));
+    let class = match verdict.outcome {
+        Outcome::Better => "better",
+        Outcome::Worse => "worse",
+        Outcome::NoBetter | Outcome::TooLittleData => "unclear",
+    };
+    html! {
+        section #verdict .(class) {
+            h2 { (verdict.headline) }
+            @for sentence in &verdict.sentences { p { (sentence) } }
+            p.note.key {
+                "How this was measured: some events were held out, which means hidden from training. Each user then got a "
+                "list, which was compared with their held-out events; they never saw it. Held out: " (quality.split) ". "
+                "The verdict goes by NDCG, against the best rule that needs no model."
+            }
+        }
+    }
+}
+
+fn with_baselines(title: &str, quality: &Quality) -> Markup {
+    table::measures(title, &Vec::from_iter(labels::rows(quality)), quality.k, quality.users)
+}
+
+fn baselines_explained(quality: &Quality) -> Markup {
+    table::glossary(quality.baselines.keys().map(|&baseline| (labels::baseline(baseline), terms::baseline(baseline))))
 }
 
 fn comparison(quality: &Quality, measures: &[Measure]) -> Markup {
@@ -87,7 +133,7 @@ fn comparison(quality: &Quality, measures: &[Measure]) -> Markup {
         section #comparison {
             h2 { "The model against baselines" }
             p.note {
-                "Whiskers span 95% confidence intervals."
+                "A baseline is a simpler way to make lists. Each thin line spans the margin of chance, at 95%; where two overlap, the gap may not be real."
                 @if measures.contains(&Rmse) {
                     " This model predicts ratings; one trained without --explicit usually ranks better."
                 }
@@ -95,42 +141,12 @@ fn comparison(quality: &Quality, measures: &[Measure]) -> Markup {
             div.columns {
                 @for &measure in measures.iter().filter(|it| matches!(it, Rmse | Mae | Ndcg | Recall)) {
                     figure {
-                        figcaption { h3 { (labels::heading(measure, quality.k)) } p.note { (meaning(measure)) } }
+                        figcaption { h3 { (labels::heading(measure, quality.k)) } p.note { (terms::measure(measure)) } }
                         (charts::against_baselines(quality, measure))
                     }
                 }
             }
-        }
-    }
-}
-
-/// The first row has every measure.
-fn table(rows: &[(&str, &Metrics)], k: usize) -> Markup {
-    let measures = || rows[0].1.values.keys();
-    let cell = |metrics: &Metrics, measure: Measure| {
-        let Some(&value) = metrics.values.get(&measure) else { return html! { td.note { "–" } } };
-        let mut rivals = rows.iter().filter_map(|(_, other)| other.values.get(&measure));
-        let is_best = rivals.all(|&rival| if measure.is_error() { value <= rival } else { value >= rival });
-        html! {
-            td.best[is_best] {
-                (format!("{value:.4}"))
-                @if let Some([low, high]) = metrics.intervals.get(&measure) {
-                    small { (format!("±{:.4}", (high - low) / 2.0)) }
-                }
-            }
-        }
-    };
-    html! {
-        div.scrolls {
-            table {
-                tr {
-                    td {}
-                    @for &measure in measures() { th title=(meaning(measure)) { (labels::heading(measure, k)) } }
-                }
-                @for (label, metrics) in rows.iter().filter(|(_, metrics)| !metrics.values.is_empty()) {
-                    tr { th scope="row" { (label) } @for &measure in measures() { (cell(metrics, measure)) } }
-                }
-            }
+            (baselines_explained(quality))
         }
     }
 }
@@ -140,14 +156,14 @@ fn breakdowns(report: &Report) -> Markup {
         (
             Ndcg,
             "history length",
-            "Users, by how many items they had in training.",
+            "Users are grouped by how many items they had in training.",
             "user",
             &report.ndcg_by_history_length,
         ),
         (
             Recall,
             "item popularity",
-            "Held-out pairs, by where their item ranks among all in training.",
+            "A pair is a user and one of their held-out items. Pairs are grouped by how popular the item was in training.",
             "pair",
             &report.recall_by_item_popularity,
         ),
@@ -158,7 +174,7 @@ fn breakdowns(report: &Report) -> Markup {
                 @if !slices.is_empty() {
                     section {
                         h2 { (labels::heading(measure, report.quality.k)) " by " (topic) }
-                        p.note { (note) }
+                        p.note { (terms::measure(measure)) " " (note) }
                         (charts::by_slice(slices, unit))
                     }
                 }
@@ -172,12 +188,12 @@ fn held_out(test: &TestRows) -> Markup {
         ("In all", test.rows),
         ("Of an unknown user", test.unknown_user),
         ("Of an unknown item", test.unknown_item),
-        ("Of a pair that was trained on", test.repeats),
+        ("Of an item that its user had in training", test.repeats),
     ];
     html! {
         section #held-out {
             h2 { "Held-out rows" }
-            p.note { "Lists are scored on known users and items alone, and predicted ratings on every row." }
+            p.note { "An unknown user or item has no events in training. Lists are scored on known ones alone, and predicted ratings on every row." }
             table {
                 @for (label, count) in counts {
                     tr {

@@ -1,13 +1,16 @@
 """The page that `evaluate --html` writes."""
 
 import json
+import random
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import pytest
 from conftest import Argument, Run
 from playwright.sync_api import Page, expect
 
-from .shop import ITEMS, MARKUP, write_ratings, write_table
+from .shop import ITEMS, MARKUP, check_usable, write_ratings, write_table
 
 
 def open_report(page: Page, run: Run, events: Path, *flags: Argument) -> dict[str, Any]:
@@ -41,4 +44,40 @@ def test_explicit_ratings_with_no_catalogue_on_a_phone(page: Page, run: Run, tmp
     expect(page.locator("figure", has_text="NDCG")).not_to_contain_text("Biases")
     biases = page.locator("#measures tr", has_text="Biases alone")
     expect(biases).to_contain_text(f"{figures['baselines']['biases']['rmse']:.4f}")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    check_usable(page)
+
+
+def write_purchases(folder: Path, users: int, tastes: int) -> Path:
+    """Each user buys ten items within one taste, whose first items sell best."""
+    draws = random.Random(1)
+    rows = []
+    for user in range(users):
+        items = sorted(range(200 // tastes), key=lambda item: draws.expovariate(1 / (item + 1)))[:10]
+        draws.shuffle(items)
+        rows += [(user, f"{user % tastes}-{item}", f"2026-03-{day + 1:02}") for day, item in enumerate(items)]
+    return write_table(folder / "orders.csv", [("user_id", "item_id", "timestamp"), *rows])
+
+
+@pytest.mark.parametrize(
+    ("users", "tastes", "factors", "headline"),
+    [(600, 8, 8, "Ship it"), (600, 1, 100, "Worse than showing"), (20, 2, 2, "Too little data")],
+)
+def test_opens_with_a_verdict_on_named_data(
+    page: Page, run: Run, tmp_path: Path, users: int, tastes: int, factors: int, headline: str
+) -> None:
+    days = [datetime.now(UTC).date()]
+    figures = open_report(page, run, write_purchases(tmp_path, users, tastes), "--plain", "--factors", factors)
+    days.append(datetime.now(UTC).date())
+
+    expect(page.locator("h1")).to_have_text("Evaluation on orders.csv")
+    expect(page.locator("header")).to_contain_text(f"{10 * users:,} events from 2026-03-01 to 2026-03-10")
+    assert any(f"on {day}" in page.locator("header").inner_text() for day in days)
+    expect(page.locator("#verdict h2")).to_contain_text(headline)
+    expect(page.locator("#verdict p").first).to_contain_text(f"{100 * figures['model']['hit_rate']:.0f} of 100 users")
+    expect(page.locator("#next tr", has_text="This model")).to_contain_text(f"{figures['next']['model']['ndcg']:.4f}")
+    expect(page.locator("#measures dt")).to_have_text(page.locator("#measures th[scope=col]").all_inner_texts())
+    if headline != "Ship it":
+        expect(page.locator("#measures tr", has_text="This model").locator("td").first).not_to_have_class("best")
+    if users < 50:
+        expect(page.locator(".best")).to_have_count(0)
+    check_usable(page)

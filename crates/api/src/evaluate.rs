@@ -6,7 +6,7 @@ use alsike_engine::model::Model;
 use alsike_tables::table::sources;
 use alsike_trainer::Size;
 pub use alsike_trainer::evaluate::Report;
-use alsike_trainer::evaluate::{cold_quality, report};
+use alsike_trainer::evaluate::{DataOrigin, cold_quality, report};
 use alsike_trainer::metrics::{Items, Truth, TruthOptions};
 use alsike_trainer::next_step::next_step;
 pub use alsike_trainer::split::Method;
@@ -51,7 +51,13 @@ impl Deployment {
             return Err(Error::Conflict("--test-share must be between 0 and 1"));
         }
         let mut job = Job::new(self, &options.recipe, observer)?;
-        let (log, survey) = job.read_events(&job.sources()?, None)?;
+        let event_sources = job.sources()?;
+        let (log, survey) = job.read_events(&event_sources, None)?;
+        let data = DataOrigin {
+            sources: event_sources.iter().map(|source| source.name()).collect(),
+            events: survey.reading.events,
+            period: survey.reading.first_time.clone().zip(survey.reading.last_time.clone()),
+        };
         let Split { train, test, test_with_repeats, description } = match &options.test {
             Some(path) => {
                 job.read_options.scale_matters = false;
@@ -83,6 +89,6 @@ impl Deployment {
         let report = report(&model, plan.tuning.best_blend(), &truth(Items::Known), cold, k, description)?;
         let next =
             is_in_order.then(|| next_step(&model, test_with_repeats.as_ref().unwrap_or(&test), wanted, k)).flatten();
-        Ok(Evaluation { report: Report { next, ..report }, model })
+        Ok(Evaluation { report: Report { next, data, ..report }, model })
     }
 }

@@ -59,6 +59,19 @@ pub struct Report {
     pub recall_by_item_popularity: Vec<Slice>,
     #[serde(skip)]
     pub samples: Vec<SampleList>,
+    /// Whoever read the events fills it in.
+    #[serde(skip)]
+    pub data: DataOrigin,
+}
+
+/// What was evaluated, for a reader who finds the report later.
+#[derive(Debug, Default)]
+pub struct DataOrigin {
+    /// The names of the files and queries.
+    pub sources: Vec<String>,
+    pub events: usize,
+    /// The first and last times of the events.
+    pub period: Option<(String, String)>,
 }
 
 /// `model` with nothing but the votes of its neighbours.
@@ -158,6 +171,7 @@ pub fn report(
         ndcg_by_history_length: comparison.by_history_length(),
         recall_by_item_popularity: comparison.by_item_popularity(),
         samples: comparison.samples(),
+        data: DataOrigin::default(),
     })
 }
 
