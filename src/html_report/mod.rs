@@ -24,7 +24,7 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 pub fn render(report: &Report, model: &Model) -> String {
     let quality = &report.quality;
     let measures: Vec<Measure> = quality.model.values.keys().copied().collect();
-    let title = format!("Evaluation on {}", data_name(&report.data));
+    let name = data_name(&report.data);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -32,11 +32,11 @@ pub fn render(report: &Report, model: &Model) -> String {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
-                title { (title) " · alsike" }
+                title { "alsike evaluation on " (name) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body { main {
-                header { h1 { (title) } p.note { (origin(&report.data, model)) } }
+                header { h1 { "Evaluation on " (name) } p.note { (origin(&report.data, model)) } }
                 (opening(quality, model))
                 @if !measures.is_empty() {
                     (comparison(quality, &measures))

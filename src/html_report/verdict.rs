@@ -89,7 +89,9 @@ pub fn of(quality: &Quality, took: &str) -> Verdict {
         ),
         Outcome::NoBetter => (
             format!("No better than showing {rule}"),
-            format!("Over {users}, the gap could be chance. The simple rule will do until there are more events."),
+            format!(
+                "Over {users}, the gap in how near the top those items came could be chance. Try other settings or more events."
+            ),
         ),
         Outcome::Worse => (
             format!("Worse than showing {rule}"),

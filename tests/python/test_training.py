@@ -107,7 +107,9 @@ def test_an_evaluation_is_the_command_lines_and_shows_as_its_page(events, files,
     due = json.loads(run("evaluate", files / "events.parquet", *flags).stdout)
     result = alsike.evaluate(events, k=5, html=tmp_path / "found.html", **FAST)
     assert result.report == due
-    assert result.html == (tmp_path / "due.html").read_text() == (tmp_path / "found.html").read_text()
+    assert result.html == (tmp_path / "found.html").read_text()
+    # The header names the data, which is a frame here and a file there.
+    assert result.html.split("</header>")[1] == (tmp_path / "due.html").read_text().split("</header>")[1]
     assert (
         html.unescape(re.fullmatch(r'<iframe [^"]*"[^<]* srcdoc="([^"<]*)"></iframe>', result._repr_html_())[1])
         == result.html
