@@ -86,6 +86,9 @@ fn columns_of_a_file_of_users_are_parameters() {
     assert!(
         rows.iter().all(|row| stores(number(&row["item_id"]) as usize).contains(&id(&row["store"]).parse().unwrap()))
     );
+    workspace.write("budgets.csv", "user_id;most\n7;4,5\n8;1.200,5\n");
+    let budgets = workspace.recommend(&["--users", "budgets.csv", "-n", "1", "--popular", "--filter", "price < :most"]);
+    assert_eq!(Vec::from_iter(budgets.iter().map(|row| id(&row["most"]))), ["4.5", "1200.5"]);
     assert_eq!(workspace.recommend(&[&flags[..], &["--param", "store=1"]].concat()).len(), 12);
     workspace
         .run(&["recommend", "--users", "users.csv", "--filter", "price < :most"])
@@ -176,7 +179,7 @@ fn stock_changes_in_bulk_whole_or_not_at_all() {
         {"item_id": 999, "price": 1}, {"item_id": "5", "price": 9, "stores": {"add": 331}},
     ]));
     assert_eq!(reply.ok(), json!({"changed": 3, "unknown_items": [999]}));
-    workspace.write("stock.csv", "Item ID;Price;available;stores.remove\n5;;;331\n6;2,5;no;\n");
+    workspace.write("stock.csv", "Item ID;Price;available;stores.remove;\n5;;;331;\n6;2,5;no;;\n");
     workspace.run(&["items", "update", "stock.csv"]).succeeds();
     workspace.write("stock.csv", "item_id,prise\n5,1\n");
     workspace.run(&["items", "update", "stock.csv"]).fails(&["prise"]);

@@ -10,7 +10,7 @@ use prometheus::{
     Registry, TextEncoder,
 };
 
-const PATTERNS: [&str; 21] = [
+const PATTERNS: [&str; 23] = [
     "/predict",
     "/predict/batch",
     "/similar",
@@ -18,6 +18,8 @@ const PATTERNS: [&str; 21] = [
     "/popular",
     "/audience",
     "/page",
+    "/preview",
+    "/lookup",
     "/tokens",
     "/scenarios",
     "/scenarios/{id}",

@@ -19,7 +19,7 @@ use alsike_tables::names;
 use alsike_tables::table::sink::Sink;
 pub use alsike_tables::table::sink::{Encoded, Format};
 use alsike_tables::table::spreadsheet::inert_cells;
-use alsike_tables::table::{Hints, Table, sources};
+use alsike_tables::table::{Chunk, Hints, Table, sources};
 
 /// A line of a file of users.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -35,6 +35,16 @@ pub struct UserList {
     pub columns: Vec<String>,
     /// The distinct lines, if there are such columns.
     pub lines: Vec<ListedUser>,
+}
+
+/// A number is spelled as a request would spell it, and not as `20,5` or, as pandas does beside a blank, `330.0`.
+fn parameter(chunk: &Chunk, row: usize, column: usize) -> String {
+    let cell = chunk.cell(row, column).or_null();
+    let text = cell.text();
+    match chunk.number(column, cell) {
+        Ok(number) if !text.is_empty() && text.parse() != Ok(number) => number.to_string(),
+        _ => whole_number(&text).unwrap_or(&text).to_owned(),
+    }
 }
 
 /// The users of a table's user column, or of its only column, with their cells in any of the `wanted` columns.
@@ -62,11 +72,7 @@ pub fn read_users(path: &Path, wanted: &[String]) -> Result<UserList> {
         table.read(&[&[column], &places[..]].concat(), |chunks| {
             for (chunk, row) in chunks.iter().flat_map(|chunk| (0..chunk.rows).map(move |row| (chunk, row))) {
                 let user = ids.intern(chunk, row, column)?.filter(|_| !places.is_empty());
-                // One blank cell makes pandas write a whole column as `330.0`.
-                let cell = |&place: &usize| {
-                    let text = chunk.cell(row, place).or_null().text();
-                    whole_number(&text).unwrap_or(&text).to_owned()
-                };
+                let cell = |&place: &usize| parameter(chunk, row, place);
                 cells.extend(user.map(|user| (user, places.iter().map(cell).collect())));
             }
             Ok(())

@@ -18,6 +18,8 @@ enum Target {
     Field(String, FieldType),
     /// A list field, and `add` or `remove`.
     Members(String, &'static str),
+    /// It may be a slip for a field, so it has to be blank.
+    Unknown,
 }
 
 impl Target {
@@ -63,6 +65,13 @@ fn item(chunk: &Chunk, row: usize, targets: &[(usize, Target)]) -> Result<Map<St
         let cell = chunk.cell(row, *column).or_null();
         match target {
             _ if cell == Cell::Blank => {}
+            Target::Unknown => {
+                return Err(chunk.error(
+                    row,
+                    *column,
+                    "is in a column that is no field of the catalogue; rename or remove it",
+                ));
+            }
             Target::Field(name, kind) => {
                 let value = value(chunk, *column, cell, *kind).map_err(|problem| chunk.error(row, *column, problem))?;
                 fields.insert(name.clone(), value);
@@ -100,12 +109,9 @@ impl ItemsRequest {
                     )));
                 }
             };
-            let target = |(at, name): (usize, &String)| match Target::of(served, name) {
-                Some(target) => Ok((at, target)),
-                None => Err(refusal(format!("has the column {name}, which is no field of the catalogue"))),
-            };
             let others = table.names.iter().enumerate().filter(|&(at, _)| at != id_column);
-            let mut targets = others.map(target).collect::<Result<Vec<_>>>()?;
+            let mut targets =
+                Vec::from_iter(others.map(|(at, name)| (at, Target::of(served, name).unwrap_or(Target::Unknown))));
             targets.sort_by_key(|(_, target)| matches!(target, Target::Members(..)));
             let columns = Vec::from_iter(0..table.names.len());
             table.read(&columns, |chunks| {
