@@ -6,13 +6,16 @@ use super::report::{Lift, Report};
 use super::statistics::{Sums, compare};
 use crate::storefront::Goal;
 
+/// An upper end beyond this says only that the control has had few outcomes.
+const FAR_OFF: f64 = 10.0;
+
 fn percent(fraction: f64) -> String {
     let digits = usize::from(fraction.abs() < 0.1);
     format!("{:+.digits$}%", 100.0 * fraction)
 }
 
 fn range(Lift { low, high, .. }: Lift) -> String {
-    match high {
+    match high.filter(|&high| high < FAR_OFF) {
         Some(high) => format!("between {} and {}", percent(low), percent(high)),
         None => format!("at least {}", percent(low)),
     }
@@ -39,7 +42,10 @@ pub(super) fn sentence(report: &Report, winner: Option<usize>, sums: &[Sums]) ->
     }
     let Some(winner) = winner else {
         let leader = best_but(0).unwrap_or(0);
-        return match report.variants[leader].lift_in(report.goal).filter(|lift| lift.high.is_some()) {
+        return match report.variants[leader]
+            .lift_in(report.goal)
+            .filter(|lift| lift.high.is_some_and(|high| high < FAR_OFF))
+        {
             Some(lift) => format!(
                 "It is too early to tell: after {users} users, the {measure} of {} against {} is anywhere {}.",
                 name(leader),

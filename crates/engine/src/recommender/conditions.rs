@@ -1,8 +1,8 @@
 //! The items that pass a filter or a boost's condition, remembered for each set of values that it was asked with.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
 
 use fixedbitset::FixedBitSet;
 use quick_cache::Weighter;
@@ -12,11 +12,12 @@ use super::query::{ListOptions, QueryError};
 use crate::catalog::{Column, Field, FieldType, ID_FIELD, UnknownField, Value, find_field};
 use crate::filter::{Argument, ColumnSource, Filter, FilterError, FilterText, Placeholder, Scalar, correct};
 use crate::ids::{Ids, Item};
-use crate::index::Index;
+use crate::index::{Head, Index};
 use crate::model::Model;
 
 /// When at most one item in this many passes, scoring them one by one beats a scan.
 pub(super) const SHORTLIST_RATIO: usize = 32;
+const HEAD_RATIO: usize = 6;
 /// There is room for this many results, such as one for each store, within the next two limits.
 const CACHED_RESULTS: usize = 1024;
 const LEAST_CACHE_BYTES: usize = 32 << 20;
@@ -34,6 +35,11 @@ pub(super) struct Passing {
     pub items: FixedBitSet,
     /// Present if few pass. By falling norm in the index of personal lists, so that a scan of them can end early.
     pub shortlist: Option<Vec<Item>>,
+    /// Whether so few pass that a [`Head`] saves more than its cache misses cost.
+    is_narrow: bool,
+    /// Of the index of personal lists. It is made at the second scan, since many filters are used only once.
+    head: OnceLock<Head>,
+    was_scanned: AtomicBool,
     /// No other has the same.
     pub serial: u64,
     /// The columns that were read, by their place. A changed column is a new one.
@@ -45,11 +51,25 @@ impl Passing {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let columns = Columns::of(model);
         let items = filter.select(model)?;
-        let few = items.count_ones(..) <= items.len() / SHORTLIST_RATIO;
+        let count = items.count_ones(..);
+        let few = count <= items.len() / SHORTLIST_RATIO;
         let shortlist = few.then(|| personal.by_norm(items.ones().map(|row| Item(row as u32))));
         let read = filter.fields().into_iter().filter_map(|name| columns.place(name).ok());
         let read = read.map(|at| (at, Arc::downgrade(&columns.fields[at].column))).collect();
-        Ok(Self { items, shortlist, serial: SERIAL.fetch_add(1, Ordering::Relaxed), read })
+        let is_narrow = count <= items.len() / HEAD_RATIO;
+        let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
+        Ok(Self { items, shortlist, is_narrow, head: OnceLock::new(), was_scanned: false.into(), serial, read })
+    }
+
+    pub fn head(&self, personal: &Index) -> Option<&Head> {
+        let is_worth_it = || self.is_narrow && self.was_scanned.swap(true, Ordering::Relaxed);
+        let make = || self.head.get_or_init(|| personal.head(|item| self.items.contains(item.row())));
+        self.head.get().or_else(|| is_worth_it().then(make))
+    }
+
+    fn bytes(&self) -> usize {
+        let head = if self.is_narrow { head_bytes(self.items.len()) } else { 0 };
+        self.items.len() / 8 + self.shortlist.as_deref().map_or(0, size_of_val) + head
     }
 
     fn holds_for(&self, model: &Model) -> bool {
@@ -59,6 +79,11 @@ impl Passing {
         };
         self.items.len() == model.items.len() && self.read.iter().all(is_same)
     }
+}
+
+/// An item of a head takes no more than a kilobyte.
+fn head_bytes(items: usize) -> usize {
+    Head::BYTES.min(items / HEAD_RATIO * 1024)
 }
 
 /// The fields of some items.
@@ -169,7 +194,7 @@ impl Weighter<Key, Arc<Passing>> for Bytes {
     fn weight(&self, (sql, arguments): &Key, passing: &Arc<Passing>) -> u64 {
         let text = |scalar: &Scalar| size_of::<Scalar>() + if let Scalar::Text(text) = scalar { text.len() } else { 0 };
         let key = sql.len() + arguments.iter().flatten().flatten().map(text).sum::<usize>();
-        (key + passing.items.len() / 8 + passing.shortlist.as_deref().map_or(0, size_of_val)).max(4096) as u64
+        (key + passing.bytes()).max(4096) as u64
     }
 }
 
@@ -181,9 +206,11 @@ pub(super) struct ConditionCache {
 impl ConditionCache {
     pub fn new(items: usize) -> Self {
         // However large the catalogue, there is room for sixteen.
-        let bytes = (CACHED_RESULTS * items / 8).clamp(LEAST_CACHE_BYTES, MOST_CACHE_BYTES).max(16 * items / 4);
+        let bytes = (CACHED_RESULTS * (items / 8 + head_bytes(items)))
+            .clamp(LEAST_CACHE_BYTES, MOST_CACHE_BYTES)
+            .max(16 * items / 4);
         // The cache has a shard for about every 32 entries that it expects, and an entry has to fit in one.
-        let expected = (bytes / (items / 4).max(1)).min(CACHED_RESULTS);
+        let expected = (bytes / (items / 4 + head_bytes(items)).max(1)).min(CACHED_RESULTS);
         Self {
             parsed: Cache::with_weighter(64, PARSED_BYTES, Bytes),
             results: Cache::with_weighter(expected, bytes as u64, Bytes),

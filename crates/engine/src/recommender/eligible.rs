@@ -7,7 +7,7 @@ use fixedbitset::FixedBitSet;
 use super::conditions::Passing;
 use super::query::{ItemSet, ListOptions};
 use crate::ids::Item;
-use crate::index::{Index, Visitor};
+use crate::index::{Head, Index, Visitor};
 use crate::matrix::Block;
 
 /// A history is turned into bits if that takes at most this many for each of its items.
@@ -108,17 +108,28 @@ impl<'a> Eligible<'a> {
 
     /// Like [`scan`](Self::scan) for the index of personal lists, in whose order a filter's shortlist is.
     pub fn scan_personal(&self, index: &Index, query: &[Block], visitor: &mut impl Visitor) {
-        match self.passing.and_then(|passing| passing.shortlist.as_deref()).filter(|_| self.candidates.is_none()) {
-            Some(items) => index.scan_by_norm(query, items, visitor),
-            None => self.scan(index, query, visitor),
+        let Some(passing) = self.passing.filter(|_| self.candidates.is_none()) else {
+            return self.scan(index, query, visitor);
+        };
+        let head = passing.head(index);
+        head.inspect(|head| head.scan(query, visitor));
+        match (&passing.shortlist, head) {
+            (Some(items), _) => index.scan_by_norm(query, &items[head.map_or(0, Head::len)..], visitor),
+            (None, None) => self.scan(index, query, visitor),
+            (None, Some(head)) if index.scan_after(head, query, self.scan_limit(), visitor) => {}
+            (None, Some(_)) => self.gave_up.set(true),
         }
+    }
+
+    fn scan_limit(&self) -> usize {
+        self.options.scan_limit.unwrap_or(usize::MAX)
     }
 
     /// Visits at least the eligible items of `index` that may reach the visitor's floor.
     pub fn scan(&self, index: &Index, query: &[Block], visitor: &mut impl Visitor) {
         match self.shortlist() {
             Some(items) => index.scan_only(query, items, visitor),
-            None if index.scan(query, self.options.scan_limit.unwrap_or(usize::MAX), visitor) => {}
+            None if index.scan(query, self.scan_limit(), visitor) => {}
             None => self.gave_up.set(true),
         }
     }

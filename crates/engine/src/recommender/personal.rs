@@ -14,6 +14,9 @@ use crate::matrix::Block;
 use crate::simd::{norm, prefetch};
 use crate::top::{Scored, best_of};
 
+/// Under boosts, items with more than this share of the last seed's links are left out of the scan and tried one by one.
+const LOWERED_HEADROOM: f32 = 0.3;
+
 pub(super) struct Personal<'a> {
     index: &'a Index,
     pub profile: &'a Profile<'a>,
@@ -73,7 +76,17 @@ impl<'a> Personal<'a> {
             scan.seeded.extend(seeds.last().map(|&last| (links, last)));
             scan.headroom += seeds.get(count - 1).map_or(0.0, |last| links.weight * last.score);
         }
-        if norm(query) > 0.0 || scan.seeded.len() > 1 || scan.top.reorders() {
+        if let [(links, last_seed)] = scan.seeded[..]
+            && scan.top.reorders()
+            && scan.headroom > 0.0
+        {
+            // Boosts lower the floor, and with the whole headroom under it the scan would go far deeper.
+            let cut = Scored { item: Item(u32::MAX), score: LOWERED_HEADROOM * last_seed.score };
+            scan.seeded[0].1 = cut;
+            scan.headroom = links.weight * cut.score;
+            eligible.scan_personal(self.index, query, &mut scan);
+            scan.offer_links_between(links, [last_seed, cut], norm(query));
+        } else if norm(query) > 0.0 || scan.seeded.len() > 1 || scan.top.reorders() {
             eligible.scan_personal(self.index, query, &mut scan);
         } else {
             // The seeds beat every other linked item, and items with no link all tie, so the first ids win.
@@ -137,6 +150,30 @@ impl Scan<'_, '_> {
         })
     }
 
+    /// Scores the linked items after `last_seed`, up to and with `cut`, whose norms let them get in. `reach` is the
+    /// norm of the query.
+    fn offer_links_between(&mut self, links: &LinkSums, [last_seed, cut]: [Scored; 2], reach: f32) {
+        // Trend is at most 1, so a sum under the cut needs no look at it.
+        for item in links.sums.iter().filter(|sum| sum.score >= cut.score).map(|sum| sum.item) {
+            let linked = Scored { item, score: links.trended(item) };
+            let bound = 1.001 * (reach * self.scorer.index.norm(item) + links.weight * linked.score);
+            if bound >= self.net_floor()
+                && Scored::list_order(&last_seed, &linked).is_lt()
+                && Scored::list_order(&linked, &cut).is_le()
+                && self.survives_boosts(item, bound)
+                && self.eligible.allows(item)
+            {
+                self.fetch_and_score(item);
+            }
+        }
+    }
+
+    #[inline]
+    fn fetch_and_score(&mut self, item: Item) {
+        prefetch(self.scorer.profile.model.lifted_factors(item));
+        self.score_waiting(Some(item));
+    }
+
     #[inline]
     fn score_waiting(&mut self, next: Option<Item>) {
         if let Some(item) = std::mem::replace(&mut self.waiting, next) {
@@ -180,8 +217,7 @@ impl Visitor for Scan<'_, '_> {
             && self.linked_score(item).is_some_and(may_get_in)
             && self.eligible.allows(item)
         {
-            prefetch(self.scorer.profile.model.lifted_factors(item));
-            self.score_waiting(Some(item));
+            self.fetch_and_score(item);
         }
     }
 }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use alsike_engine::catalog::Value;
 use alsike_engine::event_class::{EventClass, Marks};
+use alsike_engine::filter::FilterText;
 use alsike_engine::histories::Pair;
 use alsike_engine::ids::{Item, User};
 use alsike_engine::matrix::floats;
@@ -14,7 +15,7 @@ use rand::RngExt;
 
 use crate::content::{sometimes_with_content, with_content};
 use crate::rules::{Asked, merged, with_rules};
-use crate::world::{Random, dot, model, pick, seeded, sometimes_with_order};
+use crate::world::{Random, dot, model, model_of, pick, seeded, sometimes_with_order};
 
 fn some_items(random: &mut Random, model: &Model, share: f64) -> ItemSet {
     (0..model.items.len() as u32).filter(|_| random.random_bool(share)).map(Item).collect()
@@ -145,11 +146,31 @@ fn every_option_agrees_with_a_full_sort_for_people() {
         for _ in 0..25 {
             let asked = options(random, model);
             let list = recommender.recommend(&profile, &asked.options).unwrap();
+            assert_eq!(recommender.recommend(&profile, &asked.options).unwrap().items, list.items);
             assert_is_best(&recommender, &list.items, &all, (&profile, &[]), &asked);
             sources.push(list.source);
         }
     }
     assert!([Source::Personal, Source::History, Source::Popular].iter().all(|source| sources.contains(source)));
+}
+
+/// A narrow filter's second list comes from a copy of the index's start, which so large a catalogue goes beyond.
+#[test]
+fn a_filter_that_is_used_again_gives_the_same_list() {
+    for seed in 0..8 {
+        let random = &mut seeded(seed);
+        let recommender = Recommender::new(model_of(random, 50_000));
+        let profile = recommender.profile(Some(User(random.random_range(0..40))), Vec::new());
+        for most in [-0.5, 0.0, 7.0] {
+            for count in [10, 10_000] {
+                let sql = format!("price < {most} AND price > -{count}");
+                let filter = Some(FilterText { sql, read_date: crate::filters::read_date });
+                let options = ListOptions { filter, ..ListOptions::top(count) };
+                let [first, second] = [(); 2].map(|()| recommender.recommend(&profile, &options).unwrap().items);
+                assert!(first.len() >= 10 && first == second, "seed {seed}");
+            }
+        }
+    }
 }
 
 #[test]

@@ -114,8 +114,12 @@ pub fn sometimes_with_order(random: &mut Random, mut model: Model) -> Model {
 
 /// A model of any kind. Its factors were never trained, so that scores take every sign and size.
 pub fn model(random: &mut Random) -> Model {
-    let users = 40;
     let items = pick(random, &[3, 33, 250, 700]);
+    model_of(random, items)
+}
+
+pub fn model_of(random: &mut Random, items: usize) -> Model {
+    let users = 40;
     let width = pick(random, &[1, 7, 16, 17, 33, 65, 140]);
     let objective = objective(random);
     let ids = |count: usize| {

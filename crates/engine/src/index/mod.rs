@@ -4,10 +4,14 @@
 //! reads one byte for each value, and adds a strict bound on the rounding error to the product of those codes.
 //! It reads an item in segments, and stops when the norms of what is left cannot make up the difference.
 
+mod subset;
+
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
+
+pub(crate) use subset::Head;
 
 use crate::ids::Item;
 use crate::matrix::{BLOCK, Block, Pages, floats, floats_mut, zeros};
@@ -154,29 +158,6 @@ impl Index {
         self.norms[item.row()]
     }
 
-    /// The `items` by falling norm. Those that the index lacks come last.
-    pub fn by_norm(&self, items: impl Iterator<Item = Item>) -> Vec<Item> {
-        let mut keys: Vec<u64> =
-            items.map(|item| order_key(self.norms.get(item.row()).unwrap_or(&0.0), item.0)).collect();
-        keys.sort_unstable();
-        keys.into_iter().map(|key| Item(key as u32)).collect()
-    }
-
-    /// Like [`scan_only`](Self::scan_only) for `items` that are [by norm](Self::by_norm), so that it can end early.
-    pub fn scan_by_norm(&self, query: &[Block], items: &[Item], visitor: &mut impl Visitor) {
-        let reach = simd::norm(query) * (1.0 + ROUNDING);
-        for items in items.chunks(LANES) {
-            // The first of a chunk bounds the others, which saves a cache miss for each.
-            let bound = reach * self.norms.get(items[0].row()).unwrap_or(&0.0);
-            if bound < visitor.floor() {
-                return;
-            }
-            let indexed = || items.iter().filter(|item| item.row() < self.norms.len());
-            indexed().for_each(|&item| visitor.expect(item, bound));
-            indexed().for_each(|&item| visitor.visit(item, bound));
-        }
-    }
-
     /// Visits those of `items` that may reach the floor. For a few items this is quicker than a scan.
     pub fn scan_only(&self, query: &[Block], items: &[Item], visitor: &mut impl Visitor) {
         let reach = simd::norm(query) * (1.0 + ROUNDING);
@@ -190,6 +171,17 @@ impl Index {
 
     /// Visits every item that may reach the floor. `false` if it gave up, as that would take more than `most_bytes`.
     pub fn scan(&self, query: &[Block], most_bytes: usize, visitor: &mut impl Visitor) -> bool {
+        self.scan_from(0, query, most_bytes, visitor)
+    }
+
+    fn scan_from(&self, first_tile: usize, query: &[Block], most_bytes: usize, visitor: &mut impl Visitor) -> bool {
+        if self
+            .tiles
+            .get(first_tile)
+            .is_none_or(|tile| simd::norm(query) * tile.max_norm * (1.0 + ROUNDING) < visitor.floor())
+        {
+            return true;
+        }
         let mut codes = vec![[0; 4]; self.quads_per_tile];
         let (step, error) = with_lanes!(|lanes| quantize(lanes, &mut query.to_vec(), MAX_QUERY_CODE, &mut codes));
         let segments =
@@ -201,8 +193,8 @@ impl Index {
                 }
             });
         let query = CodedQuery { segments: segments.collect(), step, error, norm: simd::norm(query) };
-        let end = self.tiles.len().min(most_bytes / (self.quads_per_tile * size_of::<Quad>()));
-        let mut from = 0;
+        let end = self.tiles.len().min(first_tile + most_bytes / (self.quads_per_tile * size_of::<Quad>()));
+        let mut from = first_tile;
         let mut bounds = [[0.0; LANES]; STRIPES];
         loop {
             let floor = visitor.floor();
