@@ -15,7 +15,7 @@ use crate::simd::{norm, prefetch};
 use crate::top::{Scored, best_of};
 
 /// Under boosts, items with more than this share of the last seed's links are left out of the scan and tried one by one.
-const LOWERED_HEADROOM: f32 = 0.3;
+const LOWERED_HEADROOM: f32 = 0.2;
 
 pub(super) struct Personal<'a> {
     index: &'a Index,
@@ -59,29 +59,35 @@ impl<'a> Personal<'a> {
     fn scan(&self, query: &[Block], eligible: &Eligible, top: &mut Best) {
         let wanted = top.capacity();
         let count = if wanted <= LinkSums::LEADERS { LinkSums::LEADERS } else { 2 * wanted };
+        let tries_links = top.reorders() && self.signals.links().filter(|links| links.leaders.is_some()).count() == 1;
+        let mut offered = 0;
         let mut scan = Scan { scorer: self, eligible, top, seeded: Vec::new(), headroom: 0.0, waiting: None };
         for (links, leaders) in self.signals.links().filter_map(|links| Some((links, links.leaders.as_ref()?))) {
+            // Under boosts a lone signal's other links are tried one by one, so its leaders need not all be eligible.
             let leaders_suffice = count == LinkSums::LEADERS
                 && eligible.leaves_out(self.profile.items())
-                && leaders.iter().all(|leader| eligible.allows(leader.item));
+                && (tries_links || leaders.iter().all(|leader| eligible.allows(leader.item)));
             let seeds = match leaders_suffice {
                 true => Cow::from(leaders),
                 false => links.best(count, |item| eligible.allows(item)).into(),
             };
             for seed in seeds.iter() {
-                if scan.linked_score(seed.item).is_some() {
+                if scan.linked_score(seed.item).is_some() && (!tries_links || eligible.allows(seed.item)) {
                     scan.top.offer(seed.item, self.total(seed.item));
+                    offered += 1;
                 }
             }
             scan.seeded.extend(seeds.last().map(|&last| (links, last)));
             scan.headroom += seeds.get(count - 1).map_or(0.0, |last| links.weight * last.score);
         }
         if let [(links, last_seed)] = scan.seeded[..]
-            && scan.top.reorders()
+            && tries_links
             && scan.headroom > 0.0
         {
-            // Boosts lower the floor, and with the whole headroom under it the scan would go far deeper.
-            let cut = Scored { item: Item(u32::MAX), score: LOWERED_HEADROOM * last_seed.score };
+            // Boosts lower the floor, and with the whole headroom under it the scan would go far deeper. A
+            // narrow filter lowers it further.
+            let share = if 4 * offered < count { 0.0 } else { LOWERED_HEADROOM };
+            let cut = Scored { item: Item(u32::MAX), score: share * last_seed.score };
             scan.seeded[0].1 = cut;
             scan.headroom = links.weight * cut.score;
             eligible.scan_personal(self.index, query, &mut scan);
@@ -154,14 +160,14 @@ impl Scan<'_, '_> {
     /// norm of the query.
     fn offer_links_between(&mut self, links: &LinkSums, [last_seed, cut]: [Scored; 2], reach: f32) {
         // Trend is at most 1, so a sum under the cut needs no look at it.
-        for item in links.sums.iter().filter(|sum| sum.score >= cut.score).map(|sum| sum.item) {
+        let eligible = self.eligible;
+        for Scored { item, .. } in links.sums.iter().filter(|sum| sum.score >= cut.score && eligible.allows(sum.item)) {
             let linked = Scored { item, score: links.trended(item) };
             let bound = 1.001 * (reach * self.scorer.index.norm(item) + links.weight * linked.score);
             if bound >= self.net_floor()
                 && Scored::list_order(&last_seed, &linked).is_lt()
                 && Scored::list_order(&linked, &cut).is_le()
                 && self.survives_boosts(item, bound)
-                && self.eligible.allows(item)
             {
                 self.fetch_and_score(item);
             }
